@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(t5spec_kernels LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+# The arithmetic, which needs neither Python nor MLX.
+add_library(arithmetic STATIC attention.cpp dispatch.cpp linear.cpp matrix.cpp memory.cpp threads.cpp)
+find_package(Threads REQUIRED)
+target_link_libraries(arithmetic PUBLIC Threads::Threads)
+
+function(add_isa name)
+  add_library(${name} OBJECT simd/routines.cpp)
+  target_compile_definitions(${name} PRIVATE T5SPEC_ISA=${name})
+  target_compile_options(${name} PRIVATE -O3 -ffp-contract=off -fno-math-errno ${ARGN})
+  target_sources(arithmetic PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+add_isa(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_isa(avx2 -mavx2 -mfma)
+  add_isa(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_isa(neon -DT5SPEC_NEON)
+endif()
+
+if(NOT SKBUILD)
+  return()
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m mlx --cmake-dir
+  OUTPUT_VARIABLE MLX_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(MLX CONFIG REQUIRED)
+
+# The domain makes MLX's Python arrays and ours one type.
+nanobind_add_module(native NB_STATIC NOMINSIZE NB_DOMAIN mlx module.cpp ops.cpp primitive.cpp)
+target_link_libraries(native PRIVATE arithmetic mlx)
+set_target_properties(native PROPERTIES INSTALL_RPATH "$ORIGIN/../mlx/lib")
+
+configure_file(build_info.py.in __init__.py)
+install(TARGETS native LIBRARY DESTINATION t5spec_kernels)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/__init__.py" DESTINATION t5spec_kernels)

@@ -1,0 +1,46 @@
+// Attention over sequences of different lengths, with no padding.
+#pragma once
+
+#include <vector>
+
+#include "isa.h"
+
+namespace t5spec {
+
+// Which keys each query sees. The Python class `Layout` describes the arguments.
+struct Layout {
+  Layout(const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots,
+         bool causal, int window);
+
+  // A few successive queries of one sequence: the unit of work, for each head.
+  struct Queries {
+    int sequence, first_row, count;
+    int position;  // of the first query, among the sequence's keys
+  };
+
+  std::vector<std::vector<int>> key_slots;
+  std::vector<Queries> queries;
+  bool causal;
+  int window;  // 0 for none
+  int row_count = 0, slot_count = 0;
+};
+
+// Keys and values, as [2 * heads][slots][head_size] with any strides on the first two axes.
+struct KeysValues {
+  const float* data;
+  size_t head_stride, slot_stride;
+};
+
+struct Attention {
+  const float* queries;
+  size_t query_stride;
+  KeysValues memory;
+  int heads, head_size;
+  const float* bias;  // [heads][2 * reach + 1], by key position minus query position; or null
+  int reach;
+  float* out;
+};
+
+void run_attention(const Isa& isa, const Layout& layout, const Attention& attention);
+
+}  // namespace t5spec

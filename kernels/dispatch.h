@@ -1,0 +1,13 @@
+// Picks the instruction set at run time.
+#pragma once
+
+#include <vector>
+
+#include "isa.h"
+
+namespace t5spec {
+
+// The instruction sets that this processor runs, fastest first.
+std::vector<const Isa*> supported_isas();
+
+}  // namespace t5spec

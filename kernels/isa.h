@@ -1,0 +1,72 @@
+// The boundary between code built once and code built once per instruction set (simd/).
+//
+// Only plain data crosses it. An inline function shared with simd/ could be linked in its
+// AVX-512 form and then run on a processor that has none.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace t5spec {
+
+enum class WeightType { float32, bfloat16 };
+enum class Activation { none, relu, gelu, gelu_tanh, silu };
+
+// Activations are staged in runs of this many values, so depths are padded to a multiple of it.
+constexpr int kRun = 16;
+constexpr int kMaxTileSums = 14 * 32;
+
+// A few rows of activations times one panel of weights, summed in registers.
+struct Tile {
+  const float* staged;  // [depth / kRun][rows][kRun]
+  const char* panel;
+  int depth;
+  float* sums;  // [rows][panel width]
+  bool resume;  // add to `sums` instead of starting from zero
+  const char* prefetch;
+  int prefetch_step;  // bytes to advance `prefetch` for each cache line of `panel` that is read
+};
+
+// What becomes of a tile's sums.
+struct Epilogue {
+  Activation activation;
+  bool gated;  // the first half of a panel gates the second
+  const float* residual;
+  float* out;
+  size_t stride;
+  int columns;
+};
+
+// One query against the keys and values of one head.
+struct HeadQuery {
+  const float* query;
+  const float* keys;
+  const float* values;
+  const int* slots;
+  size_t slot_stride;
+  int key_count;
+  int head_size;
+  float* scores;  // holds the position bias on entry
+  float* out;
+};
+
+struct Peak {
+  int index;
+  float value;
+  float log_sum;  // log(sum(exp(row - value)))
+};
+
+struct Isa {
+  const char* name;
+  int panel_width;
+  int tile_rows;
+  void (*interleave)(const char* const* rows, int words, char* panel);
+  void (*stage)(const float* row, int depth, const float* norm, float epsilon, float* staged,
+                int rows);
+  void (*multiply)(WeightType type, int rows, const Tile& tile);
+  void (*finish)(const float* sums, int rows, const Epilogue& epilogue);
+  void (*attend)(const HeadQuery& head);
+  Peak (*peak)(const float* row, int size);
+};
+
+}  // namespace t5spec

@@ -1,0 +1,26 @@
+// Where weights and temporary values live.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace t5spec {
+
+constexpr size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+constexpr int count_of(size_t size, size_t unit) { return (size + unit - 1) / unit; }
+
+// Zeroed memory on huge pages, which spare the TLB while weights stream through the core.
+std::shared_ptr<char> allocate_weights(size_t bytes);
+
+// A buffer that is reused from call to call, so that it stays mapped and often cached.
+class Scratch {
+ public:
+  // Earlier contents are lost.
+  float* floats(size_t count);
+
+ private:
+  std::shared_ptr<char> memory_;
+  size_t capacity_ = 0;
+};
+
+}  // namespace t5spec

@@ -1,0 +1,121 @@
+// The inner loops of a matrix product.
+//
+// A panel holds kPanelWidth output columns as [word][column], where a 32-bit word is one float32
+// or two successive bfloat16 weights. Every output sums its terms in order of depth in a lane of
+// its own, so a row's result doesn't depend on the rows that it is computed with.
+#pragma once
+
+#include "../isa.h"
+#include "vec.h"
+
+namespace t5spec {
+namespace {
+
+constexpr int kCacheLine = 64;
+constexpr int kPanelRowBytes = 4 * kPanelWidth;
+static_assert(kTileRows * kPanelWidth <= kMaxTileSums);
+
+// Transposes kPanelWidth rows of `words` words, a multiple of four, into a panel.
+void interleave(const char* const* rows, int words, char* panel) {
+  using Quad = uint32_t __attribute__((vector_size(16)));
+  const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
+  constexpr int kBlock = 64;
+  for (int block = 0; block < words; block += kBlock) {
+    for (int column = 0; column < kPanelWidth; column += 4) {
+      for (int word = block; word < block + kBlock && word < words; word += 4) {
+        Quad in[4];
+        for (int i = 0; i < 4; ++i) in[i] = load<Quad>(rows[column + i] + 4 * word);
+        char* out = panel + size_t(word) * kPanelRowBytes + 4 * column;
+        store(out, low(low(in[0], in[2]), low(in[1], in[3])));
+        store(out + kPanelRowBytes, high(low(in[0], in[2]), low(in[1], in[3])));
+        store(out + 2 * kPanelRowBytes, low(high(in[0], in[2]), high(in[1], in[3])));
+        store(out + 3 * kPanelRowBytes, high(high(in[0], in[2]), high(in[1], in[3])));
+      }
+    }
+  }
+}
+
+float inverse_rms(const float* row, int depth, float epsilon) {
+  Vec squares{};
+  for (int k = 0; k < depth; k += kLanes) {
+    const Vec x = load_some(row + k, depth - k);
+    squares = fma(x, x, squares);
+  }
+  return 1 / __builtin_sqrtf(sum_lanes(squares) / depth + epsilon);
+}
+
+// Copies a row, normalised if `norm` is given, to its place among a tile's `rows` rows.
+void stage(const float* row, int depth, const float* norm, float epsilon, float* staged, int rows) {
+  const float scale = norm ? inverse_rms(row, depth, epsilon) : 1;
+  for (int run = 0; run < depth; run += kRun, staged += rows * kRun) {
+    for (int k = run; k < run + kRun; k += kLanes) {
+      Vec x = load_some(row + k, depth - k);
+      if (norm) x = x * scale * load_some(norm + k, depth - k);
+      store(staged + k - run, x);
+    }
+  }
+}
+
+template <WeightType kType>
+inline Vec widen(const char* words, int half) {
+  if constexpr (kType == WeightType::float32) return load(words);
+  const Words pairs = load<Words>(words);
+  return (Vec)(half == 0 ? pairs << 16 : pairs & 0xffff0000u);
+}
+
+template <WeightType kType, int kRows>
+void multiply_tile(const Tile& tile) {
+  constexpr int kPerWord = kType == WeightType::bfloat16 ? 2 : 1;
+  Vec sums[kRows * kPanelVecs];
+#pragma GCC unroll 32
+  for (int i = 0; i < kRows * kPanelVecs; ++i) {
+    sums[i] = tile.resume ? load(tile.sums + i * kLanes) : Vec{};
+  }
+  const char* panel = tile.panel;
+  const char* prefetch = tile.prefetch;
+  const int prefetch_step = tile.prefetch_step;
+  const float* end = tile.staged + size_t(tile.depth) * kRows;
+  for (const float* run = tile.staged; run < end; run += kRows * kRun) {
+#pragma GCC unroll 1
+    for (const float* x = run; x < run + kRun; x += kPerWord, panel += kPanelRowBytes) {
+      for (int line = 0; line < kPanelRowBytes; line += kCacheLine, prefetch += prefetch_step) {
+        __builtin_prefetch(prefetch, 0, 2);
+      }
+#pragma GCC unroll 2
+      for (int half = 0; half < kPerWord; ++half) {
+        // Keeps the compiler from holding both halves at once, which would spill the sums.
+        asm volatile("" : "+r"(panel), "+r"(x));
+        Vec weights[kPanelVecs];
+#pragma GCC unroll 4
+        for (int v = 0; v < kPanelVecs; ++v) weights[v] = widen<kType>(panel + v * sizeof(Vec), half);
+#pragma GCC unroll 16
+        for (int row = 0; row < kRows; ++row) {
+          const Vec input = splat(x[row * kRun + half]);
+#pragma GCC unroll 4
+          for (int v = 0; v < kPanelVecs; ++v) {
+            sums[row * kPanelVecs + v] = fma(input, weights[v], sums[row * kPanelVecs + v]);
+          }
+        }
+      }
+    }
+  }
+#pragma GCC unroll 32
+  for (int i = 0; i < kRows * kPanelVecs; ++i) store(tile.sums + i * kLanes, sums[i]);
+}
+
+template <int kRows = kTileRows>
+void multiply(WeightType type, int rows, const Tile& tile) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return multiply<kRows - 1>(type, rows, tile);
+  }
+  switch (type) {
+    case WeightType::float32:
+      return multiply_tile<WeightType::float32, kRows>(tile);
+    case WeightType::bfloat16:
+      return multiply_tile<WeightType::bfloat16, kRows>(tile);
+  }
+}
+
+}  // namespace
+}  // namespace t5spec

@@ -1,0 +1,24 @@
+// Built once per instruction set, with its compiler flags and its name in T5SPEC_ISA.
+
+#include "epilogue.h"
+#include "matmul.h"
+#include "softmax.h"
+
+#define T5SPEC_QUOTE(name) #name
+#define T5SPEC_NAME(name) T5SPEC_QUOTE(name)
+
+namespace t5spec {
+
+extern const Isa T5SPEC_ISA = {
+    .name = T5SPEC_NAME(T5SPEC_ISA),
+    .panel_width = kPanelWidth,
+    .tile_rows = kTileRows,
+    .interleave = interleave,
+    .stage = stage,
+    .multiply = multiply<>,
+    .finish = finish,
+    .attend = attend,
+    .peak = peak,
+};
+
+}  // namespace t5spec

@@ -1,0 +1,111 @@
+// A vector of floats as wide as the instruction set that this file is built for.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#elif defined(T5SPEC_NEON)
+#include <arm_neon.h>
+#endif
+
+namespace t5spec {
+namespace {
+
+// A tile's sums, one row of weights and a broadcast must fit in the registers together.
+#if defined(__AVX512F__)
+constexpr int kLanes = 16, kPanelVecs = 2, kTileRows = 14;
+#elif defined(__AVX2__)
+constexpr int kLanes = 8, kPanelVecs = 2, kTileRows = 6;
+#elif defined(T5SPEC_NEON)
+constexpr int kLanes = 4, kPanelVecs = 4, kTileRows = 5;
+#else
+constexpr int kLanes = 4, kPanelVecs = 2, kTileRows = 4;
+#endif
+constexpr int kPanelWidth = kLanes * kPanelVecs;
+
+using Vec = float __attribute__((vector_size(4 * kLanes)));
+using Words = uint32_t __attribute__((vector_size(4 * kLanes)));
+
+template <class V = Vec>
+inline V load(const void* from) {
+  V v;
+  __builtin_memcpy(&v, from, sizeof v);
+  return v;
+}
+
+template <class V>
+inline void store(void* to, V v) {
+  __builtin_memcpy(to, &v, sizeof v);
+}
+
+inline Vec splat(float x) { return x - Vec{}; }
+
+// Loads at most `count` values and fills the other lanes.
+inline Vec load_some(const float* from, int count, float fill = 0) {
+  if (count >= kLanes) return load(from);
+  Vec v = splat(fill);
+  for (int i = 0; i < kLanes; ++i) {
+    if (i < count) v[i] = from[i];
+  }
+  return v;
+}
+
+inline void store_some(float* to, Vec v, int count) {
+  if (count >= kLanes) return store(to, v);
+  for (int i = 0; i < kLanes; ++i) {
+    if (i < count) to[i] = v[i];
+  }
+}
+
+// The build forbids implicit contraction, so that every tile shape rounds alike.
+inline Vec fma(Vec a, Vec b, Vec c) {
+#if defined(__AVX512F__)
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(__AVX2__)
+  return _mm256_fmadd_ps(a, b, c);
+#elif defined(T5SPEC_NEON)
+  return vfmaq_f32(c, a, b);
+#else
+  return a * b + c;
+#endif
+}
+
+inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
+
+inline float sum_lanes(Vec v) {
+#if defined(__AVX512F__)
+  return _mm512_reduce_add_ps(v);
+#elif defined(__AVX2__)
+  __m128 half = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
+  half += _mm_movehl_ps(half, half);
+  return half[0] + half[1];
+#else
+  return (v[0] + v[2]) + (v[1] + v[3]);
+#endif
+}
+
+inline float max_lane(Vec v) {
+  float largest = v[0];
+  for (int i = 1; i < kLanes; ++i) largest = v[i] > largest ? v[i] : largest;
+  return largest;
+}
+
+// exp(x) = 2^n * exp(r) with |r| <= ln(2) / 2, to about one unit in the last place.
+// Results under e^-60 become zero: products of them would be denormal, and slow.
+inline Vec exp(Vec x) {
+  constexpr float kSmallest = -60, kLargest = 88, kRounder = 0x1.8p23f;
+  constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
+  const Vec clamped = -max(-max(x, splat(kSmallest)), splat(-kLargest));
+  const Vec shifted = fma(clamped, splat(1.44269504f), splat(kRounder));
+  const Vec n = shifted - kRounder;
+  const Vec r = fma(n, splat(-kLn2Low), fma(n, splat(-kLn2High), clamped));
+  constexpr float kTaylor[] = {1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 0.5f, 1, 1};
+  Vec series = splat(1.f / 5040);
+  for (float coefficient : kTaylor) series = fma(series, r, splat(coefficient));
+  const Vec power = (Vec)(((Words)shifted + 127) << 23);
+  return x < kSmallest ? Vec{} : series * power;
+}
+
+}  // namespace
+}  // namespace t5spec

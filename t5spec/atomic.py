@@ -1,0 +1,46 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from t5spec.errors import T5SpecError, first_line
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, before any long work, if `path` can't be created."""
+    if path.is_dir():
+        raise T5SpecError(f"can't write {path}: it is a folder; name a file")
+    if path.exists() and not path.is_file():
+        raise T5SpecError(f"can't write {path}: it isn't a regular file; name one")
+    if not path.parent.is_dir():
+        raise T5SpecError(f"can't write {path}: there is no folder {path.parent}; create it first")
+    if not os.access(path.parent, os.W_OK):
+        raise T5SpecError(f"can't write {path}: its folder is read-only; choose another")
+
+
+@contextmanager
+def write_atomically(path: Path, *, locked: bool = False) -> Iterator[BinaryIO]:
+    """Write beside `path`, then rename.
+
+    A caller that holds a lock on `path` says so, and then reuses whatever a killed writer left.
+    """
+    check_writable(path)
+    target = path.resolve()
+    tag = "" if locked else f".{secrets.token_hex(4)}"
+    temporary = target.with_name(f".{target.name}{tag}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise T5SpecError(f"can't write {path}: {first_line(error)}") from error
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,92 @@
+"""Reads and writes `.npz` files one array at a time. No pickle is ever read or written."""
+
+import math
+import struct
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from zlib_ng import zlib_ng
+
+from t5spec.errors import T5SpecError, first_line
+from t5spec.model.tensors import BFLOAT16, Tensor
+
+_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of a member's name and extras
+
+
+class _Member(NamedTuple):
+    info: zipfile.ZipInfo
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+
+
+def write_archive(file: IO[bytes], arrays: Iterable[tuple[str, Tensor]]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays:
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+class Archive:
+    """Several times faster than `numpy.load`, and usable from several threads at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._members: dict[str, _Member] = {}
+        with self._explaining_damage(), zipfile.ZipFile(path) as archive:
+            for info in archive.infolist():
+                if info.filename.endswith(".npy"):
+                    with archive.open(info) as member:
+                        self._members[info.filename[:-4]] = _Member(info, *_read_header(member))
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: member.shape for name, member in self._members.items()}
+
+    def read(self, name: str) -> Tensor:
+        with self._explaining_damage():
+            info, shape, fortran_order, dtype = self._members[name]
+            data = self._read_bytes(info)
+            array = data[len(data) - math.prod(shape) * dtype.itemsize :].view(dtype)
+            return array.reshape(shape, order="F" if fortran_order else "C")
+
+    def _read_bytes(self, info: zipfile.ZipInfo) -> Tensor:
+        if info.compress_type != zipfile.ZIP_STORED:
+            with zipfile.ZipFile(self.path) as archive:
+                return np.frombuffer(archive.read(info), np.uint8)
+        with self.path.open("rb") as file:
+            file.seek(info.header_offset)
+            file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), 1)
+            data = np.fromfile(file, np.uint8, info.file_size)
+        if zlib_ng.crc32(data.data) != info.CRC:
+            raise ValueError(f"the checksum of {info.filename} is wrong")
+        return data
+
+    @contextmanager
+    def _explaining_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
+            raise T5SpecError(f"can't read {self.path}: {first_line(error)}") from error
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile, zlib and NumPy's header parser raise a dozen kinds
+            raise T5SpecError(
+                f"{self.path} is damaged or is no .npz file ({first_line(error)}); "
+                "delete it and convert the model again"
+            ) from error
+
+
+def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    npy = np.lib.format
+    first_version = npy.read_magic(member) == (1, 0)
+    read = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, fortran_order, dtype = read(member)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects")
+    # NumPy has no name for bfloat16. Like MLX, we store it as two opaque bytes.
+    return shape, fortran_order, BFLOAT16 if dtype == np.dtype("V2") else dtype

@@ -1,0 +1,30 @@
+"""What every source of weights comes down to."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from t5spec.checkpoint.tokenizer import Tokenizer
+from t5spec.errors import T5SpecError
+from t5spec.model.config import T5Config
+from t5spec.model.tensors import Tensor
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model on disk. `read` fetches one tensor of `config.tensor_shapes()`, from any thread."""
+
+    origin: str  # the Hub name or the folder's name
+    config: T5Config
+    tokenizer: Tokenizer
+    read: Callable[[str], Tensor]
+
+
+def check_shapes(config: T5Config, found: Mapping[str, tuple[int, ...]], place: str) -> None:
+    for name, shape in config.tensor_shapes().items():
+        if name not in found:
+            raise T5SpecError(f"{place} lacks the tensor {name}; fetch or convert the model again")
+        if found[name] != shape:
+            raise T5SpecError(
+                f"{place} has {name} in the shape {found[name]}, but its config calls for {shape}; "
+                "fetch or convert the model again"
+            )

@@ -1,0 +1,126 @@
+"""A Hugging Face checkpoint in a folder."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from t5spec.checkpoint.base import Checkpoint, check_shapes
+from t5spec.checkpoint.hf_config import parse_config, read_json, rename
+from t5spec.checkpoint.hf_tokenizer import read_tokenizer
+from t5spec.errors import T5SpecError, first_line, import_extra
+from t5spec.model.config import EMBEDDING, HEAD
+from t5spec.model.tensors import BFLOAT16, FLOAT_TYPES, Tensor
+
+# In order of preference.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+
+
+class _Stored(NamedTuple):
+    shape: tuple[int, ...]
+    read: Callable[[], Tensor]
+
+
+def open_folder(folder: Path, origin: str) -> Checkpoint:
+    if not (folder / "config.json").is_file():
+        raise T5SpecError(f"{folder} has no config.json; name a Hugging Face checkpoint's folder")
+    config = parse_config(read_json(folder / "config.json"), origin)
+    tensors: dict[str, _Stored] = {}
+    for file in _weight_files(folder):
+        listing = _list_safetensors if file.suffix == ".safetensors" else _list_pickle
+        for name, stored in listing(file):
+            if ours := rename(name, config):
+                tensors.setdefault(ours, stored)
+    if not any(name.startswith("decoder.") for name in tensors):
+        raise T5SpecError(f"{origin} is an encoder-only checkpoint; choose one that can write text")
+
+    def read(name: str) -> Tensor:
+        tensor = tensors[name].read()
+        if tensor.dtype not in FLOAT_TYPES.values():
+            raise T5SpecError(
+                f"{origin} stores {name} as {tensor.dtype}; use the model's unquantised checkpoint"
+            )
+        return tensor
+
+    if HEAD in tensors:
+        tensors.setdefault(EMBEDDING, tensors[HEAD])
+        config = replace(config, tied_head=np.array_equal(read(EMBEDDING), read(HEAD)))
+    elif "scale_decoder_outputs" in read_json(folder / "config.json"):
+        config = replace(config, tied_head=True)
+    check_shapes(config, {name: stored.shape for name, stored in tensors.items()}, str(folder))
+    return Checkpoint(origin, config, read_tokenizer(folder), read)
+
+
+def shard_names(index: Path) -> list[str]:
+    weight_map = read_json(index).get("weight_map")
+    if not isinstance(weight_map, dict):
+        raise T5SpecError(f"{index} has no weight_map; fetch the model again")
+    names = sorted({str(name) for name in weight_map.values()})
+    if any(Path(name).name != name for name in names):
+        raise T5SpecError(f"{index} names a shard outside its folder; fetch the model again")
+    return names
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    file = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
+    if file is None:
+        raise T5SpecError(f"{folder} has no weights; it needs one of {', '.join(WEIGHT_FILES)}")
+    if file.suffix != ".json":
+        return [file]
+    shards = [folder / name for name in shard_names(file)]
+    if missing := [shard.name for shard in shards if not shard.is_file()]:
+        raise T5SpecError(f"{folder} lacks the shard {', '.join(missing)}; fetch the model again")
+    return shards
+
+
+def _list_safetensors(file: Path) -> Iterator[tuple[str, _Stored]]:
+    import safetensors
+
+    def read(name: str) -> Tensor:
+        # Opened anew for each tensor, or the pages of all that was read would stay mapped.
+        with safetensors.safe_open(file, "numpy") as opened:
+            tensor: Tensor = opened.get_tensor(name)
+        return tensor
+
+    try:
+        with safetensors.safe_open(file, "numpy") as opened:
+            for name in opened.keys():  # noqa: SIM118 (not a dict)
+                yield name, _Stored(tuple(opened.get_slice(name).get_shape()), partial(read, name))
+    except (OSError, safetensors.SafetensorError) as error:
+        raise T5SpecError(f"{file} is damaged ({first_line(error)}); fetch it again") from error
+
+
+def _list_pickle(file: Path) -> Iterator[tuple[str, _Stored]]:
+    import zipfile
+
+    torch = import_extra("torch", "torch", f"reading {file.name}")
+    mappable = zipfile.is_zipfile(file)
+
+    def load() -> dict[str, Any]:
+        try:
+            return dict(torch.load(file, map_location="cpu", weights_only=True, mmap=mappable))
+        except Exception as error:  # unpickling can raise anything
+            raise T5SpecError(
+                f"{file} is damaged, or holds more than weights ({type(error).__name__}); "
+                "fetch it again, or use the model's safetensors"
+            ) from error
+
+    state = load()
+
+    def read(name: str) -> Tensor:
+        tensor = (load() if mappable else state)[name].detach()
+        if tensor.dtype == torch.bfloat16:
+            return np.array(tensor.view(torch.uint16).numpy()).view(BFLOAT16)
+        return np.array(tensor.numpy())
+
+    for name, tensor in state.items():
+        if torch.is_tensor(tensor):
+            yield name, _Stored(tuple(tensor.shape), partial(read, name))

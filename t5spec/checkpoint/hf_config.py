@@ -1,0 +1,118 @@
+"""Hugging Face's `config.json` and tensor names, in our terms."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from t5spec.errors import T5SpecError, first_line
+from t5spec.model.config import EMBEDDING, HEAD, Activation, T5Config
+
+_MODEL_TYPES = ("t5", "mt5", "umt5")
+_ACTIVATIONS: dict[str, Activation] = {
+    "relu": "relu",
+    "gelu": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+    "silu": "silu",
+    "swish": "silu",
+}
+_SUBLAYERS = {
+    "encoder.SelfAttention": "attention",
+    "decoder.SelfAttention": "self_attention",
+    "decoder.EncDecAttention": "cross_attention",
+}
+_PROJECTIONS = {"q": "query_proj", "k": "key_proj", "v": "value_proj", "o": "out_proj"}
+_BLOCK_TENSOR = re.compile(r"(encoder|decoder)\.block\.(\d+)\.layer\.(\d)\.(.+)\.weight")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise T5SpecError(f"can't read {path}: {first_line(error)}") from error
+    if not isinstance(content, dict):
+        raise T5SpecError(f"can't read {path}: it holds no JSON object")
+    return content
+
+
+def parse_config(raw: dict[str, Any], name: str) -> T5Config:
+    """Read the raw keys. Old configs omit most, and transformers 5 changed what some mean.
+
+    Whether the head is tied shows only in the tensors, so that field is the caller's to correct.
+    """
+    model_type = _check_architecture(raw, name)
+    is_original = model_type == "t5"
+    projection = raw.get("feed_forward_proj", "relu" if is_original else "gated-gelu")
+    default_activation = "gelu_new" if projection == "gated-gelu" else str(projection).split("-")[-1]
+    activation = raw.get("dense_act_fn", default_activation)
+    if activation not in _ACTIVATIONS:
+        raise T5SpecError(f"{name} uses the activation {activation!r}, which t5spec lacks")
+    tied = raw.get("tie_word_embeddings", model_type != "mt5") is not False
+
+    def number(key: str, default: int, least: int = 1) -> int:
+        value = default if raw.get(key) is None else raw[key]
+        if not isinstance(value, int) or value < least:
+            raise T5SpecError(f"{name} has {key} = {value!r} in its config.json; mend that file")
+        return value
+
+    layers = number("num_layers", 6 if is_original else 8)
+    return T5Config(
+        vocab_size=number("vocab_size", 32128 if is_original else 250112),
+        d_model=number("d_model", 512),
+        d_kv=number("d_kv", 64),
+        d_ff=number("d_ff", 2048 if is_original else 1024),
+        num_heads=number("num_heads", 8 if is_original else 6),
+        num_encoder_layers=layers,
+        num_decoder_layers=number("num_decoder_layers", layers),
+        activation=_ACTIVATIONS[activation],
+        gated=str(projection).startswith("gated-"),
+        tied_head=tied,
+        scale_output=model_type != "mt5" and bool(raw.get("scale_decoder_outputs", tied)),
+        bias_per_layer=model_type == "umt5",
+        num_buckets=number("relative_attention_num_buckets", 32, least=4),
+        max_distance=number("relative_attention_max_distance", 128),
+        epsilon=float(raw.get("layer_norm_epsilon", 1e-6)),
+        start_token=number("decoder_start_token_id", 0, least=0),
+        eos_token=number("eos_token_id", 1, least=0),
+    )
+
+
+def _check_architecture(raw: dict[str, Any], name: str) -> str:
+    architecture = str((raw.get("architectures") or [""])[0])
+    model_type = str(raw.get("model_type") or ("t5" if architecture.startswith("T5") else "unknown"))
+    if model_type not in _MODEL_TYPES:
+        raise T5SpecError(
+            f"{name} is a model of the type {model_type!r}; t5spec runs T5, Flan-T5, mT5, umT5, "
+            "ByT5 and MADLAD-400"
+        )
+    if "EncoderModel" in architecture or "Classification" in architecture:
+        kind = "an encoder-only" if "EncoderModel" in architecture else "a classifier's"
+        raise T5SpecError(
+            f"{name} is {kind} checkpoint ({architecture}); choose one that can write text"
+        )
+    return model_type
+
+
+def rename(name: str, config: T5Config) -> str | None:
+    """Our name for a Hugging Face tensor, or None if the model has no use for it."""
+    if name in ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"):
+        return EMBEDDING
+    if name == "lm_head.weight":
+        return HEAD
+    if name.endswith(".final_layer_norm.weight"):
+        return name.replace("final_layer_norm", "ln")
+    if not (match := _BLOCK_TENSOR.fullmatch(name)):
+        return None
+    stack, block, position, rest = match.groups()
+    layer = f"{stack}.layers.{block}"
+    module, _, part = rest.partition(".")
+    if module == "layer_norm":
+        return f"{layer}.ln{int(position) + 1}.weight"
+    if module == "DenseReluDense":
+        return f"{layer}.dense.{part}.weight"
+    if rest == "SelfAttention.relative_attention_bias" and (block == "0" or config.bias_per_layer):
+        return config.bias_name(stack, int(block))
+    if part in _PROJECTIONS and (sublayer := _SUBLAYERS.get(f"{stack}.{module}")):
+        return f"{layer}.{sublayer}.{_PROJECTIONS[part]}.weight"
+    return None

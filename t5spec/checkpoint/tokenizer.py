@@ -1,0 +1,95 @@
+"""Text to tokens and back."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+import tokenizers
+
+from t5spec.errors import T5SpecError, first_line
+
+_BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+
+
+class Tokenizer:
+    """Wraps the text of a `tokenizer.json`. It is parsed on first use, which a draft never needs."""
+
+    def __init__(self, definition: str) -> None:
+        self.definition = definition
+
+    @cached_property
+    def _parsed(self) -> tokenizers.Tokenizer:
+        try:
+            parsed = tokenizers.Tokenizer.from_str(self.definition)
+        except Exception as error:  # the library raises nothing more specific
+            raise T5SpecError(
+                f"the model's tokenizer is damaged ({first_line(error)}); fetch the model again"
+            ) from error
+        parsed.no_truncation()
+        parsed.no_padding()
+        return parsed
+
+    @cached_property
+    def pieces(self) -> list[str]:
+        return [self._parsed.id_to_token(i) or "" for i in range(self._parsed.get_vocab_size())]
+
+    @cached_property
+    def unknown(self) -> int | None:
+        """The token that stands for characters outside the vocabulary."""
+        token: int | None = self._parsed.token_to_id("<unk>")
+        return token
+
+    @cached_property
+    def control_tokens(self) -> dict[int, str]:
+        """Tokens that write no text, such as `</s>` and `<extra_id_0>`."""
+        added = self._parsed.get_added_tokens_decoder()
+        return {token: entry.content for token, entry in added.items() if entry.special}
+
+    def encode(self, text: str) -> list[int]:
+        """The tokens of `text`, with no EOS."""
+        tokens: list[int] = self._parsed.encode(text, add_special_tokens=False).ids
+        return tokens
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        stream = TextStream(self)
+        return "".join(map(stream.push, tokens)) + stream.flush()
+
+    def token_bytes(self, token: int) -> bytes:
+        # A model has a few more outputs than its tokenizer has pieces.
+        piece = None if token in self.control_tokens else self._parsed.id_to_token(token)
+        if piece is None:
+            return b""
+        if byte := _BYTE_PIECE.fullmatch(piece):
+            return bytes.fromhex(byte[1])
+        return str(piece).replace("▁", " ").encode()
+
+    def difference(self, other: "Tokenizer") -> str | None:
+        """How the two vocabularies differ, if they do."""
+        if self.definition == other.definition:
+            return None
+        if len(self.pieces) != len(other.pieces):
+            return f"they have {len(self.pieces):,} and {len(other.pieces):,} pieces"
+        for token, (ours, theirs) in enumerate(zip(self.pieces, other.pieces, strict=True)):
+            if ours != theirs:
+                return f"token {token} is {ours!r} in one and {theirs!r} in the other"
+        return None
+
+
+class TextStream:
+    """Turns tokens into text one at a time, and holds back an unfinished character."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._started = False
+
+    def push(self, token: int) -> str:
+        data = self._tokenizer.token_bytes(token)
+        if data and not self._started:
+            self._started = True
+            data = data.removeprefix(b" ")  # SentencePiece marks the first word like any other
+        return self._utf8.decode(data)
+
+    def flush(self) -> str:
+        return self._utf8.decode(b"", final=True)

@@ -1,0 +1,30 @@
+"""What t5spec raises and warns with."""
+
+import importlib
+from types import ModuleType
+
+
+class T5SpecError(ValueError):
+    """A problem that the user can mend. The message names the cause and the remedy."""
+
+
+class T5SpecWarning(UserWarning):
+    """Something works, but not as well as it could."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise T5SpecError(
+            f"{purpose} needs {error.name or module}; "
+            f'install it with `pip install ".[{extra}]"` in a checkout of t5spec'
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's message, short enough to quote in one of ours."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,1 @@
+"""T5 in MLX, its caches, and the ops that it is made of."""

@@ -1,0 +1,59 @@
+"""The shape of a T5, and the tensors that such a model has."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Activation = Literal["none", "relu", "gelu", "gelu_tanh", "silu"]
+
+EMBEDDING = "wte.weight"
+HEAD = "lm_head.linear.weight"
+
+
+@dataclass(frozen=True)
+class T5Config:
+    vocab_size: int
+    d_model: int
+    d_kv: int
+    d_ff: int
+    num_heads: int
+    num_encoder_layers: int
+    num_decoder_layers: int
+    activation: Activation = "relu"
+    gated: bool = False
+    tied_head: bool = True
+    scale_output: bool = True
+    bias_per_layer: bool = False
+    num_buckets: int = 32
+    max_distance: int = 128
+    epsilon: float = 1e-6
+    start_token: int = 0
+    eos_token: int = 1
+
+    def bias_name(self, stack: str, layer: int) -> str:
+        owner = f"{stack}.layers.{layer}" if self.bias_per_layer and layer > 0 else stack
+        return f"{owner}.relative_attention_bias.embeddings.weight"
+
+    def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Every tensor of the model, under the name that mlx-examples gives it."""
+        width, inner = self.d_model, self.num_heads * self.d_kv
+        shapes: dict[str, tuple[int, ...]] = {EMBEDDING: (self.vocab_size, width)}
+        if not self.tied_head:
+            shapes[HEAD] = (self.vocab_size, width)
+        for stack, depth, attentions in (
+            ("encoder", self.num_encoder_layers, ["attention"]),
+            ("decoder", self.num_decoder_layers, ["self_attention", "cross_attention"]),
+        ):
+            shapes[f"{stack}.ln.weight"] = (width,)
+            for index in range(depth):
+                layer = f"{stack}.layers.{index}"
+                shapes[self.bias_name(stack, index)] = (self.num_buckets, self.num_heads)
+                for norm in range(1, len(attentions) + 2):
+                    shapes[f"{layer}.ln{norm}.weight"] = (width,)
+                for attention in attentions:
+                    for part in ("query", "key", "value"):
+                        shapes[f"{layer}.{attention}.{part}_proj.weight"] = (inner, width)
+                    shapes[f"{layer}.{attention}.out_proj.weight"] = (width, inner)
+                for part in ("wi_0", "wi_1") if self.gated else ("wi",):
+                    shapes[f"{layer}.dense.{part}.weight"] = (self.d_ff, width)
+                shapes[f"{layer}.dense.wo.weight"] = (width, self.d_ff)
+        return shapes

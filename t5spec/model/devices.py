@@ -1,0 +1,68 @@
+"""Chooses the backend for a device."""
+
+import functools
+import os
+import sys
+import warnings
+
+import mlx.core as mx
+
+from t5spec.errors import T5SpecError, T5SpecWarning
+from t5spec.model.backend import Backend
+from t5spec.model.stock import StockBackend
+from t5spec.model.tuned import KernelsUnavailable, TunedBackend, load_kernels
+
+DEVICES = ("cpu", "gpu")
+COMPUTE_TYPES = {"float32": mx.float32, "bfloat16": mx.bfloat16}
+MAX_THREADS = 1024
+
+
+def select_backend(device: str | None = None, dtype: str | None = None) -> Backend:
+    """By default a GPU in bfloat16 if there is one, and otherwise the CPU in float32."""
+    has_gpu = mx.is_available(mx.Device(mx.gpu))
+    device = device or ("gpu" if has_gpu else "cpu")
+    if device not in DEVICES:
+        raise T5SpecError(f"there is no device {device!r}; choose cpu or gpu")
+    if dtype is not None and dtype not in COMPUTE_TYPES:
+        raise T5SpecError(f"T5 can't compute in {dtype}; choose float32 or bfloat16")
+    if device == "gpu":
+        if not has_gpu:
+            raise T5SpecError(
+                "MLX finds no GPU here; choose the device cpu, or install MLX's CUDA build"
+            )
+        return StockBackend(mx.Device(mx.gpu), COMPUTE_TYPES[dtype or "bfloat16"])
+    if dtype == "bfloat16":
+        raise T5SpecError("the dtype bfloat16 is for the device gpu; the cpu computes in float32")
+    return _tuned_backend() or StockBackend(mx.Device(mx.cpu), mx.float32)
+
+
+def set_threads(count: int) -> None:
+    """Set how many threads the CPU kernels use, for the whole process."""
+    if not isinstance(count, int) or not 1 <= count <= MAX_THREADS:
+        raise T5SpecError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {count!r}")
+    try:
+        load_kernels().set_thread_count(count)
+    except KernelsUnavailable:
+        return  # stock MLX has no such setting
+
+
+def _tuned_backend() -> TunedBackend | None:
+    choice = os.environ.get("T5SPEC_BACKEND") or "tuned"
+    if choice == "stock" or sys.platform != "linux":
+        return None
+    try:
+        isas = load_kernels().supported_isas()
+    except KernelsUnavailable as reason:
+        _warn_once(f"running dozens of times slower than it could, because {reason}")
+        return None
+    by_name = {"tuned": isas[0]} | {isa.name: isa for isa in isas}
+    if choice not in by_name:
+        raise T5SpecError(
+            f"T5SPEC_BACKEND is {choice!r}; on this machine choose stock, {', '.join(by_name)}"
+        )
+    return TunedBackend(by_name[choice])
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, T5SpecWarning, stacklevel=5)

@@ -1,0 +1,131 @@
+"""The ops as the C++ primitives under `kernels/`, for Linux CPUs."""
+
+import functools
+import importlib
+from collections.abc import Sequence
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from t5spec.errors import first_line
+from t5spec.machine import usable_cpus
+from t5spec.model.backend import Layout, Matrix, Norm, Plan, Ranking, Small
+from t5spec.model.config import Activation
+from t5spec.model.tensors import BFLOAT16, Tensor, narrowed
+
+INTERFACE = 1  # rises with `kernels/build_info.py.in` when the bindings change
+
+
+class KernelsUnavailable(Exception):
+    """Says why, and how to get them."""
+
+
+@functools.cache
+def load_kernels() -> Any:
+    reinstall = "reinstall t5spec (`pip install --force-reinstall --no-cache-dir .` in a checkout)"
+    try:
+        build = importlib.import_module("t5spec_kernels")
+    except ImportError:
+        raise KernelsUnavailable(
+            f"the CPU kernels are not built; install g++ 11 or later, then {reinstall}"
+        ) from None
+    # Checked first, because importing against another MLX can crash the process.
+    mlx_version = mx.__version__
+    if mlx_version != build.MLX_VERSION:
+        raise KernelsUnavailable(
+            f"the CPU kernels were built for MLX {build.MLX_VERSION}, not {mlx_version}; "
+            f"run `pip install 'mlx[cpu]=={build.MLX_VERSION}'`"
+        )
+    if build.INTERFACE != INTERFACE:
+        raise KernelsUnavailable(f"the CPU kernels are from another version of t5spec; {reinstall}")
+    try:
+        native = importlib.import_module("t5spec_kernels.native")
+        native.fuse(mx.array(0))  # fails if the two don't share nanobind's ABI
+    except (ImportError, TypeError) as error:
+        raise KernelsUnavailable(
+            f"the CPU kernels don't load ({first_line(error)}); {reinstall}"
+        ) from error
+    native.set_thread_count(usable_cpus())
+    return native
+
+
+class TunedBackend:
+    """float32 arithmetic, on weights that are kept in bfloat16 wherever that is exact."""
+
+    name = "cpu-tuned"
+    xp: Any = np
+    exact = True
+    cheap_sync = True
+
+    def __init__(self, isa: Any) -> None:
+        self.device = mx.Device(mx.cpu)
+        self.isa = isa
+        self.free_rows = 6.0
+        self._native = load_kernels()
+        self._activations = dict(self._native.Activation.__members__)
+        self.load_threads = min(4, self._native.thread_count())
+
+    def matrix(self, parts: Sequence[Tensor], *, gated: bool = False) -> Matrix:
+        arrays = [a.view(np.uint16) if a.dtype == BFLOAT16 else a for a in narrowed(*parts)]
+        return self._native.matrix(self.isa, arrays, gated)
+
+    def take(self, table: mx.array, rows: Sequence[int] | Small) -> mx.array:
+        taken: mx.array = self._native.take(table, rows)
+        return taken
+
+    def linear(
+        self,
+        x: mx.array,
+        matrix: Matrix,
+        *,
+        norm: Norm | None = None,
+        activation: Activation = "none",
+        residual: mx.array | None = None,
+    ) -> mx.array:
+        weight, epsilon = norm or (None, 0.0)
+        y: mx.array = self._native.linear(
+            x, matrix, weight, epsilon, self._activations[activation], residual
+        )
+        return y
+
+    def grow(self, cache: mx.array | None, shape: tuple[int, int, int]) -> mx.array:
+        grown: mx.array = self._native.grow(cache, *shape)
+        return grown
+
+    def slots(self, slots: Sequence[int]) -> Plan:
+        return self._native.slots(slots)
+
+    def store(self, cache: mx.array, projected: mx.array, slots: Plan) -> mx.array:
+        stored: mx.array = self._native.store(cache, projected, slots)
+        return stored
+
+    def plan(self, layout: Layout) -> Plan:
+        return self._native.layout(
+            layout.query_counts, layout.key_slots, layout.causal, layout.window or 0
+        )
+
+    def attend(
+        self,
+        projected: mx.array,
+        cache: mx.array | None,
+        plan: Plan,
+        heads: int,
+        bias: mx.array | None = None,
+    ) -> mx.array:
+        mixed: mx.array = self._native.attend(self.isa, projected, cache, plan, heads, bias)
+        return mixed
+
+    def fuse(self, x: mx.array) -> mx.array:
+        fused: mx.array = self._native.fuse(x)
+        return fused
+
+    def rank(self, logits: mx.array, candidates: Sequence[int] | None = None) -> Ranking:
+        ranked = self._native.rank(self.isa, logits, candidates or [0] * logits.shape[0])
+        best, best_logprob, candidate_logprob = np.array(ranked)
+        return Ranking(
+            best.astype(np.int32), best_logprob, candidate_logprob if candidates else best_logprob
+        )
+
+    def export(self, logits: mx.array) -> Small:
+        return np.asarray(logits)
