@@ -8,6 +8,10 @@ class T5SpecError(ValueError):
     """A problem that the user can mend. The message names the cause and the remedy."""
 
 
+class OptionError(T5SpecError):
+    """Its message marks options as `name`, which the command line respells as --name."""
+
+
 class T5SpecWarning(UserWarning):
     """Something works, but not as well as it could."""
 

@@ -44,3 +44,7 @@ def load_model(
     with mx.stream(ops.device):
         network = T5(checkpoint.config, checkpoint.read, ops)
     return Model(checkpoint.origin, network, checkpoint.tokenizer, time.perf_counter() - started)
+
+
+def load_tokenizer(name: ModelName) -> Tokenizer:
+    return locate(name).tokenizer

@@ -109,3 +109,10 @@ class Backend(Protocol):
 
     def export(self, logits: mx.array) -> Small:
         """`logits` as an array of `xp`."""
+
+
+def to_host(*arrays: Small) -> list[Any]:
+    """The arrays as lists, for one wait on the device."""
+    if lazy := [array for array in arrays if isinstance(array, mx.array)]:
+        mx.eval(lazy)
+    return [array.tolist() for array in arrays]

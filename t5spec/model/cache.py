@@ -29,9 +29,12 @@ class SlotPool:
     def used(self) -> int:
         return self.capacity - len(self._free)
 
-    def claim(self, count: int) -> list[int]:
+    def reserve(self, count: int) -> None:
         if count > len(self._free):
             self._grow(max(self.used + count, self.capacity * 3 // 2, _FIRST_CAPACITY))
+
+    def claim(self, count: int) -> list[int]:
+        self.reserve(count)
         claimed, self._free = self._free[:count], self._free[count:]
         return claimed
 

@@ -128,6 +128,15 @@ class T5:
         output_scale = config.d_model**-0.5 if config.scale_output else 1.0
         self.decoder_norm = weights.norm("decoder.ln", output_scale)
 
+    @property
+    def pass_size(self) -> float:
+        """What a decoding pass costs, relative to another model's: weights, or on a GPU, ops."""
+        config = self.config
+        if not self.ops.cheap_sync:
+            return config.num_decoder_layers
+        layer = 6 * config.num_heads * config.d_kv + (2 + config.gated) * config.d_ff
+        return config.d_model * (config.num_decoder_layers * layer + config.vocab_size)
+
     def encode(self, sources: Sequence[Sequence[int]]) -> list[mx.array]:
         """Each source's hidden states. The final norm is fused into `store_sources`."""
         counts = [len(source) for source in sources]
@@ -145,7 +154,8 @@ class T5:
         slots = self.ops.slots([slot for cache in caches for slot in cache.source_slots])
         for layer, pool in zip(self.decoder, caches[0].pool.layers, strict=True):
             projected = self.ops.linear(x, layer.cross_attention.key_value, norm=self.encoder_norm)
-            mx.async_eval(self.ops.store(pool, projected, slots))
+            mx.async_eval(stored := self.ops.store(pool, projected, slots))
+        mx.eval(stored)
 
     def decode(
         self,

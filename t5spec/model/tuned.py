@@ -128,4 +128,4 @@ class TunedBackend:
         )
 
     def export(self, logits: mx.array) -> Small:
-        return np.asarray(logits)
+        return np.array(logits).astype(np.float64)  # a float32 running sum would drop rare tokens

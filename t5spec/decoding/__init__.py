@@ -1,0 +1,1 @@
+"""Tokens in, tokens out. `batch.py` holds the one decoding loop."""

@@ -1,0 +1,92 @@
+"""What can be chosen for each prompt. The command line and the server take their options here."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from t5spec.errors import OptionError
+
+ACCEPT_RULES = ("greedy", "ratio")
+MAX_DRAFT = 64
+MAX_BEAMS = 64
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/decoding.md explains each."""
+
+    max_tokens: int | None = None
+    num_draft: int | Literal["auto"] = "auto"
+    delta: float = 0.0
+    accept_rule: str = "greedy"
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    seed: int | None = None
+    num_beams: int = 1
+    length_penalty: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.max_tokens is not None:
+            check_whole("max_tokens", self.max_tokens, 1)
+        if self.num_draft != "auto":
+            check_whole("num_draft", self.num_draft, 0, MAX_DRAFT, otherwise="auto")
+        if self.seed is not None:
+            check_whole("seed", self.seed, 0)
+        check_whole("top_k", self.top_k, 0)
+        check_whole("num_beams", self.num_beams, 1, MAX_BEAMS)
+        check_real("delta", self.delta, 0, 1)
+        check_real("temperature", self.temperature, 0, 100)
+        check_real("top_p", self.top_p, 0, 1)
+        check_real("length_penalty", self.length_penalty, -10, 10)
+        if self.accept_rule not in ACCEPT_RULES:
+            raise OptionError(f"`accept_rule` must be greedy or ratio, not {self.accept_rule!r}")
+        self._check_conflicts()
+
+    def _check_conflicts(self) -> None:
+        filters = {"top_k": self.top_k > 0, "top_p": self.top_p < 1}
+        for name, is_set in filters.items():
+            if is_set and not self.samples:
+                raise OptionError(f"`{name}` needs a `temperature` above 0; set one, or drop it")
+        if self.length_penalty != 1 and self.num_beams == 1:
+            raise OptionError("`length_penalty` needs `num_beams` above 1; set that, or drop it")
+        not_for_beams = {
+            "temperature": self.samples,
+            "delta": self.delta > 0,
+            "accept_rule": self.accept_rule != "greedy",
+        }
+        for name, is_set in not_for_beams.items():
+            if is_set and self.num_beams > 1:
+                raise OptionError(f"`num_beams` and `{name}` can't go together; drop one")
+
+    @property
+    def samples(self) -> bool:
+        return self.temperature > 0
+
+    @property
+    def draft_shapes_text(self) -> bool:
+        """Whether another draft length could give another output."""
+        return self.samples or self.delta > 0 or self.accept_rule == "ratio"
+
+    def but(self, **changes: Any) -> "Options":
+        if unknown := sorted(changes.keys() - OPTION_NAMES):
+            raise TypeError(f"there is no option {unknown[0]}; there are {', '.join(OPTION_NAMES)}")
+        return replace(self, **changes) if changes else self
+
+
+OPTION_NAMES = tuple(field.name for field in fields(Options))
+
+
+def check_whole(
+    name: str, value: object, least: int, most: float = math.inf, otherwise: str = ""
+) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
+        choice = f"{otherwise} or " if otherwise else ""
+        raise OptionError(f"`{name}` must be {choice}a whole number {span}, not {value!r:.40}")
+
+
+def check_real(name: str, value: Any, least: float, most: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or value < least or not value <= most:
+        raise OptionError(f"`{name}` must be a number from {least} to {most}, not {value!r:.40}")
