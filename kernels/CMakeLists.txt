@@ -8,7 +8,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 # The arithmetic, which needs neither Python nor MLX.
-add_library(arithmetic STATIC attention.cpp dispatch.cpp linear.cpp matrix.cpp memory.cpp threads.cpp)
+add_library(arithmetic STATIC
+  attention.cpp dense.cpp dispatch.cpp memory.cpp product.cpp sparse.cpp threads.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(arithmetic PUBLIC Threads::Threads)
 
@@ -22,9 +23,13 @@ endfunction()
 add_isa(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_isa(avx2 -mavx2 -mfma)
-  add_isa(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+  add_isa(avx2_vnni -mavx2 -mfma -mavxvnni)
+  set(AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+  add_isa(avx512 ${AVX512})
+  add_isa(avx512_vnni ${AVX512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_isa(neon -DT5SPEC_NEON)
+  add_isa(neon_dot -DT5SPEC_NEON -march=armv8.2-a+dotprod)
 endif()
 
 if(NOT SKBUILD)

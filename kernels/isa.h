@@ -9,16 +9,25 @@
 
 namespace t5spec {
 
-enum class WeightType { float32, bfloat16 };
+enum class WeightType { float32, bfloat16, int8 };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
 
 // Activations are staged in runs of this many values, so depths are padded to a multiple of it.
 constexpr int kRun = 16;
-constexpr int kMaxTileSums = 14 * 32;
+// This many int8 weights share a scale. A sparse matrix's strips are as wide.
+constexpr int kGroup = 128;
+constexpr int kMaxTileSums = 12 * 32;
+constexpr int kCacheLine = 64;
+
+// Activations for int8 weights. Each is `offset + scale * byte`.
+struct StagedGroup {
+  uint8_t bytes[kGroup];
+  float scale, offset;
+};
 
 // A few rows of activations times one panel of weights, summed in registers.
 struct Tile {
-  const float* staged;  // [depth / kRun][rows][kRun]
+  const float* staged;  // [depth / kRun][rows][kRun], or StagedGroups as [depth / kGroup][rows]
   const char* panel;
   int depth;
   float* sums;  // [rows][panel width]
@@ -34,6 +43,23 @@ struct Epilogue {
   const float* residual;
   float* out;
   size_t stride;
+  int columns;
+};
+
+// An input that isn't zero.
+struct Term {
+  int index;
+  float value;
+};
+
+// One row's terms times kGroup columns of a sparse matrix.
+struct Strip {
+  const Term* terms;
+  int count;
+  const char* weights;     // [depth][kGroup]
+  const uint16_t* scales;  // [depth], for int8
+  const float* residual;
+  float* out;
   int columns;
 };
 
@@ -61,10 +87,13 @@ struct Isa {
   int panel_width;
   int tile_rows;
   void (*interleave)(const char* const* rows, int words, char* panel);
-  void (*stage)(const float* row, int depth, const float* norm, float epsilon, float* staged,
-                int rows);
+  void (*stage)(WeightType type, const float* row, int depth, const float* norm, float epsilon,
+                float* tile, int index, int rows);
   void (*multiply)(WeightType type, int rows, const Tile& tile);
   void (*finish)(const float* sums, int rows, const Epilogue& epilogue);
+  void (*transpose)(WeightType type, const char* source, int rows, int depth, char* strip);
+  int (*find_terms)(const float* row, int depth, Term* terms);
+  void (*sum_terms)(WeightType type, const Strip& strip);
   void (*attend)(const HeadQuery& head);
   Peak (*peak)(const float* row, int size);
 };

@@ -1,8 +1,5 @@
-// A weight matrix, packed once into the panels that simd/matmul.h reads.
+// A weight matrix, packed once into the order in which its kernel reads it.
 #pragma once
-
-#include <memory>
-#include <vector>
 
 #include "isa.h"
 
@@ -12,29 +9,35 @@ namespace t5spec {
 struct MatrixPart {
   const char* data;
   int outputs;
+  const uint16_t* scales;  // for int8: a bfloat16 for each group of kGroup weights
+};
+
+// out = residual + activation(rms_norm(x) * matrix^T), where each part is optional.
+struct Linear {
+  const float* x;
+  int rows;
+  const float* norm;
+  float epsilon;
+  Activation activation;
+  const float* residual;
+  float* out;
 };
 
 class Matrix {
  public:
-  // The outputs of `parts` follow one another. If `gated`, the first of two parts gates the second.
-  Matrix(const Isa& isa, WeightType type, const std::vector<MatrixPart>& parts, int depth,
-         bool gated);
+  Matrix(const Isa& isa, WeightType type, int depth, int outputs)
+      : isa(isa), type(type), depth(depth), outputs(outputs) {}
+  virtual ~Matrix() = default;
 
-  int outputs_per_panel() const { return gated ? isa.panel_width / 2 : isa.panel_width; }
-  // The size of a panel's first `k` steps of depth.
-  size_t panel_bytes(int k) const { return size_t(k) * isa.panel_width * weight_bytes(); }
-  const char* panel(int index) const { return panels_.get() + index * panel_bytes(padded_depth); }
+  virtual void apply(const Linear& linear) const = 0;
+  // Whether `apply` can do the norm and the activation.
+  virtual bool fuses() const = 0;
+
+  int weight_bytes() const { return type == WeightType::float32 ? 4 : type == WeightType::int8 ? 1 : 2; }
 
   const Isa& isa;
   const WeightType type;
-  const bool gated;
-  const int depth, padded_depth, outputs, panel_count;
-
- private:
-  int weight_bytes() const { return type == WeightType::float32 ? 4 : 2; }
-  const char* source_row(const std::vector<MatrixPart>& parts, int panel, int column) const;
-
-  std::shared_ptr<char> panels_;
+  const int depth, outputs;
 };
 
 }  // namespace t5spec

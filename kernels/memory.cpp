@@ -7,11 +7,12 @@
 #include <mutex>
 #include <new>
 
+#include "isa.h"
+
 namespace t5spec {
 namespace {
 
 constexpr size_t kHugePage = 2 << 20;
-constexpr size_t kCacheLine = 64;
 
 #if defined(__SANITIZE_ADDRESS__)
 // The sanitizer guards only what comes from the heap, one allocation at a time.

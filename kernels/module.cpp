@@ -5,8 +5,11 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include "dense.h"
 #include "dispatch.h"
+#include "memory.h"
 #include "ops.h"
+#include "sparse.h"
 #include "threads.h"
 
 namespace nb = nanobind;
@@ -17,24 +20,45 @@ namespace {
 
 using HostMatrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
-// NumPy has no bfloat16, so those weights come as their bits.
+using Scales = nb::ndarray<const uint16_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+
+// NumPy has no bfloat16, so those values come as their bits.
 WeightType type_of(const HostMatrix& part) {
   if (part.dtype() == nb::dtype<float>()) return WeightType::float32;
   if (part.dtype() == nb::dtype<uint16_t>()) return WeightType::bfloat16;
-  throw std::invalid_argument("weights must be float32, or bfloat16 bits as uint16");
+  if (part.dtype() == nb::dtype<int8_t>()) return WeightType::int8;
+  throw std::invalid_argument("weights must be float32, int8, or bfloat16 bits as uint16");
 }
 
-std::shared_ptr<Matrix> pack(const Isa& isa, const std::vector<HostMatrix>& arrays, bool gated) {
+const uint16_t* checked(const Scales& scales, const HostMatrix& weights, bool sparse) {
+  const size_t outputs = weights.shape(0), depth = weights.shape(1);
+  if (scales.shape(0) != (sparse ? count_of(outputs, kGroup) : outputs) ||
+      scales.shape(1) != (sparse ? depth : count_of(depth, kGroup))) {
+    throw std::invalid_argument("int8 weights need a scale for each group");
+  }
+  return scales.data();
+}
+
+std::shared_ptr<Matrix> pack(const Isa& isa, const std::vector<HostMatrix>& arrays,
+                             const std::vector<Scales>& scales, bool gated, bool sparse) {
+  if (arrays.empty() || arrays[0].size() == 0) throw std::invalid_argument("the matrix is empty");
+  const WeightType type = type_of(arrays[0]);
+  const size_t depth = arrays[0].shape(1);
+  if (scales.size() != (type == WeightType::int8 ? arrays.size() : 0)) {
+    throw std::invalid_argument("int8 weights, and no others, need scales");
+  }
+  if (sparse && arrays.size() > 1) throw std::invalid_argument("a sparse matrix has one part");
   std::vector<MatrixPart> parts;
   for (const HostMatrix& array : arrays) {
-    if (type_of(array) != type_of(arrays[0]) || array.shape(1) != arrays[0].shape(1)) {
+    if (type_of(array) != type || array.shape(1) != depth) {
       throw std::invalid_argument("the parts of a matrix must agree in type and depth");
     }
-    parts.push_back({static_cast<const char*>(array.data()), int(array.shape(0))});
+    parts.push_back({static_cast<const char*>(array.data()), int(array.shape(0)),
+                     scales.empty() ? nullptr : checked(scales[parts.size()], array, sparse)});
   }
-  if (parts.empty() || arrays[0].size() == 0) throw std::invalid_argument("the matrix is empty");
   const nb::gil_scoped_release release;
-  return std::make_shared<Matrix>(isa, type_of(arrays[0]), parts, arrays[0].shape(1), gated);
+  if (sparse) return std::make_shared<SparseMatrix>(isa, type, parts[0], depth);
+  return std::make_shared<DenseMatrix>(isa, type, parts, depth, gated);
 }
 
 }  // namespace
@@ -63,8 +87,8 @@ NB_MODULE(native, m) {
   nb::class_<LayoutRef>(m, "Layout");
   nb::class_<SlotsRef>(m, "Slots");
 
-  m.def("matrix", [](const Isa& isa, const std::vector<HostMatrix>& parts, bool gated) {
-    return MatrixRef{pack(isa, parts, gated)};
+  m.def("matrix", [](const Isa& isa, const std::vector<HostMatrix>& parts, const std::vector<Scales>& scales, bool gated, bool sparse) {
+    return MatrixRef{pack(isa, parts, scales, gated, sparse)};
   });
   m.def("layout", [](const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots,
                      bool causal, int window) {

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "linear.h"
 #include "mlx/stream.h"
 #include "threads.h"
 
@@ -64,10 +63,12 @@ mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const Maybe
           "linear needs a float32 norm weight for each input");
   require(!residual || (is_float(*residual, 2) && residual->shape() == shape),
           "linear needs a float32 residual of its output's shape");
+  require(matrix->fuses() || (!norm && activation == Activation::none),
+          "a sparse matrix takes no norm or activation");
   std::vector<mx::array> inputs{x};
   const int norm_at = add_input(inputs, norm), residual_at = add_input(inputs, residual);
   return defer("Linear", shape, std::move(inputs), [=](void* const* in, float* out) {
-    run_linear(*matrix, {floats(in[0]), rows, norm_at ? floats(in[norm_at]) : nullptr, epsilon,
+    matrix->apply({floats(in[0]), rows, norm_at ? floats(in[norm_at]) : nullptr, epsilon,
                          activation, residual_at ? floats(in[residual_at]) : nullptr, out});
   });
 }

@@ -6,13 +6,12 @@
 #pragma once
 
 #include "../isa.h"
+#include "int8.h"
 #include "vec.h"
 
 namespace t5spec {
 namespace {
 
-constexpr int kCacheLine = 64;
-constexpr int kPanelRowBytes = 4 * kPanelWidth;
 static_assert(kTileRows * kPanelWidth <= kMaxTileSums);
 
 // Transposes kPanelWidth rows of `words` words, a multiple of four, into a panel.
@@ -45,9 +44,14 @@ float inverse_rms(const float* row, int depth, float epsilon) {
   return 1 / __builtin_sqrtf(sum_lanes(squares) / depth + epsilon);
 }
 
-// Copies a row, normalised if `norm` is given, to its place among a tile's `rows` rows.
-void stage(const float* row, int depth, const float* norm, float epsilon, float* staged, int rows) {
+// Copies a row, normalised if `norm` is given, to place `index` among a tile's `rows` rows.
+void stage(WeightType type, const float* row, int depth, const float* norm, float epsilon,
+           float* tile, int index, int rows) {
   const float scale = norm ? inverse_rms(row, depth, epsilon) : 1;
+  if (type == WeightType::int8) {
+    return stage_bytes(row, depth, norm, scale, reinterpret_cast<StagedGroup*>(tile) + index, rows);
+  }
+  float* staged = tile + index * kRun;
   for (int run = 0; run < depth; run += kRun, staged += rows * kRun) {
     for (int k = run; k < run + kRun; k += kLanes) {
       Vec x = load_some(row + k, depth - k);
@@ -114,6 +118,8 @@ void multiply(WeightType type, int rows, const Tile& tile) {
       return multiply_tile<WeightType::float32, kRows>(tile);
     case WeightType::bfloat16:
       return multiply_tile<WeightType::bfloat16, kRows>(tile);
+    case WeightType::int8:
+      return multiply_bytes<kRows>(tile);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "epilogue.h"
 #include "matmul.h"
 #include "softmax.h"
+#include "sparse.h"
 
 #define T5SPEC_QUOTE(name) #name
 #define T5SPEC_NAME(name) T5SPEC_QUOTE(name)
@@ -17,6 +18,9 @@ extern const Isa T5SPEC_ISA = {
     .stage = stage,
     .multiply = multiply<>,
     .finish = finish,
+    .transpose = transpose,
+    .find_terms = find_terms,
+    .sum_terms = sum_terms,
     .attend = attend,
     .peak = peak,
 };

@@ -31,6 +31,9 @@ float sum_exp(const float* row, int size, float shift, float* terms) {
 Peak peak(const float* row, int size) {
   const float largest = largest_of(row, size);
   int index = 0;
+  while (index + kLanes < size && nonzero_lanes(load(row + index) - largest) == (1u << kLanes) - 1) {
+    index += kLanes;
+  }
   while (index < size - 1 && row[index] != largest) ++index;
   return {index, largest, __builtin_logf(sum_exp(row, size, largest, nullptr))};
 }

@@ -14,7 +14,7 @@ namespace {
 
 // A tile's sums, one row of weights and a broadcast must fit in the registers together.
 #if defined(__AVX512F__)
-constexpr int kLanes = 16, kPanelVecs = 2, kTileRows = 14;
+constexpr int kLanes = 16, kPanelVecs = 2, kTileRows = 12;
 #elif defined(__AVX2__)
 constexpr int kLanes = 8, kPanelVecs = 2, kTileRows = 6;
 #elif defined(T5SPEC_NEON)
@@ -22,10 +22,11 @@ constexpr int kLanes = 4, kPanelVecs = 4, kTileRows = 5;
 #else
 constexpr int kLanes = 4, kPanelVecs = 2, kTileRows = 4;
 #endif
-constexpr int kPanelWidth = kLanes * kPanelVecs;
+constexpr int kPanelWidth = kLanes * kPanelVecs, kPanelRowBytes = 4 * kPanelWidth;
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
 using Words = uint32_t __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
 
 template <class V = Vec>
 inline V load(const void* from) {
@@ -45,17 +46,25 @@ inline Vec splat(float x) { return x - Vec{}; }
 inline Vec load_some(const float* from, int count, float fill = 0) {
   if (count >= kLanes) return load(from);
   Vec v = splat(fill);
+#if defined(__AVX512F__)
+  if (count > 0) v = _mm512_mask_loadu_ps(v, (1 << count) - 1, from);
+#else
   for (int i = 0; i < kLanes; ++i) {
     if (i < count) v[i] = from[i];
   }
+#endif
   return v;
 }
 
 inline void store_some(float* to, Vec v, int count) {
   if (count >= kLanes) return store(to, v);
+#if defined(__AVX512F__)
+  if (count > 0) _mm512_mask_storeu_ps(to, (1 << count) - 1, v);
+#else
   for (int i = 0; i < kLanes; ++i) {
     if (i < count) to[i] = v[i];
   }
+#endif
 }
 
 // The build forbids implicit contraction, so that every tile shape rounds alike.
@@ -86,9 +95,25 @@ inline float sum_lanes(Vec v) {
 }
 
 inline float max_lane(Vec v) {
+#if defined(__AVX512F__)
+  return _mm512_reduce_max_ps(v);
+#else
   float largest = v[0];
   for (int i = 1; i < kLanes; ++i) largest = v[i] > largest ? v[i] : largest;
   return largest;
+#endif
+}
+
+// A bit for each lane that isn't zero.
+inline uint32_t nonzero_lanes(Vec v) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(v, Vec{}, _CMP_NEQ_UQ);
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps((Vec)(v != 0));
+#else
+  const Ints bits = (v != 0) & Ints{1, 2, 4, 8};
+  return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
 }
 
 // exp(x) = 2^n * exp(r) with |r| <= ln(2) / 2, to about one unit in the last place.

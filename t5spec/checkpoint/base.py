@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError
 from t5spec.model.config import T5Config
-from t5spec.model.tensors import Tensor
+from t5spec.model.quantize import Weight
+
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -16,11 +18,12 @@ class Checkpoint:
     origin: str  # the Hub name or the folder's name
     config: T5Config
     tokenizer: Tokenizer
-    read: Callable[[str], Tensor]
+    read: Callable[[str], Weight]
+    quantize: str | None = None
 
 
-def check_shapes(config: T5Config, found: Mapping[str, tuple[int, ...]], place: str) -> None:
-    for name, shape in config.tensor_shapes().items():
+def check_shapes(expected: Shapes, found: Shapes, place: str) -> None:
+    for name, shape in expected.items():
         if name not in found:
             raise T5SpecError(f"{place} lacks the tensor {name}; fetch or convert the model again")
         if found[name] != shape:

@@ -55,7 +55,8 @@ def open_folder(folder: Path, origin: str) -> Checkpoint:
         config = replace(config, tied_head=np.array_equal(read(EMBEDDING), read(HEAD)))
     elif "scale_decoder_outputs" in read_json(folder / "config.json"):
         config = replace(config, tied_head=True)
-    check_shapes(config, {name: stored.shape for name, stored in tensors.items()}, str(folder))
+    shapes = {name: stored.shape for name, stored in tensors.items()}
+    check_shapes(config.tensor_shapes(), shapes, str(folder))
     return Checkpoint(origin, config, read_tokenizer(folder), read)
 
 

@@ -8,7 +8,9 @@ import mlx.core as mx
 from t5spec.checkpoint.locate import ModelName, locate
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.model.devices import select_backend
+from t5spec.model.quantize import check_quantization
 from t5spec.model.t5 import T5
+from t5spec.model.weights import Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +33,21 @@ def load_model(
     *,
     device: str | None = None,
     dtype: str | None = None,
+    quantize: str | None = None,
     progress: bool = False,
 ) -> Model:
     """Load a Hub name, a folder or a `.npz`. A Hub model is downloaded and converted once.
 
     `device` is "cpu" or "gpu". `dtype` is that of a GPU's matrix products: "bfloat16" by
-    default, or "float32". `progress` shows downloads and conversion on standard error.
+    default, or "float32". `quantize` may be "int8". `progress` shows downloads and conversion on standard error.
     """
     started = time.perf_counter()
+    check_quantization(quantize)
     ops = select_backend(device, dtype)
     checkpoint = locate(name, progress=progress)
+    int8 = bool(quantize or checkpoint.quantize)
     with mx.stream(ops.device):
-        network = T5(checkpoint.config, checkpoint.read, ops)
+        network = T5(Weights(checkpoint.config, checkpoint.read, ops, int8))
     return Model(checkpoint.origin, network, checkpoint.tokenizer, time.perf_counter() - started)
 
 

@@ -19,6 +19,7 @@ from t5spec.checkpoint.hf_tokenizer import read_tokenizer
 from t5spec.checkpoint.npz import METADATA, open_npz, write_npz
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import EMBEDDING, HEAD
+from t5spec.model.quantize import check_quantization
 from t5spec.model.tensors import FLOAT_TYPES
 
 ModelName = str | os.PathLike[str]
@@ -42,19 +43,21 @@ def convert(
     output: ModelName | None = None,
     *,
     dtype: str | None = None,
+    quantize: str | None = None,
     progress: bool = False,
 ) -> Path:
     """Write a Hub model or a folder as one `.npz`, by default `NAME.npz` in the current folder."""
     name = _checked(model)
     if dtype is not None and dtype not in FLOAT_TYPES:
         raise T5SpecError(f"dtype must be one of {', '.join(FLOAT_TYPES)}, not {dtype!r}")
+    check_quantization(quantize)
     path = Path(output or npz_name(Path(name).resolve().name if Path(name).exists() else name))
     check_writable(path)
     if path.exists() and Path(name).exists() and path.samefile(name):
         raise T5SpecError(f"the output would replace {name}; choose another path")
     checkpoint = _open_path(name) or open_folder(hub.download(name, progress=progress), name)
     with write_atomically(path) as file:
-        write_npz(file, checkpoint, dtype, progress=progress)
+        write_npz(file, checkpoint, dtype, quantize, progress=progress)
     return path
 
 
@@ -110,7 +113,7 @@ def _open_bare_weights(archive: Archive, name: str) -> Checkpoint:
     if HEAD in archive.shapes:
         tied = np.array_equal(archive.read(HEAD), archive.read(EMBEDDING))
         config = replace(config, tied_head=tied)
-    check_shapes(config, archive.shapes, str(archive.path))
+    check_shapes(config.tensor_shapes(), archive.shapes, str(archive.path))
     return Checkpoint(name, config, read_tokenizer(folder), archive.read)
 
 

@@ -13,41 +13,55 @@ from t5spec.checkpoint.base import Checkpoint, check_shapes
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import T5Config
+from t5spec.model.quantize import Quantized, Weight, as_floats, quantize, scales_shape
 from t5spec.model.tensors import FLOAT_TYPES, Tensor, cast_exactly
 
 FORMAT_VERSION = 1
 METADATA = "t5spec.json"
 TOKENIZER = "tokenizer.json"
+SCALES = ".scales"
 
 
 def write_npz(
-    file: IO[bytes], checkpoint: Checkpoint, dtype: str | None = None, *, progress: bool = False
+    file: IO[bytes],
+    checkpoint: Checkpoint,
+    dtype: str | None = None,
+    quantization: str | None = None,
+    *,
+    progress: bool = False,
 ) -> None:
     """By default, in the narrowest type that holds every weight exactly."""
-    names = list(checkpoint.config.tensor_shapes())
-    stored = dtype or narrowest_type(checkpoint)
+    config, quantization = checkpoint.config, quantization or checkpoint.quantize
+    names = list(config.tensor_shapes())
+    floats = [name for name in names if not (quantization and config.is_matrix(name))]
+    stored = dtype or _narrowest_type(checkpoint, floats)
     metadata = {
         "format_version": FORMAT_VERSION,
         "origin": checkpoint.origin,
         "dtype": stored,
-        "config": asdict(checkpoint.config),
+        "quantize": quantization,
+        "config": asdict(config),
     }
 
     def arrays() -> Iterator[tuple[str, Tensor]]:
         yield METADATA, np.frombuffer(json.dumps(metadata).encode(), np.uint8)
         yield TOKENIZER, np.frombuffer(checkpoint.tokenizer.definition.encode(), np.uint8)
-        label = f"Converting {checkpoint.origin} ({stored})"
+        label = f"Converting {checkpoint.origin} ({quantization or stored})"
         for name in tqdm(names, label, unit=" tensors", leave=False, disable=not progress):
-            yield name, _cast(name, checkpoint.read(name), stored)
+            weight = checkpoint.read(name)
+            if name in floats:
+                yield name, _cast(name, as_floats(weight), stored)
+            else:
+                values, scales, _ = quantize(weight, sparse=config.is_sparse(name))
+                yield from ((name, values), (name + SCALES, scales))
 
     write_archive(file, arrays())
 
 
-def narrowest_type(checkpoint: Checkpoint) -> str:
-    names = checkpoint.config.tensor_shapes()
+def _narrowest_type(checkpoint: Checkpoint, names: list[str]) -> str:
     for narrow in ("bfloat16", "float16"):
-        dtype = FLOAT_TYPES[narrow]
-        if all(cast_exactly(checkpoint.read(name), dtype) is not None for name in names):
+        tensors = (as_floats(checkpoint.read(name)) for name in names)
+        if all(cast_exactly(tensor, FLOAT_TYPES[narrow]) is not None for tensor in tensors):
             return narrow
     return "float32"
 
@@ -65,10 +79,20 @@ def open_npz(archive: Archive) -> Checkpoint:
     try:
         config, origin = T5Config(**metadata["config"]), str(metadata["origin"])
         tokenizer = Tokenizer(archive.read(TOKENIZER).tobytes().decode())
-        check_shapes(config, archive.shapes, str(archive.path))
+        quantization = metadata.get("quantize")
+        shapes = config.tensor_shapes()
+        quantized = {name for name in shapes if quantization and config.is_matrix(name)}
+        shapes |= {n + SCALES: scales_shape(shapes[n], config.is_sparse(n)) for n in quantized}
+        check_shapes(shapes, archive.shapes, str(archive.path))
     except (KeyError, TypeError, UnicodeError) as error:
         raise _damaged(archive, error) from error
-    return Checkpoint(origin, config, tokenizer, archive.read)
+
+    def read(name: str) -> Weight:
+        if name not in quantized:
+            return archive.read(name)
+        return Quantized(archive.read(name), archive.read(name + SCALES), config.is_sparse(name))
+
+    return Checkpoint(origin, config, tokenizer, read, quantization)
 
 
 def _read_metadata(archive: Archive) -> dict[str, Any]:

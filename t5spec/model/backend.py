@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import mlx.core as mx
 
 from t5spec.model.config import Activation
-from t5spec.model.tensors import Tensor
+from t5spec.model.quantize import Weight
 
 # These belong to the backend that made them.
 Matrix = Any
@@ -55,8 +55,13 @@ class Backend(Protocol):
     free_rows: float  # about how many rows a pass takes before arithmetic outweighs memory
     load_threads: int
 
-    def matrix(self, parts: Sequence[Tensor], *, gated: bool = False) -> Matrix:
-        """Join `[outputs, inputs]` weights. If `gated`, the first of two gates the second."""
+    def matrix(
+        self, parts: Sequence[Weight], *, gated: bool = False, sparse: bool = False
+    ) -> Matrix:
+        """Join `[outputs, inputs]` weights. If `gated`, the first of two gates the second.
+
+        `sparse` promises inputs that are mostly zero, and no norm or activation.
+        """
 
     def take(self, table: mx.array, rows: Sequence[int] | Small) -> mx.array:
         """A float32 copy of the given rows."""

@@ -33,6 +33,14 @@ class T5Config:
         owner = f"{stack}.layers.{layer}" if self.bias_per_layer and layer > 0 else stack
         return f"{owner}.relative_attention_bias.embeddings.weight"
 
+    def is_matrix(self, name: str) -> bool:
+        """Whether a tensor is only ever multiplied by, and so can be quantised."""
+        return name == HEAD or name.endswith("_proj.weight") or ".dense." in name
+
+    def is_sparse(self, name: str) -> bool:
+        """Whether a matrix's inputs come out of a ReLU, and so are nearly all zero."""
+        return self.activation == "relu" and name.endswith(".dense.wo.weight")
+
     def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
         """Every tensor of the model, under the name that mlx-examples gives it."""
         width, inner = self.d_model, self.num_heads * self.d_kv

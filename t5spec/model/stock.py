@@ -8,7 +8,8 @@ import numpy as np
 
 from t5spec.model.backend import Layout, Norm, Ranking, Small
 from t5spec.model.config import Activation
-from t5spec.model.tensors import Tensor, narrowed, to_mlx
+from t5spec.model.quantize import GROUP, Quantized, Weight, as_floats
+from t5spec.model.tensors import narrowed, to_mlx
 
 _ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
     "none": lambda x: x,
@@ -20,7 +21,7 @@ _ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
 
 
 class _Matrix(NamedTuple):
-    transposed: mx.array
+    multiply: Callable[[mx.array], mx.array]
     gated: bool
 
 
@@ -83,10 +84,30 @@ class StockBackend:
         self.cheap_sync = on_cpu
         self.free_rows = 1.0 if on_cpu else 16.0
 
-    def matrix(self, parts: Sequence[Tensor], *, gated: bool = False) -> _Matrix:
-        transposed = to_mlx(np.concatenate(narrowed(*parts))).astype(self.dtype).T
+    def matrix(
+        self, parts: Sequence[Weight], *, gated: bool = False, sparse: bool = False
+    ) -> _Matrix:
+        quantized = [part for part in parts if isinstance(part, Quantized)]
+        # MLX takes whole groups only.
+        if quantized and quantized[0].values.shape[0 if sparse else 1] % GROUP == 0:
+            return _Matrix(self._quantized_product(quantized, sparse), gated)
+        transposed = to_mlx(np.concatenate(narrowed(*map(as_floats, parts)))).astype(self.dtype).T
         mx.eval(transposed)
-        return _Matrix(transposed, gated)
+        return _Matrix(lambda x: x @ transposed, gated)
+
+    def _quantized_product(
+        self, parts: Sequence[Quantized], sparse: bool
+    ) -> Callable[[mx.array], mx.array]:
+        values = np.concatenate([part.values for part in parts])
+        scales = np.concatenate([part.scales for part in parts])
+        if sparse:
+            values, scales = np.ascontiguousarray(values.T), np.ascontiguousarray(scales.T)
+        # MLX's weights are `scale * unsigned byte + bias`.
+        words = mx.array((values.view(np.uint8) ^ 0x80).view(np.uint32))
+        steps = to_mlx(scales).astype(self.dtype)
+        biases = -128 * steps
+        mx.eval(steps, biases)
+        return lambda x: mx.quantized_matmul(x, words, steps, biases, not sparse, GROUP, 8)
 
     def take(self, table: mx.array, rows: Sequence[int] | Small) -> mx.array:
         indices = rows if isinstance(rows, mx.array) else mx.array(np.array(rows, np.uint32))
@@ -103,7 +124,7 @@ class StockBackend:
     ) -> mx.array:
         if norm:
             x = mx.fast.rms_norm(x, norm.weight, norm.epsilon)
-        y = x.astype(self.dtype) @ matrix.transposed
+        y = matrix.multiply(x.astype(self.dtype))
         if matrix.gated:
             gate, y = mx.split(y, 2, axis=1)
             y = _ACTIVATIONS[activation](gate) * y

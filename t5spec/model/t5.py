@@ -1,49 +1,13 @@
 """T5 and its descendants. A model holds weights only; sequences own their caches."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from itertools import accumulate, chain, pairwise
-from typing import NamedTuple, TypeVar
 
 import mlx.core as mx
-import numpy as np
 
-from t5spec.model.backend import Backend, Layout, Matrix, Norm, Plan, Small
+from t5spec.model.backend import Layout, Plan, Small
 from t5spec.model.cache import DecoderCache
-from t5spec.model.config import EMBEDDING, HEAD, T5Config
-from t5spec.model.positions import bias_by_offset
-from t5spec.model.tensors import Tensor, narrowed, to_mlx
-
-Layer = TypeVar("Layer")
-
-
-class Weights(NamedTuple):
-    """Turns a checkpoint's tensors into what a backend computes with."""
-
-    config: T5Config
-    read: Callable[[str], Tensor]
-    ops: Backend
-
-    def matrix(self, prefix: str, *parts: str, gated: bool = False) -> Matrix:
-        return self.ops.matrix([self.read(f"{prefix}.{p}.weight") for p in parts], gated=gated)
-
-    def norm(self, name: str, scale: float = 1.0) -> Norm:
-        weight = self.read(f"{name}.weight").astype(np.float32) * np.float32(scale)
-        return Norm(mx.array(weight), self.config.epsilon)
-
-    def biases(self, stack: str, depth: int) -> list[mx.array]:
-        """Each layer's position bias. Layers that share one get the same array."""
-        names = [self.config.bias_name(stack, layer) for layer in range(depth)]
-        reach, causal = self.config.max_distance, stack == "decoder"
-        tables = {n: mx.array(bias_by_offset(self.read(n), reach, causal=causal)) for n in {*names}}
-        return [tables[name] for name in names]
-
-    def layers(self, kind: Callable[["Weights", str], Layer], stack: str, depth: int) -> list[Layer]:
-        names = [f"{stack}.layers.{index}" for index in range(depth)]
-        if self.ops.load_threads == 1:
-            return [kind(self, name) for name in names]
-        with ThreadPoolExecutor(self.ops.load_threads) as threads:
-            return list(threads.map(lambda name: kind(self, name), names))
+from t5spec.model.weights import Weights
 
 
 class SelfAttention:
@@ -111,15 +75,10 @@ class DecoderLayer:
 class T5:
     """Call it within `mx.stream(model.ops.device)`."""
 
-    def __init__(self, config: T5Config, read: Callable[[str], Tensor], ops: Backend) -> None:
-        weights = Weights(config, read, ops)
-        self.config, self.ops = config, ops
-
-        (embedding,) = narrowed(read(EMBEDDING))
-        self.embedding = to_mlx(embedding)
-        self.head = ops.matrix([embedding if config.tied_head else read(HEAD)])
-        del embedding
-
+    def __init__(self, weights: Weights) -> None:
+        self.config = config = weights.config
+        self.ops, self.int8 = weights.ops, weights.int8
+        self.embedding, self.head = weights.embedding_and_head()
         self.encoder = weights.layers(EncoderLayer, "encoder", config.num_encoder_layers)
         self.encoder_biases = weights.biases("encoder", config.num_encoder_layers)
         self.encoder_norm = weights.norm("encoder.ln")
@@ -135,7 +94,8 @@ class T5:
         if not self.ops.cheap_sync:
             return config.num_decoder_layers
         layer = 6 * config.num_heads * config.d_kv + (2 + config.gated) * config.d_ff
-        return config.d_model * (config.num_decoder_layers * layer + config.vocab_size)
+        weights = config.d_model * (config.num_decoder_layers * layer + config.vocab_size)
+        return weights / 2 if self.int8 else weights
 
     def encode(self, sources: Sequence[Sequence[int]]) -> list[mx.array]:
         """Each source's hidden states. The final norm is fused into `store_sources`."""

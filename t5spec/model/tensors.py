@@ -41,6 +41,12 @@ def narrowed(*tensors: Tensor) -> list[Tensor]:
     return narrow
 
 
+def widened(tensor: Tensor) -> Tensor:
+    if tensor.dtype != BFLOAT16:
+        return tensor.astype(np.float32, copy=False)
+    return np.left_shift(tensor.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
+
+
 def to_mlx(tensor: Tensor) -> mx.array:
     if tensor.dtype != BFLOAT16:
         return mx.array(tensor)

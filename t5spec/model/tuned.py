@@ -12,6 +12,7 @@ from t5spec.errors import first_line
 from t5spec.machine import usable_cpus
 from t5spec.model.backend import Layout, Matrix, Norm, Plan, Ranking, Small
 from t5spec.model.config import Activation
+from t5spec.model.quantize import Quantized, Weight
 from t5spec.model.tensors import BFLOAT16, Tensor, narrowed
 
 INTERFACE = 1  # rises with `kernels/build_info.py.in` when the bindings change
@@ -66,9 +67,14 @@ class TunedBackend:
         self._activations = dict(self._native.Activation.__members__)
         self.load_threads = min(4, self._native.thread_count())
 
-    def matrix(self, parts: Sequence[Tensor], *, gated: bool = False) -> Matrix:
-        arrays = [a.view(np.uint16) if a.dtype == BFLOAT16 else a for a in narrowed(*parts)]
-        return self._native.matrix(self.isa, arrays, gated)
+    def matrix(
+        self, parts: Sequence[Weight], *, gated: bool = False, sparse: bool = False
+    ) -> Matrix:
+        floats = narrowed(*(part for part in parts if not isinstance(part, Quantized)))
+        quantized = [part for part in parts if isinstance(part, Quantized)]
+        values = [_bits(each) for each in floats + [part.values for part in quantized]]
+        scales = [_bits(part.scales) for part in quantized]
+        return self._native.matrix(self.isa, values, scales, gated, sparse)
 
     def take(self, table: mx.array, rows: Sequence[int] | Small) -> mx.array:
         taken: mx.array = self._native.take(table, rows)
@@ -129,3 +135,7 @@ class TunedBackend:
 
     def export(self, logits: mx.array) -> Small:
         return np.array(logits).astype(np.float64)  # a float32 running sum would drop rare tokens
+
+
+def _bits(tensor: Tensor) -> Tensor:
+    return np.ascontiguousarray(tensor.view(np.uint16) if tensor.dtype == BFLOAT16 else tensor)

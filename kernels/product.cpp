@@ -1,14 +1,14 @@
-#include "linear.h"
+// Divides a dense product into tiles, and those among the threads.
 
 #include <algorithm>
 
+#include "dense.h"
 #include "memory.h"
 #include "threads.h"
 
 namespace t5spec {
 namespace {
 
-constexpr int kCacheLine = 64;
 // A block of activations this large, and two slices of weights, stay in the L2 cache.
 constexpr int kBlockRows = 84, kBlockDepth = 1024;
 // How far a lone tile, which only waits for memory, reads ahead.
@@ -24,7 +24,7 @@ struct Split {
 
 class Product {
  public:
-  Product(const Matrix& matrix, const Linear& linear)
+  Product(const DenseMatrix& matrix, const Linear& linear)
       : matrix_(matrix),
         linear_(linear),
         isa_(matrix.isa),
@@ -32,7 +32,7 @@ class Product {
         blocks_(tiles_.count, kBlockRows / isa_.tile_rows),
         slice_depth_(tiles_.count == 1 ? matrix.padded_depth : kBlockDepth) {
     thread_local Scratch staged, partial;
-    staged_ = staged.floats(size_t(linear.rows) * matrix.padded_depth);
+    staged_ = staged.floats(linear.rows * matrix.staged_floats(matrix.padded_depth));
     if (slice_depth_ < matrix.padded_depth) {
       partial_ = partial.floats(size_t(linear.rows) * matrix.panel_count * isa_.panel_width);
     }
@@ -49,15 +49,14 @@ class Product {
 
  private:
   float* staged_tile(int tile) const {
-    return staged_ + size_t(tiles_.start(tile)) * matrix_.padded_depth;
+    return staged_ + tiles_.start(tile) * matrix_.staged_floats(matrix_.padded_depth);
   }
 
   void stage(int tile) const {
     const int rows = tiles_.length(tile);
     for (int row = 0; row < rows; ++row) {
       const float* x = linear_.x + size_t(tiles_.start(tile) + row) * matrix_.depth;
-      isa_.stage(x, matrix_.depth, linear_.norm, linear_.epsilon, staged_tile(tile) + row * kRun,
-                 rows);
+      isa_.stage(matrix_.type, x, matrix_.depth, linear_.norm, linear_.epsilon, staged_tile(tile), row, rows);
     }
   }
 
@@ -79,7 +78,7 @@ class Product {
                         ? partial_ + (size_t(panel) * linear_.rows + first_row) * isa_.panel_width
                         : local_sums;
       isa_.multiply(matrix_.type, rows,
-                    {staged_tile(tile) + size_t(k) * rows, slice, depth, sums, k > 0, ahead, step});
+                    {staged_tile(tile) + matrix_.staged_floats(k) * rows, slice, depth, sums, k > 0, ahead, step});
       if (k + depth == matrix_.padded_depth) finish(sums, first_row, rows, panel);
     }
   }
@@ -96,7 +95,7 @@ class Product {
                  .columns = std::min(matrix_.outputs_per_panel(), matrix_.outputs - column)});
   }
 
-  const Matrix& matrix_;
+  const DenseMatrix& matrix_;
   const Linear& linear_;
   const Isa& isa_;
   const Split tiles_, blocks_;
@@ -107,8 +106,8 @@ class Product {
 
 }  // namespace
 
-void run_linear(const Matrix& matrix, const Linear& linear) {
-  if (linear.rows > 0) Product(matrix, linear).run();
+void DenseMatrix::apply(const Linear& linear) const {
+  if (linear.rows > 0) Product(*this, linear).run();
 }
 
 }  // namespace t5spec
