@@ -36,6 +36,7 @@ void attend_head(const Isa& isa, const Layout& layout, const Attention& attentio
                 .slot_stride = memory.slot_stride,
                 .key_count = end - first,
                 .head_size = size,
+                .first_read = i == 0,
                 .scores = scores.data(),
                 .out = attention.out + (row * attention.heads + head) * size});
   }

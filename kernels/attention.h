@@ -9,8 +9,8 @@ namespace t5spec {
 
 // Which keys each query sees. The Python class `Layout` describes the arguments.
 struct Layout {
-  Layout(const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots,
-         bool causal, int window);
+  Layout(const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots, bool causal,
+         int window);
 
   // A few successive queries of one sequence: the unit of work, for each head.
   struct Queries {

@@ -26,35 +26,34 @@ DenseMatrix::DenseMatrix(const Isa& isa, WeightType type, const std::vector<Matr
       gated(gated),
       padded_depth(round_up(depth, type == WeightType::int8 ? kGroup : kRun)),
       panel_count(count_of(outputs, outputs_per_panel())),
-      panels_(allocate_weights(panel_count * panel_bytes(padded_depth))) {
+      // Staggered, so that the planes don't compete for one set of the cache.
+      plane_stride(round_up(panel_count * panel_bytes(padded_depth), 4096) + 4096 / kPlanes),
+      planes_(allocate_weights(kPlanes * plane_stride + trailer_offset(panel_count, 0))) {
   const size_t row_bytes = size_t(padded_depth) * weight_bytes();
   const std::vector<char> zeros(row_bytes);
   std::vector<char> padded(depth == padded_depth ? 0 : isa.panel_width * row_bytes);
-  std::vector<MatrixPart> rows(isa.panel_width);
-  std::vector<const char*> data(isa.panel_width);
+  std::vector<const char*> rows(isa.panel_width);
   for (int index = 0; index < panel_count; ++index) {
     for (int column = 0; column < isa.panel_width; ++column) {
-      MatrixPart& row = rows[column] = source_row(parts, index, column);
-      if (!row.data) {
-        row.data = zeros.data();
-      } else if (depth != padded_depth) {
+      MatrixPart row = source_row(parts, index, column);
+      if (row.data && depth != padded_depth) {
         std::memcpy(&padded[column * row_bytes], row.data, size_t(depth) * weight_bytes());
         row.data = &padded[column * row_bytes];
       }
-      data[column] = row.data;
+      if (row.scales) write_trailers(row, index, column);
+      rows[column] = row.data ? row.data : zeros.data();
     }
-    char* panel = panels_.get() + index * panel_bytes(padded_depth);
-    if (type == WeightType::int8) {
-      pack_groups(rows, panel);
-    } else {
-      isa.interleave(data.data(), row_bytes / 4, panel);
-    }
+    isa.interleave(rows.data(), row_bytes / 4, panel(index), plane_stride);
   }
 }
 
-size_t DenseMatrix::panel_bytes(int k) const {
-  const size_t column = type == WeightType::int8 ? k / kGroup * (kGroup + 4) : k * weight_bytes();
-  return column * isa.panel_width;
+char* DenseMatrix::trailers(int panel, int k) const {
+  return planes_.get() + kPlanes * plane_stride + trailer_offset(panel, k);
+}
+
+size_t DenseMatrix::trailer_offset(int panel, int k) const {
+  if (type != WeightType::int8) return 0;
+  return (size_t(panel) * padded_depth + k) / kGroup * isa.panel_width * 4;
 }
 
 size_t DenseMatrix::staged_floats(int k) const {
@@ -73,17 +72,12 @@ MatrixPart DenseMatrix::source_row(const std::vector<MatrixPart>& parts, int pan
           part->scales ? part->scales + row * (padded_depth / kGroup) : nullptr};
 }
 
-void DenseMatrix::pack_groups(const std::vector<MatrixPart>& rows, char* panel) const {
-  std::vector<const char*> data(rows.size());
-  for (int group = 0; group < padded_depth / kGroup; ++group, panel += panel_bytes(kGroup)) {
-    for (size_t column = 0; column < rows.size(); ++column) {
-      data[column] = rows[column].data + group * kGroup;
-      const int8_t* weights = reinterpret_cast<const int8_t*>(data[column]);
-      const uint16_t trailer[] = {uint16_t(std::accumulate(weights, weights + kGroup, 0)),
-                                  rows[column].scales ? rows[column].scales[group] : uint16_t{}};
-      std::memcpy(panel + kGroup * rows.size() + 4 * column, trailer, 4);
-    }
-    isa.interleave(data.data(), kGroup / 4, panel);
+void DenseMatrix::write_trailers(const MatrixPart& row, int panel, int column) const {
+  for (int k = 0; k < padded_depth; k += kGroup) {
+    const int8_t* group = reinterpret_cast<const int8_t*>(row.data) + k;
+    const uint16_t trailer[] = {uint16_t(std::accumulate(group, group + kGroup, 0)),
+                                row.scales[k / kGroup]};
+    std::memcpy(trailers(panel, k) + 4 * column, trailer, 4);
   }
 }
 

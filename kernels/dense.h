@@ -19,19 +19,22 @@ class DenseMatrix : public Matrix {
   bool fuses() const override { return true; }
 
   int outputs_per_panel() const { return gated ? isa.panel_width / 2 : isa.panel_width; }
-  // The size of the first `k` steps of depth: in a panel, and in a staged row of activations.
-  size_t panel_bytes(int k) const;
+  // The size of the first `k` steps of depth: in one plane of a panel, and in a staged row.
+  size_t panel_bytes(int k) const { return size_t(k) * weight_bytes() * isa.panel_width / kPlanes; }
   size_t staged_floats(int k) const;
-  const char* panel(int index) const { return panels_.get() + index * panel_bytes(padded_depth); }
+  char* panel(int index) const { return planes_.get() + index * panel_bytes(padded_depth); }
+  char* trailers(int panel, int k) const;
 
   const bool gated;
   const int padded_depth, panel_count;
+  const size_t plane_stride;
 
  private:
   MatrixPart source_row(const std::vector<MatrixPart>& parts, int panel, int column) const;
-  void pack_groups(const std::vector<MatrixPart>& rows, char* panel) const;
+  size_t trailer_offset(int panel, int k) const;
+  void write_trailers(const MatrixPart& row, int panel, int column) const;
 
-  std::shared_ptr<char> panels_;
+  std::shared_ptr<char> planes_;  // and after them, the trailers
 };
 
 }  // namespace t5spec

@@ -14,10 +14,14 @@ enum class Activation { none, relu, gelu, gelu_tanh, silu };
 
 // Activations are staged in runs of this many values, so depths are padded to a multiple of it.
 constexpr int kRun = 16;
-// This many int8 weights share a scale. A sparse matrix's strips are as wide.
+// This many int8 weights share a scale.
 constexpr int kGroup = 128;
+constexpr int kWidestStrip = 4 * kGroup;
 constexpr int kMaxTileSums = 12 * 32;
 constexpr int kCacheLine = 64;
+// A dense matrix is dealt out over this many planes. Memory delivers a quarter more to a core that
+// reads several streams than to one that reads a single one.
+constexpr int kPlanes = 8;
 
 // Activations for int8 weights. Each is `offset + scale * byte`.
 struct StagedGroup {
@@ -28,7 +32,9 @@ struct StagedGroup {
 // A few rows of activations times one panel of weights, summed in registers.
 struct Tile {
   const float* staged;  // [depth / kRun][rows][kRun], or StagedGroups as [depth / kGroup][rows]
-  const char* panel;
+  const char* panel;    // in the first plane
+  ptrdiff_t plane_stride;
+  const char* trailers;  // for int8: [group][column], each the sum and the scale of a group
   int depth;
   float* sums;  // [rows][panel width]
   bool resume;  // add to `sums` instead of starting from zero
@@ -52,12 +58,13 @@ struct Term {
   float value;
 };
 
-// One row's terms times kGroup columns of a sparse matrix.
+// One row's terms times some columns of a sparse matrix, which start at a multiple of kGroup.
 struct Strip {
   const Term* terms;
   int count;
-  const char* weights;     // [depth][kGroup]
-  const uint16_t* scales;  // [depth], for int8
+  const char* weights;     // [depth][width]
+  const uint16_t* scales;  // for int8: [depth][width / kGroup]
+  size_t width;
   const float* residual;
   float* out;
   int columns;
@@ -72,7 +79,8 @@ struct HeadQuery {
   size_t slot_stride;
   int key_count;
   int head_size;
-  float* scores;  // holds the position bias on entry
+  bool first_read;  // whether the keys and values have yet to come from memory
+  float* scores;    // holds the position bias on entry
   float* out;
 };
 
@@ -86,12 +94,13 @@ struct Isa {
   const char* name;
   int panel_width;
   int tile_rows;
-  void (*interleave)(const char* const* rows, int words, char* panel);
+  void (*interleave)(const char* const* rows, int words, char* panel, size_t plane_stride);
   void (*stage)(WeightType type, const float* row, int depth, const float* norm, float epsilon,
                 float* tile, int index, int rows);
   void (*multiply)(WeightType type, int rows, const Tile& tile);
   void (*finish)(const float* sums, int rows, const Epilogue& epilogue);
-  void (*transpose)(WeightType type, const char* source, int rows, int depth, char* strip);
+  void (*transpose)(WeightType type, const char* source, int rows, int depth, char* to,
+                    size_t width);
   int (*find_terms)(const float* row, int depth, Term* terms);
   void (*sum_terms)(WeightType type, const Strip& strip);
   void (*attend)(const HeadQuery& head);

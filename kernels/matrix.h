@@ -33,7 +33,9 @@ class Matrix {
   // Whether `apply` can do the norm and the activation.
   virtual bool fuses() const = 0;
 
-  int weight_bytes() const { return type == WeightType::float32 ? 4 : type == WeightType::int8 ? 1 : 2; }
+  int weight_bytes() const {
+    return type == WeightType::float32 ? 4 : type == WeightType::int8 ? 1 : 2;
+  }
 
   const Isa& isa;
   const WeightType type;

@@ -80,16 +80,22 @@ NB_MODULE(native, m) {
       .value("silu", Activation::silu);
 
   // Kernels get their own reference to these, so that MLX's thread can drop it without the GIL.
-  struct MatrixRef { std::shared_ptr<Matrix> matrix; };
-  struct LayoutRef { std::shared_ptr<Layout> layout; };
-  struct SlotsRef { std::shared_ptr<std::vector<int>> slots; };
+  struct MatrixRef {
+    std::shared_ptr<Matrix> matrix;
+  };
+  struct LayoutRef {
+    std::shared_ptr<Layout> layout;
+  };
+  struct SlotsRef {
+    std::shared_ptr<std::vector<int>> slots;
+  };
   nb::class_<MatrixRef>(m, "Matrix");
   nb::class_<LayoutRef>(m, "Layout");
   nb::class_<SlotsRef>(m, "Slots");
 
-  m.def("matrix", [](const Isa& isa, const std::vector<HostMatrix>& parts, const std::vector<Scales>& scales, bool gated, bool sparse) {
-    return MatrixRef{pack(isa, parts, scales, gated, sparse)};
-  });
+  m.def("matrix",
+        [](const Isa& isa, const std::vector<HostMatrix>& parts, const std::vector<Scales>& scales,
+           bool gated, bool sparse) { return MatrixRef{pack(isa, parts, scales, gated, sparse)}; });
   m.def("layout", [](const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots,
                      bool causal, int window) {
     return LayoutRef{std::make_shared<Layout>(query_counts, std::move(key_slots), causal, window)};
@@ -113,9 +119,8 @@ NB_MODULE(native, m) {
   m.def(
       "attend",
       [](const Isa& isa, const mx::array& projected, const MaybeArray& cache, const LayoutRef& ref,
-         int heads, const MaybeArray& bias) {
-        return attend(isa, projected, cache, ref.layout, heads, bias);
-      },
+         int heads,
+         const MaybeArray& bias) { return attend(isa, projected, cache, ref.layout, heads, bias); },
       "isa"_a, "projected"_a, "cache"_a.none(), "layout"_a, "heads"_a, "bias"_a.none());
   m.def("rank", &rank);
   m.def("fuse", &fuse);

@@ -69,7 +69,7 @@ mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const Maybe
   const int norm_at = add_input(inputs, norm), residual_at = add_input(inputs, residual);
   return defer("Linear", shape, std::move(inputs), [=](void* const* in, float* out) {
     matrix->apply({floats(in[0]), rows, norm_at ? floats(in[norm_at]) : nullptr, epsilon,
-                         activation, residual_at ? floats(in[residual_at]) : nullptr, out});
+                   activation, residual_at ? floats(in[residual_at]) : nullptr, out});
   });
 }
 

@@ -109,8 +109,10 @@ class Program {
     if (auto known = seen.find(array.id()); known != seen.end()) return known->second;
     Value value;
     if (const TunedOp* op = pending_op(array)) {
-      value = {.kernel = op->kernel, .in_place = op->in_place, .size = round_up(array.size(), kAlign)};
-      for (const mx::array& input : array.inputs()) value.arguments.push_back(add(input, inputs, seen));
+      value = {
+          .kernel = op->kernel, .in_place = op->in_place, .size = round_up(array.size(), kAlign)};
+      for (const mx::array& input : array.inputs())
+        value.arguments.push_back(add(input, inputs, seen));
       for (int argument : value.arguments) values_[argument].last_use = values_.size();
     } else {
       value.place = inputs.size();

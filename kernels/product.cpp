@@ -11,8 +11,8 @@ namespace {
 
 // A block of activations this large, and two slices of weights, stay in the L2 cache.
 constexpr int kBlockRows = 84, kBlockDepth = 1024;
-// How far a lone tile, which only waits for memory, reads ahead.
-constexpr int kReadAhead = 4096;
+// How far a lone tile, which only waits for memory, reads ahead in each plane.
+constexpr int kReadAhead = 768;
 
 // Cuts `size` things into the fewest, most even parts of at most `limit`.
 struct Split {
@@ -56,7 +56,8 @@ class Product {
     const int rows = tiles_.length(tile);
     for (int row = 0; row < rows; ++row) {
       const float* x = linear_.x + size_t(tiles_.start(tile) + row) * matrix_.depth;
-      isa_.stage(matrix_.type, x, matrix_.depth, linear_.norm, linear_.epsilon, staged_tile(tile), row, rows);
+      isa_.stage(matrix_.type, x, matrix_.depth, linear_.norm, linear_.epsilon, staged_tile(tile),
+                 row, rows);
     }
   }
 
@@ -78,7 +79,15 @@ class Product {
                         ? partial_ + (size_t(panel) * linear_.rows + first_row) * isa_.panel_width
                         : local_sums;
       isa_.multiply(matrix_.type, rows,
-                    {staged_tile(tile) + matrix_.staged_floats(k) * rows, slice, depth, sums, k > 0, ahead, step});
+                    {.staged = staged_tile(tile) + matrix_.staged_floats(k) * rows,
+                     .panel = slice,
+                     .plane_stride = ptrdiff_t(matrix_.plane_stride),
+                     .trailers = matrix_.trailers(panel, k),
+                     .depth = depth,
+                     .sums = sums,
+                     .resume = k > 0,
+                     .prefetch = ahead,
+                     .prefetch_step = step});
       if (k + depth == matrix_.padded_depth) finish(sums, first_row, rows, panel);
     }
   }

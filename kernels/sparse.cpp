@@ -6,21 +6,17 @@
 #include "threads.h"
 
 namespace t5spec {
-namespace {
-
-constexpr int kRowsPerTask = 32;
-
-}  // namespace
 
 SparseMatrix::SparseMatrix(const Isa& isa, WeightType type, const MatrixPart& part, int depth)
     : Matrix(isa, type, depth, part.outputs),
-      strip_count_(count_of(outputs, kGroup)),
-      strips_(allocate_weights(strip_count_ * strip_bytes())) {
-  for (int strip = 0; strip < strip_count_; ++strip) {
-    isa.transpose(type, part.data + strip * strip_bytes(), std::min(kGroup, outputs - strip * kGroup),
-                  depth, strips_.get() + strip * strip_bytes());
-  }
-  if (part.scales) scales_.assign(part.scales, part.scales + size_t(strip_count_) * depth);
+      width_(round_up(outputs, kGroup)),
+      weights_(allocate_weights(depth * width_ * weight_bytes())) {
+  isa.transpose(type, part.data, outputs, depth, weights_.get(), width_);
+  if (!part.scales) return;
+  const size_t groups = width_ / kGroup;
+  scales_.resize(depth * groups);
+  isa.transpose(WeightType::bfloat16, reinterpret_cast<const char*>(part.scales), groups, depth,
+                reinterpret_cast<char*>(scales_.data()), groups);
 }
 
 void SparseMatrix::apply(const Linear& linear) const {
@@ -32,19 +28,18 @@ void SparseMatrix::apply(const Linear& linear) const {
     own->index = isa.find_terms(linear.x + size_t(row) * depth, depth, own + 1);
   });
 
-  const int blocks = count_of(linear.rows, kRowsPerTask);
-  parallel_for(strip_count_ * blocks, [&](int task) {
-    const int strip = task / blocks, first = task % blocks * kRowsPerTask;
-    for (int row = first; row < std::min(first + kRowsPerTask, linear.rows); ++row) {
-      const size_t at = size_t(row) * outputs + strip * kGroup;
-      isa.sum_terms(type, {.terms = terms + row * stride + 1,
-                           .count = terms[row * stride].index,
-                           .weights = strips_.get() + strip * strip_bytes(),
-                           .scales = scales_.empty() ? nullptr : &scales_[size_t(strip) * depth],
-                           .residual = linear.residual ? linear.residual + at : nullptr,
-                           .out = linear.out + at,
-                           .columns = std::min(kGroup, outputs - strip * kGroup)});
-    }
+  const int span = std::min<int>(round_up(width_ / 2, kGroup), kWidestStrip);
+  parallel_for(count_of(outputs, span) * linear.rows, [&](int task) {
+    const int column = task / linear.rows * span, row = task % linear.rows;
+    const size_t at = size_t(row) * outputs + column;
+    isa.sum_terms(type, {.terms = terms + row * stride + 1,
+                         .count = terms[row * stride].index,
+                         .weights = weights_.get() + column * weight_bytes(),
+                         .scales = scales_.empty() ? nullptr : &scales_[column / kGroup],
+                         .width = width_,
+                         .residual = linear.residual ? linear.residual + at : nullptr,
+                         .out = linear.out + at,
+                         .columns = std::min(span, outputs - column)});
   });
 }
 

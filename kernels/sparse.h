@@ -20,11 +20,9 @@ class SparseMatrix : public Matrix {
   bool fuses() const override { return false; }
 
  private:
-  size_t strip_bytes() const { return size_t(depth) * kGroup * weight_bytes(); }
-
-  const int strip_count_;
-  std::shared_ptr<char> strips_;  // [strip][depth][kGroup outputs]
-  std::vector<uint16_t> scales_;
+  const size_t width_;             // the outputs, padded
+  std::shared_ptr<char> weights_;  // [depth][width]
+  std::vector<uint16_t> scales_;   // [depth][groups]
 };
 
 }  // namespace t5spec

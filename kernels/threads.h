@@ -13,7 +13,8 @@ void run_tasks(int count, void (*call)(const void* task, int index), const void*
 // reads memory in order, and then helps with the others' runs.
 template <class Task>
 void parallel_for(int count, const Task& task) {
-  run_tasks(count, [](const void* t, int index) { (*static_cast<const Task*>(t))(index); }, &task);
+  run_tasks(
+      count, [](const void* t, int index) { (*static_cast<const Task*>(t))(index); }, &task);
 }
 
 }  // namespace t5spec

@@ -1,11 +1,11 @@
 // The inner loops of a matrix product in integers.
 //
-// A panel's word holds four successive weights. After each group of kGroup comes one more word,
-// with the group's sum and its scale. Activations get a scale and an offset for each group, so
-// that an outlier costs only its neighbours their precision.
+// A panel's word holds four successive weights. Activations get a scale and an offset for each
+// group of kGroup, so that an outlier costs only its neighbours their precision.
 #pragma once
 
 #include "../isa.h"
+#include "cursor.h"
 #include "vec.h"
 
 namespace t5spec {
@@ -43,7 +43,8 @@ inline Ints dot(Ints sums, Ints inputs, Ints weights) {
   return vdotq_s32(sums, (int8x16_t)inputs, (int8x16_t)weights);
 #elif defined(T5SPEC_NEON)
   const int8x16_t a = (int8x16_t)inputs, b = (int8x16_t)weights;
-  return vpadalq_s16(sums, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+  return vpadalq_s16(sums,
+                     vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
 #else
   for (int shift = 0; shift < 32; shift += 8) {
     sums += ((Ints)((Words)inputs << shift) >> 24) * ((Ints)((Words)weights << shift) >> 24);
@@ -77,44 +78,45 @@ void stage_bytes(const float* row, int depth, const float* norm, float scale, St
 
 template <int kRows>
 void multiply_bytes(const Tile& tile) {
-  const char* panel = tile.panel;
-  const char* prefetch = tile.prefetch;
-  const int prefetch_step = tile.prefetch_step;
-  const auto next_word = [&] {
-    for (int line = 0; line < kPanelRowBytes; line += kCacheLine, prefetch += prefetch_step) {
-      __builtin_prefetch(prefetch, 0, 2);
-    }
-    panel += kPanelRowBytes;
-  };
+  Cursor cursor(tile);
   if (!tile.resume) __builtin_memset(tile.sums, 0, kRows * kPanelWidth * sizeof(float));
 
   const StagedGroup* inputs = reinterpret_cast<const StagedGroup*>(tile.staged);
-  for (int group = 0; group < tile.depth / kGroup; ++group, inputs += kRows, next_word()) {
+  for (int group = 0; group < tile.depth / kGroup; ++group, inputs += kRows) {
+    const char* trailers = tile.trailers + group * kPanelRowBytes;
+    for (int at = 0; at < kPanelRowBytes; at += kCacheLine)
+      __builtin_prefetch(trailers + 2 * kPanelRowBytes + at);
     Ints dots[kRows * kPanelVecs] = {};
 #pragma GCC unroll 1
-    for (int k = 0; k < kGroup; k += 4, next_word()) {
-      Ints weights[kPanelVecs];
+    for (int round = 0; round < kGroup; round += 4 * kPlanes, cursor.wrap()) {
+#pragma GCC unroll 1
+      for (int k = round; k < round + 4 * kPlanes; k += 4, cursor.next_plane()) {
+        Ints weights[kPanelVecs];
 #pragma GCC unroll 4
-      for (int v = 0; v < kPanelVecs; ++v) weights[v] = load<Ints>(panel + v * sizeof(Ints));
+        for (int v = 0; v < kPanelVecs; ++v)
+          weights[v] = load<Ints>(cursor.words + v * sizeof(Ints));
 #pragma GCC unroll 16
-      for (int row = 0; row < kRows; ++row) {
-        const Ints input = load<int32_t>(inputs[row].bytes + k) - Ints{};
+        for (int row = 0; row < kRows; ++row) {
+          const Ints input = load<int32_t>(inputs[row].bytes + k) - Ints{};
 #pragma GCC unroll 4
-        for (int v = 0; v < kPanelVecs; ++v) {
-          dots[row * kPanelVecs + v] = dot(dots[row * kPanelVecs + v], input, weights[v]);
+          for (int v = 0; v < kPanelVecs; ++v) {
+            dots[row * kPanelVecs + v] = dot(dots[row * kPanelVecs + v], input, weights[v]);
+          }
         }
       }
     }
 #pragma GCC unroll 4
     for (int v = 0; v < kPanelVecs; ++v) {
-      const Words trailer = load<Words>(panel + v * sizeof(Words));
+      const Words trailer = load<Words>(trailers + v * sizeof(Words));
       const Vec weight_scale = (Vec)(trailer & 0xffff0000u);
       const Vec weight_sum = __builtin_convertvector((Ints)(trailer << 16) >> 16, Vec);
 #pragma GCC unroll 16
       for (int row = 0; row < kRows; ++row) {
         float* sum = tile.sums + row * kPanelWidth + v * kLanes;
-        const Vec scaled = __builtin_convertvector(dots[row * kPanelVecs + v], Vec) * inputs[row].scale;
-        store(sum, fma(fma(splat(inputs[row].offset), weight_sum, scaled), weight_scale, load(sum)));
+        const Vec scaled =
+            __builtin_convertvector(dots[row * kPanelVecs + v], Vec) * inputs[row].scale;
+        store(sum,
+              fma(fma(splat(inputs[row].offset), weight_sum, scaled), weight_scale, load(sum)));
       }
     }
   }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "../isa.h"
+#include "cursor.h"
 #include "int8.h"
 #include "vec.h"
 
@@ -14,8 +15,8 @@ namespace {
 
 static_assert(kTileRows * kPanelWidth <= kMaxTileSums);
 
-// Transposes kPanelWidth rows of `words` words, a multiple of four, into a panel.
-void interleave(const char* const* rows, int words, char* panel) {
+// Transposes kPanelWidth rows of `words` words, a multiple of kPlanes, into a panel.
+void interleave(const char* const* rows, int words, char* panel, size_t plane_stride) {
   using Quad = uint32_t __attribute__((vector_size(16)));
   const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
   const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
@@ -25,11 +26,12 @@ void interleave(const char* const* rows, int words, char* panel) {
       for (int word = block; word < block + kBlock && word < words; word += 4) {
         Quad in[4];
         for (int i = 0; i < 4; ++i) in[i] = load<Quad>(rows[column + i] + 4 * word);
-        char* out = panel + size_t(word) * kPanelRowBytes + 4 * column;
+        char* out =
+            panel + word % kPlanes * plane_stride + word / kPlanes * kPanelRowBytes + 4 * column;
         store(out, low(low(in[0], in[2]), low(in[1], in[3])));
-        store(out + kPanelRowBytes, high(low(in[0], in[2]), low(in[1], in[3])));
-        store(out + 2 * kPanelRowBytes, low(high(in[0], in[2]), high(in[1], in[3])));
-        store(out + 3 * kPanelRowBytes, high(high(in[0], in[2]), high(in[1], in[3])));
+        store(out + plane_stride, high(low(in[0], in[2]), low(in[1], in[3])));
+        store(out + 2 * plane_stride, low(high(in[0], in[2]), high(in[1], in[3])));
+        store(out + 3 * plane_stride, high(high(in[0], in[2]), high(in[1], in[3])));
       }
     }
   }
@@ -76,29 +78,28 @@ void multiply_tile(const Tile& tile) {
   for (int i = 0; i < kRows * kPanelVecs; ++i) {
     sums[i] = tile.resume ? load(tile.sums + i * kLanes) : Vec{};
   }
-  const char* panel = tile.panel;
-  const char* prefetch = tile.prefetch;
-  const int prefetch_step = tile.prefetch_step;
+  Cursor cursor(tile);
   const float* end = tile.staged + size_t(tile.depth) * kRows;
   for (const float* run = tile.staged; run < end; run += kRows * kRun) {
+    for (const float* round = run; round < run + kRun; round += kPlanes * kPerWord, cursor.wrap()) {
 #pragma GCC unroll 1
-    for (const float* x = run; x < run + kRun; x += kPerWord, panel += kPanelRowBytes) {
-      for (int line = 0; line < kPanelRowBytes; line += kCacheLine, prefetch += prefetch_step) {
-        __builtin_prefetch(prefetch, 0, 2);
-      }
+      for (const float* x = round; x < round + kPlanes * kPerWord;
+           x += kPerWord, cursor.next_plane()) {
 #pragma GCC unroll 2
-      for (int half = 0; half < kPerWord; ++half) {
-        // Keeps the compiler from holding both halves at once, which would spill the sums.
-        asm volatile("" : "+r"(panel), "+r"(x));
-        Vec weights[kPanelVecs];
+        for (int half = 0; half < kPerWord; ++half) {
+          // Keeps the compiler from holding both halves at once, which would spill the sums.
+          asm volatile("" : "+r"(cursor.words), "+r"(x));
+          Vec weights[kPanelVecs];
 #pragma GCC unroll 4
-        for (int v = 0; v < kPanelVecs; ++v) weights[v] = widen<kType>(panel + v * sizeof(Vec), half);
+          for (int v = 0; v < kPanelVecs; ++v)
+            weights[v] = widen<kType>(cursor.words + v * sizeof(Vec), half);
 #pragma GCC unroll 16
-        for (int row = 0; row < kRows; ++row) {
-          const Vec input = splat(x[row * kRun + half]);
+          for (int row = 0; row < kRows; ++row) {
+            const Vec input = splat(x[row * kRun + half]);
 #pragma GCC unroll 4
-          for (int v = 0; v < kPanelVecs; ++v) {
-            sums[row * kPanelVecs + v] = fma(input, weights[v], sums[row * kPanelVecs + v]);
+            for (int v = 0; v < kPanelVecs; ++v) {
+              sums[row * kPanelVecs + v] = fma(input, weights[v], sums[row * kPanelVecs + v]);
+            }
           }
         }
       }

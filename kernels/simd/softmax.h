@@ -31,7 +31,8 @@ float sum_exp(const float* row, int size, float shift, float* terms) {
 Peak peak(const float* row, int size) {
   const float largest = largest_of(row, size);
   int index = 0;
-  while (index + kLanes < size && nonzero_lanes(load(row + index) - largest) == (1u << kLanes) - 1) {
+  while (index + kLanes < size &&
+         nonzero_lanes(load(row + index) - largest) == (1u << kLanes) - 1) {
     index += kLanes;
   }
   while (index < size - 1 && row[index] != largest) ++index;
@@ -44,10 +45,14 @@ void attend_sized(const HeadQuery& head) {
   const int size = kHeadSize ? kHeadSize : head.head_size;
   for (int key = 0; key < head.key_count; ++key) {
     const size_t at = head.slots[key] * head.slot_stride;
+    const size_t later = head.slots[key + 8 < head.key_count ? key + 8 : key] * head.slot_stride;
     Vec products{};
 #pragma GCC unroll 8
     for (int i = 0; i < size; i += kLanes) {
-      __builtin_prefetch(head.values + at + i);
+      if (head.first_read && i % 16 == 0) {
+        __builtin_prefetch(head.keys + later + i);
+        __builtin_prefetch(head.values + at + i, 0, 2);
+      }
       products = fma(load_some(head.query + i, size - i), load_some(head.keys + at + i, size - i),
                      products);
     }

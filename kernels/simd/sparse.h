@@ -9,7 +9,7 @@ namespace {
 
 // Transposes an 8 x 8 block in registers, by zipping its rows three times.
 template <class T>
-void transpose_block(const T* from, size_t stride, T* to) {
+void transpose_block(const T* from, size_t stride, T* to, size_t width) {
   typedef T Eight __attribute__((vector_size(8 * sizeof(T))));
   Eight rows[8], zipped[8];
   for (int i = 0; i < 8; ++i) __builtin_memcpy(rows + i, from + i * stride, sizeof(Eight));
@@ -21,31 +21,42 @@ void transpose_block(const T* from, size_t stride, T* to) {
     }
     for (int i = 0; i < 8; ++i) rows[i] = zipped[i];
   }
-  for (int i = 0; i < 8; ++i) __builtin_memcpy(to + i * kGroup, rows + i, sizeof(Eight));
+  for (int i = 0; i < 8; ++i) __builtin_memcpy(to + i * width, rows + i, sizeof(Eight));
 }
 
 template <class T>
-void transpose_as(const char* source, int rows, int depth, char* strip) {
+void transpose_as(const char* source, size_t rows, size_t depth, char* target, size_t width) {
   const T* from = reinterpret_cast<const T*>(source);
-  T* to = reinterpret_cast<T*>(strip);
-  constexpr int kBlock = 64;
-  const int whole = rows == kGroup ? depth / kBlock * kBlock : 0;
-  for (int block = 0; block < whole; block += kBlock) {
-    for (int row = 0; row < rows; row += 8) {
-      for (size_t k = block; k < size_t(block + kBlock); k += 8) {
-        transpose_block(from + size_t(row) * depth + k, depth, to + k * kGroup + row);
+  T* to = reinterpret_cast<T*>(target);
+  constexpr size_t kBlock = 64;
+  for (size_t left = 0; left < depth; left += kBlock) {
+    for (size_t top = 0; top < rows; top += kBlock) {
+      if (left + kBlock <= depth && top + kBlock <= rows) {
+        // Both matrices have rows far apart, which would evict each other from the cache.
+        T block[kBlock * kBlock];
+        for (size_t row = 0; row < kBlock; row += 8) {
+          for (size_t k = 0; k < kBlock; k += 8) {
+            transpose_block(from + (top + row) * depth + left + k, depth, block + k * kBlock + row,
+                            kBlock);
+          }
+        }
+        for (size_t k = 0; k < kBlock; ++k) {
+          __builtin_memcpy(to + (left + k) * width + top, block + k * kBlock, kBlock * sizeof(T));
+        }
+        continue;
+      }
+      for (size_t k = left; k < left + kBlock && k < depth; ++k) {
+        for (size_t row = top; row < top + kBlock && row < rows; ++row)
+          to[k * width + row] = from[row * depth + k];
       }
     }
   }
-  for (size_t k = whole; k < size_t(depth); ++k) {
-    for (size_t row = 0; row < size_t(rows); ++row) to[k * kGroup + row] = from[row * depth + k];
-  }
 }
 
-void transpose(WeightType type, const char* source, int rows, int depth, char* strip) {
-  if (type == WeightType::float32) return transpose_as<uint32_t>(source, rows, depth, strip);
-  if (type == WeightType::bfloat16) return transpose_as<uint16_t>(source, rows, depth, strip);
-  transpose_as<uint8_t>(source, rows, depth, strip);
+void transpose(WeightType type, const char* from, int rows, int depth, char* to, size_t width) {
+  if (type == WeightType::float32) return transpose_as<uint32_t>(from, rows, depth, to, width);
+  if (type == WeightType::bfloat16) return transpose_as<uint16_t>(from, rows, depth, to, width);
+  transpose_as<uint8_t>(from, rows, depth, to, width);
 }
 
 int find_terms(const float* row, int depth, Term* terms) {
@@ -71,39 +82,59 @@ inline Vec unpack(Words words, int part) {
   return kPerWord == 4 ? __builtin_convertvector((Ints)top, Vec) : (Vec)top;
 }
 
-template <int kPerWord>
-void sum_terms_as(const Strip& strip) {
-  constexpr int kRowBytes = 4 * kGroup / kPerWord, kSums = 8, kAhead = 12;
-  const auto prefetch = [&](int term) {
-    if (term >= strip.count) return;
-    const size_t k = strip.terms[term].index;
-    for (int at = 0; at < kRowBytes; at += 64) __builtin_prefetch(strip.weights + k * kRowBytes + at);
-    if (kPerWord == 4) __builtin_prefetch(strip.scales + k);
-  };
-  for (int term = 0; term < kAhead; ++term) prefetch(term);
-
-  float totals[kGroup];
-  for (int first = 0; first < kGroup; first += kSums * kLanes) {
-    Vec sums[kSums] = {};
-    for (int term = 0; term < strip.count; ++term) {
-      if (first == 0) prefetch(term + kAhead);
-      auto [k, input] = strip.terms[term];
-      if (kPerWord == 4) input *= 0x1p-24f * __builtin_bit_cast(float, uint32_t(strip.scales[k]) << 16);
-      const char* row = strip.weights + size_t(k) * kRowBytes + 4 * first / kPerWord;
-#pragma GCC unroll 8
-      for (int v = 0; v < kSums; ++v) {
-        const Words words = load<Words>(row + v / kPerWord * sizeof(Words));
-        sums[v] = fma(splat(input), unpack<kPerWord>(words, v % kPerWord), sums[v]);
+// Adds kTerms terms to `sums`, which holds the columns of each vector of words part by part.
+template <int kPerWord, int kTerms>
+inline void add_terms(const Strip& strip, const Term* terms, Vec* sums) {
+  constexpr int kBytes = 4 / kPerWord;
+  for (int first = 0; first < strip.columns; first += kGroup) {
+    const char* rows[kTerms];
+    Vec inputs[kTerms];
+    for (int i = 0; i < kTerms; ++i) {
+      const size_t at = terms[i].index * strip.width + first;
+      rows[i] = strip.weights + at * kBytes;
+      inputs[i] = splat(terms[i].value);
+      if (kPerWord == 4)
+        inputs[i] *=
+            0x1p-24f * __builtin_bit_cast(float, uint32_t(strip.scales[at / kGroup]) << 16);
+    }
+    for (int at = 0; at < kGroup * kBytes; at += sizeof(Words)) {
+      for (int part = 0; part < kPerWord; ++part, ++sums) {
+        Vec sum = *sums;
+        for (int i = 0; i < kTerms; ++i)
+          sum = fma(inputs[i], unpack<kPerWord>(load<Words>(rows[i] + at), part), sum);
+        *sums = sum;
       }
     }
-    float strided[kSums / kPerWord][kPerWord][kLanes];
-#pragma GCC unroll 8
-    for (int v = 0; v < kSums; ++v) store(strided[v / kPerWord][v % kPerWord], sums[v]);
-    for (int v = 0; v < kSums / kPerWord; ++v) {
-      for (int lane = 0; lane < kLanes; ++lane) {
-        for (int part = 0; part < kPerWord; ++part) {
-          totals[first + (v * kLanes + lane) * kPerWord + part] = strided[v][part][lane];
-        }
+  }
+}
+
+template <int kPerWord>
+void sum_terms_as(const Strip& strip) {
+  constexpr int kBytes = 4 / kPerWord, kTogether = 4, kAhead = 8;
+  int fetched = 0;
+  const auto fetch_until = [&](int term) {
+    for (; fetched < term && fetched < strip.count; ++fetched) {
+      const size_t at = strip.terms[fetched].index * strip.width;
+      for (int byte = 0; byte < strip.columns * kBytes; byte += kCacheLine) {
+        __builtin_prefetch(strip.weights + at * kBytes + byte, 0, 2);
+      }
+      if (kPerWord == 4) __builtin_prefetch(strip.scales + at / kGroup);
+    }
+  };
+
+  Vec sums[kWidestStrip / kLanes] = {};
+  int term = 0;
+  for (; term + kTogether <= strip.count; term += kTogether) {
+    fetch_until(term + kTogether + kAhead);
+    add_terms<kPerWord, kTogether>(strip, strip.terms + term, sums);
+  }
+  for (; term < strip.count; ++term) add_terms<kPerWord, 1>(strip, strip.terms + term, sums);
+
+  float totals[kWidestStrip];
+  for (int first = 0; first < strip.columns; first += kLanes * kPerWord) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      for (int part = 0; part < kPerWord; ++part) {
+        totals[first + lane * kPerWord + part] = sums[first / kLanes + part][lane];
       }
     }
   }

@@ -20,7 +20,7 @@ constexpr int kLanes = 8, kPanelVecs = 2, kTileRows = 6;
 #elif defined(T5SPEC_NEON)
 constexpr int kLanes = 4, kPanelVecs = 4, kTileRows = 5;
 #else
-constexpr int kLanes = 4, kPanelVecs = 2, kTileRows = 4;
+constexpr int kLanes = 4, kPanelVecs = 4, kTileRows = 2;
 #endif
 constexpr int kPanelWidth = kLanes * kPanelVecs, kPanelRowBytes = 4 * kPanelWidth;
 
