@@ -1,0 +1,51 @@
+"""Fast, lossless translation with T5, by speculative decoding in MLX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from t5spec.checkpoint.load import Model as Model
+    from t5spec.checkpoint.load import load_model as load_model
+    from t5spec.checkpoint.locate import convert as convert
+    from t5spec.decoding.decoder import SpeculativeDecoder as SpeculativeDecoder
+    from t5spec.decoding.drafters import Drafter as Drafter
+    from t5spec.decoding.drafters import PromptLookup as PromptLookup
+    from t5spec.decoding.results import Chunk as Chunk
+    from t5spec.decoding.results import Result as Result
+    from t5spec.errors import T5SpecError as T5SpecError
+    from t5spec.errors import T5SpecWarning as T5SpecWarning
+    from t5spec.evaluation.evaluate import evaluate as evaluate
+    from t5spec.model.devices import set_threads as set_threads
+    from t5spec.text.pipeline import Translation as Translation
+    from t5spec.translator import Translator as Translator
+
+__version__ = "0.1.0"
+
+# Each is imported on first use, so that a program pays only for what it needs.
+_EXPORTS = {
+    "Chunk": "decoding.results",
+    "Drafter": "decoding.drafters",
+    "Model": "checkpoint.load",
+    "PromptLookup": "decoding.drafters",
+    "Result": "decoding.results",
+    "SpeculativeDecoder": "decoding.decoder",
+    "T5SpecError": "errors",
+    "T5SpecWarning": "errors",
+    "Translation": "text.pipeline",
+    "Translator": "translator",
+    "convert": "checkpoint.locate",
+    "evaluate": "evaluation.evaluate",
+    "load_model": "checkpoint.load",
+    "set_threads": "model.devices",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 't5spec' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"t5spec.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_EXPORTS, "__version__"]

@@ -2,6 +2,10 @@
 
 import math
 import os
+import platform
+import resource
+import subprocess
+import sys
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -15,6 +19,29 @@ def usable_cpus() -> int:
         _numbers(_CGROUP / "cpu/cpu.cfs_quota_us") + _numbers(_CGROUP / "cpu/cpu.cfs_period_us")
     )
     return min([count or 1] + [math.ceil(q[0] / q[1]) for q in quotas if len(q) == 2])
+
+
+def usable_memory() -> int:
+    """The bytes that this process could still get, swap included, capped by its container's limit."""
+    fields = {line.split(":")[0]: line.split()[1] for line in _read(Path("/proc/meminfo"))}
+    if "MemAvailable" not in fields:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    files = [folder / "memory.max" for folder in _own_cgroups()]
+    files.append(_CGROUP / "memory/memory.limit_in_bytes")
+    limits = [limit for file in files for limit in _numbers(file)]
+    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(address_space)
+    return min([1024 * (int(fields["MemAvailable"]) + int(fields.get("SwapFree", 0))), *limits])
+
+
+def processor_name() -> str:
+    for line in _read(Path("/proc/cpuinfo")):
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    if sys.platform == "darwin":
+        command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    return platform.machine()
 
 
 def _own_cgroups() -> list[Path]:

@@ -12,12 +12,18 @@ Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    """A model on disk. `read` fetches one tensor of `config.tensor_shapes()`, from any thread."""
+class Description:
+    """All but a model's weights."""
 
     origin: str  # the Hub name or the folder's name
     config: T5Config
     tokenizer: Tokenizer
+
+
+@dataclass(frozen=True)
+class Checkpoint(Description):
+    """A model on disk. `read` fetches one tensor of `config.tensor_shapes()`, from any thread."""
+
     read: Callable[[str], Weight]
     quantize: str | None = None
 

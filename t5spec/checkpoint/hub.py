@@ -6,7 +6,7 @@ from pathlib import Path
 
 from t5spec.checkpoint.folder import WEIGHT_FILES, shard_names
 from t5spec.checkpoint.hf_config import parse_config, read_json
-from t5spec.checkpoint.hf_tokenizer import TOKENIZER_FILES
+from t5spec.checkpoint.hf_tokenizer import SETTINGS_FILES, TOKENIZER_FILES
 from t5spec.errors import T5SpecError, first_line
 
 
@@ -16,7 +16,10 @@ def download_description(name: str, *, progress: bool = False) -> Path:
     if config is None:
         raise T5SpecError(f"{name} on the Hugging Face Hub has no config.json; check the name")
     parse_config(read_json(config), name)  # refuses another architecture before its weights come
-    _fetch_first(name, TOKENIZER_FILES, progress)
+    tokenizer = _fetch_first(name, TOKENIZER_FILES, progress)
+    if not tokenizer or tokenizer.suffix != ".json":
+        for file in SETTINGS_FILES:
+            _fetch_first(name, [file], progress)
     return config.parent
 
 

@@ -12,7 +12,7 @@ import platformdirs
 from t5spec.atomic import check_writable, write_atomically
 from t5spec.checkpoint import hub
 from t5spec.checkpoint.archive import Archive
-from t5spec.checkpoint.base import Checkpoint, check_shapes
+from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
 from t5spec.checkpoint.folder import open_folder
 from t5spec.checkpoint.hf_config import parse_config, read_json
 from t5spec.checkpoint.hf_tokenizer import read_tokenizer
@@ -28,14 +28,16 @@ ModelName = str | os.PathLike[str]
 def locate(model: ModelName, *, progress: bool = False) -> Checkpoint:
     """Try, in order: a `.npz` path, `NAME.npz` here, a folder, the user's cache, the Hub."""
     name = _checked(model)
-    if not name.endswith(".npz") and (local := Path(npz_name(name))).is_file():
-        return _open_file(local, name)
-    if checkpoint := _open_path(name):
+    if checkpoint := _open_local(name):
         return checkpoint
-    cached = cache_folder() / "models" / f"{name.replace('/', '--')}.npz"
-    if not cached.is_file():
-        _fill_cache(name, cached, progress)
-    return _open_file(cached, name)
+    _fill_cache(name, progress)
+    return _open_file(_cached(name), name)
+
+
+def describe(model: ModelName) -> Description:
+    """Like `locate`, but downloads no weights. It is a `Checkpoint` if they are here already."""
+    name = _checked(model)
+    return _open_local(name) or _describe_folder(hub.download_description(name), name)
 
 
 def convert(
@@ -78,6 +80,23 @@ def _checked(model: ModelName) -> str:
     return name
 
 
+def _cached(name: str) -> Path:
+    return cache_folder() / "models" / f"{name.replace('/', '--')}.npz"
+
+
+def _open_local(name: str) -> Checkpoint | None:
+    if not name.endswith(".npz") and (local := Path(npz_name(name))).is_file():
+        return _open_file(local, name)
+    if checkpoint := _open_path(name):
+        return checkpoint
+    return _open_file(_cached(name), name) if _cached(name).is_file() else None
+
+
+def _describe_folder(folder: Path, name: str) -> Description:
+    config = parse_config(read_json(folder / "config.json"), name)
+    return Description(name, config, read_tokenizer(folder))
+
+
 def _open_path(name: str) -> Checkpoint | None:
     """None if `name` can only be a Hub name."""
     path = Path(name)
@@ -109,17 +128,19 @@ def _open_bare_weights(archive: Archive, name: str) -> Checkpoint:
             f"{archive.path} holds weights only, so it needs the config and tokenizer of the "
             f"model that it is named after, but {error}"
         ) from error
-    config = parse_config(read_json(folder / "config.json"), name)
+    description = _describe_folder(folder, name)
+    config = description.config
     if HEAD in archive.shapes:
         tied = np.array_equal(archive.read(HEAD), archive.read(EMBEDDING))
         config = replace(config, tied_head=tied)
     check_shapes(config.tensor_shapes(), archive.shapes, str(archive.path))
-    return Checkpoint(name, config, read_tokenizer(folder), archive.read)
+    return Checkpoint(name, config, description.tokenizer, archive.read)
 
 
-def _fill_cache(name: str, path: Path, progress: bool) -> None:
+def _fill_cache(name: str, progress: bool) -> None:
     from filelock import FileLock
 
+    path = _cached(name)
     hub.download_description(name)  # a wrong name fails here, and leaves nothing behind
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ class Tokenizer:
 
     def __init__(self, definition: str) -> None:
         self.definition = definition
+        self._carried: dict[str, bool] = {}
 
     @cached_property
     def _parsed(self) -> tokenizers.Tokenizer:
@@ -54,6 +55,12 @@ class Tokenizer:
     def decode(self, tokens: Iterable[int]) -> str:
         stream = TextStream(self)
         return "".join(map(stream.push, tokens)) + stream.flush()
+
+    def carries(self, character: str) -> bool:
+        """Whether a character is still itself after encoding and decoding."""
+        if character not in self._carried:
+            self._carried[character] = self.decode(self.encode(character)) == character
+        return self._carried[character]
 
     def token_bytes(self, token: int) -> bytes:
         # A model has a few more outputs than its tokenizer has pieces.

@@ -6,7 +6,7 @@ from typing import Any
 
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.acceptance import accept
-from t5spec.decoding.beam import beam_search
+from t5spec.decoding.beam import UNUSED_DRAFT, beam_search
 from t5spec.decoding.context import Context
 from t5spec.decoding.drafting import FromDrafter, FromModel, Proposal
 from t5spec.decoding.options import Options
@@ -40,15 +40,15 @@ class Batch:
         return len(self._waiting) + len(self._running)
 
     @property
-    def has_room(self) -> bool:
-        return len(self) < self._context.limits.batch_size
+    def room(self) -> int:
+        """How many more requests could run at once."""
+        return max(self._context.limits.batch_size - len(self), 0)
 
     def add(self, prompt: str, *, on_token: OnToken | None = None, **options: Any) -> Request:
         """Queue a prompt. Its options may differ from those of the others."""
         context, eos_token = self._context, self._target.network.config.eos_token
-        chosen = self._options.but(**options)
-        context.limits.check(chosen)
-        source = encode_prompt(prompt, context.tokenizer, eos_token)
+        chosen = self.checked(**options)
+        source = self.encode(prompt)
         request = Request(source, chosen, context.tokenizer, eos_token, self._added, on_token)
         request.stats.target.load = context.target.load_seconds
         if isinstance(context.draft, Model):
@@ -56,6 +56,16 @@ class Batch:
         self._added += 1
         self._waiting.append(request)
         return request
+
+    def encode(self, prompt: str) -> tuple[int, ...]:
+        """The tokens that a request would get, if the prompt is valid."""
+        return encode_prompt(prompt, self._context.tokenizer, self._target.network.config.eos_token)
+
+    def checked(self, **options: Any) -> Options:
+        """The options that a request would get, if they are valid."""
+        chosen = self._options.but(**options)
+        self._context.limits.check(chosen)
+        return chosen
 
     def start_longest_first(self) -> None:
         """Reorder the waiting requests, so that no long one runs on alone at the end."""
@@ -114,7 +124,7 @@ class Batch:
     def _search(self, rows: list[Request]) -> None:
         (row,) = rows
         if self._drafting and row.options.num_draft != 0:
-            row.warnings.append("beam search doesn't draft, so the draft went unused")
+            row.warnings.append(UNUSED_DRAFT)
         row.extend(beam_search(self._context.target_runner(), row))
 
     def _admit(self) -> list[Request]:

@@ -10,6 +10,8 @@ from t5spec.decoding.runner import Runner
 from t5spec.model.backend import Backend, to_host
 from t5spec.model.cache import DecoderCache
 
+UNUSED_DRAFT = "beam search doesn't draft, so the draft went unused"
+
 
 class _Beam(NamedTuple):
     choices: list[Choice]

@@ -1,7 +1,8 @@
 """What all the batches of one decoder share."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from t5spec.checkpoint.load import Model
 from t5spec.checkpoint.tokenizer import Tokenizer
@@ -32,6 +33,13 @@ class Limits:
     def check(self, options: Options) -> None:
         if self.max_kv_size and options.num_beams > 1:
             raise OptionError("`num_beams` and `max_kv_size` can't go together; drop one")
+
+
+def check_settings(**settings: Any) -> Options:
+    """Find a mistake in a decoder's keywords before any model is loaded."""
+    limits = Limits(**{f.name: settings.pop(f.name) for f in fields(Limits) if f.name in settings})
+    limits.check(options := Options().but(**settings))
+    return options
 
 
 @dataclass

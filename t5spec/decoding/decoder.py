@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
-from t5spec.checkpoint.load import Model, load_model, load_tokenizer
-from t5spec.checkpoint.locate import ModelName
+from t5spec.checkpoint.load import Model, load_model
+from t5spec.checkpoint.locate import ModelName, describe
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.batch import Batch
 from t5spec.decoding.context import Context, Limits
@@ -44,7 +44,7 @@ class SpeculativeDecoder:
         **options: Any,
     ) -> None:
         self.options = Options().but(num_draft=num_draft, delta=delta, **options)
-        limits = Limits(max_kv_size, batch_size, token_budget, encoder_cache_bytes)
+        self.limits = limits = Limits(max_kv_size, batch_size, token_budget, encoder_cache_bytes)
         limits.check(self.options)
         self.model = _loaded(model, "model")
         self.draft_model = (
@@ -136,14 +136,14 @@ class SpeculativeDecoder:
     ) -> Iterator[Result]:
         """Like `decode_batch`, but takes each prompt only when the batch has room for it."""
         batch = self.batch(**_with_limit(options, max_tokens))
-        unread, lookahead = _several(prompts), _LOOKAHEAD * self._context.limits.batch_size
+        unread, lookahead = _several(prompts), _LOOKAHEAD * self.limits.batch_size
 
         def results() -> Iterator[Result]:
             pending: deque[Request] = deque()
             failure: Exception | None = None
             while True:
                 try:
-                    while failure is None and batch.has_room and len(pending) < lookahead:
+                    while failure is None and batch.room and len(pending) < lookahead:
                         pending.append(batch.add(next(unread), on_token=on_token))
                 except Exception as error:  # the results of earlier prompts come first
                     failure = error
@@ -184,7 +184,7 @@ def _loaded(model: object, parameter: str) -> Model:
 def _tokenizer_for(model: Model, given: object) -> Tokenizer:
     if given is None or given == model.name:
         return model.tokenizer
-    tokenizer = load_tokenizer(given) if isinstance(given, str | os.PathLike) else given
+    tokenizer = describe(given).tokenizer if isinstance(given, str | os.PathLike) else given
     if not isinstance(tokenizer, Tokenizer):
         raise T5SpecError("tokenizer must be a model's name, or None for the model's own")
     if difference := model.tokenizer.difference(tokenizer):

@@ -1,0 +1,90 @@
+"""Loads a target together with the draft that suits it."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from t5spec.checkpoint.family import Family, family_of
+from t5spec.checkpoint.load import Model, load_model
+from t5spec.checkpoint.locate import ModelName, describe
+from t5spec.decoding.drafters import Drafter, PromptLookup
+from t5spec.errors import T5SpecError, T5SpecWarning
+from t5spec.model.devices import select_backend
+from t5spec.model.quantize import check_quantization
+
+DEFAULT_MODEL = "t5-large"
+AUTO = "auto"
+_SMALL_MODELS = {Family.T5: "t5-small", Family.FLAN: "google/flan-t5-small"}
+_SMALL_WIDTH = 512
+
+DraftChoice = Model | Drafter | ModelName | None
+
+
+@dataclass(frozen=True)
+class Loading:
+    """Where and how models are loaded. `load_model` explains each."""
+
+    device: str | None = None
+    draft_device: str | None = None
+    dtype: str | None = None
+    quantize: str | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        check_quantization(self.quantize)
+        select_backend(self.device, self.dtype)
+        select_backend(self.draft_device or self.device)
+
+    def target(self, name: ModelName) -> Model:
+        return self._load(name, self.device, self.dtype, self.quantize)
+
+    def draft(self, name: ModelName) -> Model:
+        device = self.draft_device or self.device
+        backend = select_backend(device).name
+        # Nearly twice as fast, and the target checks every token anyway.
+        quantize = "int8" if backend == "cpu-tuned" else self.quantize
+        return self._load(name, device, self.dtype if backend == "gpu" else None, quantize)
+
+    def _load(
+        self, name: ModelName, device: str | None, dtype: str | None, quantize: str | None
+    ) -> Model:
+        return load_model(
+            name, device=device, dtype=dtype, quantize=quantize, progress=self.progress
+        )
+
+
+def load_pair(
+    model: Model | ModelName, draft_model: DraftChoice, loading: Loading
+) -> tuple[Any, Any]:
+    """Whatever isn't a name is passed on as it is, for `SpeculativeDecoder` to check."""
+    if isinstance(draft_model, str | os.PathLike) and draft_model != AUTO:
+        describe(draft_model)  # a wrong name fails before the target's long load
+    target = loading.target(model) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(draft_model, str | os.PathLike) or not isinstance(target, Model):
+        return target, draft_model
+    if draft_model == AUTO:
+        return target, _load_default_draft(target, loading)
+    if draft_model == model and loading.draft_device in (None, loading.device):
+        return target, target
+    return target, loading.draft(draft_model)
+
+
+def default_draft(target: Model) -> str | Drafter | None:
+    """The small model of the target's family. Where none can translate, prompt lookup."""
+    config = target.network.config
+    family = family_of(target.name, config, target.tokenizer)
+    if family is not Family.MADLAD and config.d_model <= _SMALL_WIDTH:
+        return None
+    return _SMALL_MODELS.get(family) or PromptLookup()
+
+
+def _load_default_draft(target: Model, loading: Loading) -> Model | Drafter | None:
+    if not isinstance(choice := default_draft(target), str):
+        return choice
+    try:
+        draft = loading.draft(choice)
+    except T5SpecError as error:
+        warnings.warn(f"running more slowly, with no draft: {error}", T5SpecWarning, stacklevel=4)
+        return None
+    return PromptLookup() if target.tokenizer.difference(draft.tokenizer) else draft

@@ -1,0 +1,1 @@
+"""Text in, text out: what lies between real text and a model that reads one clean sentence."""

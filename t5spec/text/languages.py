@@ -1,0 +1,151 @@
+"""Which languages a model translates, and how to ask it."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from t5spec.checkpoint.base import Description
+from t5spec.checkpoint.family import Family, family_of, language_tags
+from t5spec.decoding.request import check_text
+from t5spec.errors import OptionError, T5SpecError
+
+MAX_PREFIX_CHARACTERS = 500
+
+# T5's own languages, which need no table to be loaded.
+_NAMES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
+_NATIVE_NAMES = {"deutsch": "de", "français": "fr", "română": "ro"}
+_TARGETS = ("de", "fr", "ro")
+_PAIRS: dict[Family, dict[str, tuple[str, ...]]] = {
+    Family.T5: {"en": _TARGETS},
+    Family.FLAN: {"en": _TARGETS} | dict.fromkeys(_TARGETS, ("en",)),
+}
+_WORDED_PREFIX = re.compile(r"\s*translate +(?:from +)?([\w -]{2,30}?) +to +([\w -]{2,30}?) *: *", re.I)
+_TAG_PREFIX = re.compile(r"\s*<2([\w-]+)> *")
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to do with a text. The languages are codes, or None where they aren't known."""
+
+    prefix: str = ""
+    source: str | None = None
+    target: str | None = None
+    raw: bool = False
+    paragraphs: bool = False
+
+
+class Languages:
+    """With a `prefix`, the model is taken to translate whatever it is asked to."""
+
+    def __init__(self, model: Description, prefix: str | None = None) -> None:
+        self._model = model.origin
+        self._prefix = None if prefix is None else _checked_prefix(prefix)
+        family = family_of(model.origin, model.config, model.tokenizer)
+        self._tags = tuple(language_tags(model.tokenizer)) if family is Family.MADLAD else ()
+        self.pairs = _PAIRS.get(family, dict.fromkeys(self._tags, self._tags))
+
+    def task(
+        self,
+        target: str | None,
+        source: str | None = None,
+        *,
+        raw: bool = False,
+        paragraphs: bool = False,
+    ) -> Task:
+        if raw and paragraphs:
+            raise OptionError("`raw` and `paragraphs` can't go together; drop one")
+        to = None if target is None else self._code(target)
+        origin = None if source in (None, "auto") else self._code(source)
+        if self._prefix is not None or (raw and to is None):
+            return Task(self._prefix or "", origin, to, raw, paragraphs)
+        if to is None:
+            raise OptionError(f"name the language to translate into with `target`; {self._offer()}")
+        if to in self._tags:
+            return Task(f"<2{to}> ", origin, to, raw, paragraphs)
+        if source == "auto" and len(self.pairs) > 1 and not self._tags:
+            raise T5SpecError(f"the source language can't be detected, so name it; {self._offer()}")
+        origin = origin or "en"
+        pair = f"{language_name(origin)} to {language_name(to)}"
+        if to not in self.pairs.get(origin, ()):
+            raise OptionError(f"can't translate {pair}: {self._offer()}")
+        return Task(f"translate {pair}: ", origin, to, raw, paragraphs)
+
+    def split_prompt(
+        self, prompt: str, *, raw: bool = False, paragraphs: bool = False
+    ) -> tuple[Task, str]:
+        """The task that a whole prompt asks for, and its text. Only a translation isn't raw."""
+        check_text(prompt, "the prompt")
+        if not prompt.strip():
+            raise T5SpecError("the prompt is empty; give the model something to read")
+        if raw:
+            return self.task(None, raw=True, paragraphs=paragraphs), prompt
+        if self._prefix and prompt.startswith(self._prefix):
+            return self.task(None, paragraphs=paragraphs), prompt.removeprefix(self._prefix)
+        if self._tags and (match := _TAG_PREFIX.match(prompt)):
+            return self.task(match[1], paragraphs=paragraphs), prompt[match.end() :]
+        if (match := _WORDED_PREFIX.match(prompt)) and all(map(_find_code, match.groups())):
+            source, target = map(language_code, match.groups())
+            task = Task(match[0], source, target, paragraphs=paragraphs)
+            if self.pairs and self._prefix is None:
+                task = self.task(target, source, paragraphs=paragraphs)
+            return task, prompt[match.end() :]
+        return Task(raw=True), prompt
+
+    def _code(self, language: str) -> str:
+        spelled = str(language).strip().replace("-", "_").lower()
+        tags = (tag for tag in self._tags if tag.replace("-", "_").lower() == spelled)
+        return next(tags, None) or language_code(language)
+
+    def _offer(self) -> str:
+        if self._tags:
+            return f"{self._model} translates into {', '.join(self._tags)}"
+        if not self.pairs:
+            return f"{self._model} is of no family that translates; give its prompt's `prefix`"
+        others = "German (de), French (fr) and Romanian (ro)"
+        way = "to" if len(self.pairs) == 1 else "to and from"
+        return (
+            f"{self._model} translates English (en) {way} {others}; "
+            "a fine-tuned model needs its `prefix`"
+        )
+
+
+def language_code(language: str) -> str:
+    """`de` for `de`, `German`, `de-DE`, `deu` or `Deutsch`."""
+    if isinstance(language, str) and (code := _find_code(language)):
+        return code
+    raise T5SpecError(
+        f"{language!r:.40} is no language; give a code such as de, or a name such as German"
+    )
+
+
+def language_name(code: str) -> str:
+    return _NAMES.get(code) or _all_names().get(code, code)
+
+
+def _find_code(language: str) -> str | None:
+    spelled = language.strip().lower()
+    base = re.split("[-_]", spelled)[0]
+    codes = {name.lower(): code for code, name in _NAMES.items()} | _NATIVE_NAMES
+    if base in _NAMES or spelled in codes:
+        return codes.get(spelled, base)
+
+    from babel.core import get_global
+
+    names = _all_names()
+    codes = {name.lower(): code.partition("_")[0] for code, name in names.items()}
+    alias = str(get_global("language_aliases").get(base, "")).partition("_")[0]
+    return codes.get(spelled) or next((code for code in (base, alias) if code in names), None)
+
+
+@cache
+def _all_names() -> dict[str, str]:
+    from babel import Locale
+
+    return dict(Locale("en").languages)
+
+
+def _checked_prefix(prefix: str) -> str:
+    check_text(prefix, "the prefix")
+    if len(prefix) > MAX_PREFIX_CHARACTERS:
+        raise OptionError(f"`prefix` is longer than {MAX_PREFIX_CHARACTERS} characters; shorten it")
+    return prefix if not prefix or prefix[-1].isspace() else f"{prefix} "

@@ -1,0 +1,169 @@
+"""Carries spans through the model, as markers that it copies, and puts them back."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+import regex
+
+from t5spec.text.pieces import GAP, Edit
+from t5spec.text.sentences import Source
+from t5spec.text.spans import Carries, Kind, Span
+
+# Each attempt at a sentence has its own style: how a marker is written, and how it may come back.
+# t5-small copies the first in 95% of news sentences, and the others fail on different ones.
+STYLES = (
+    ("_{}_", r"_ ?{0}(?!\d)(?: ?_)?|(?<!\d){0}_"),
+    ("X10{}", r"X ?10{}(?!\d)"),
+    ("[X{}]", r"(?:\[ ?)?X{}(?!\d)(?: ?\])?"),
+)
+# In the first attempt, pairs of marks become simple tags, which T5 keeps around the right words.
+_TAG_NAMES = "biuaqs"
+
+
+@dataclass(frozen=True)
+class _Marker:
+    original: str
+    written: str
+    pattern: str
+    joins_left: bool = False  # the space before it is ours, not the source's
+    joins_right: bool = False
+    opener: int | None = None  # for the second mark of a pair, the index of the first
+    is_mark: bool = False
+    optional: bool = False  # an ordinary word, which the model may well translate
+
+
+class Restored(NamedTuple):
+    edits: list[Edit]
+    before: str  # spans that found no place go around the sentence
+    after: str
+    misplaced: list[str]
+
+
+class Masked:
+    """A sentence as the model gets it."""
+
+    def __init__(self, source: Source, attempt: int, carries: Carries) -> None:
+        self._source, self._attempt, self._carries = source, attempt, carries
+        self._markers: list[_Marker] = []
+        self._numbers = (n for n in count(1) if self._is_free(STYLES[attempt][1].format(n)))
+        self._tag_names = iter(_TAG_NAMES if attempt == 0 else "")
+        self._open: dict[int | None, tuple[int, str | None]] = {}
+        parts, done = [], 0
+        for span in _merged(source):
+            marker = self._marker(span)
+            self._markers.append(marker)
+            parts += [source.text[done : span.start], " " * marker.joins_left, marker.written]
+            parts.append(" " * marker.joins_right)
+            done = span.end
+        self.text = " ".join(("".join(parts) + source.text[done:]).split())
+
+    def _is_free(self, pattern: str) -> bool:
+        return not regex.search(pattern, self._source.text)
+
+    def _marker(self, span: Span) -> _Marker:
+        text = self._source.text
+        original = text[span.start : span.end]
+        if span.kind is Kind.WORD and (marker := self._stand_in(original)):
+            return marker
+        opener, name = self._open.pop(span.partner, (None, None))
+        if span.partner is not None and span.start < span.partner < len(text):
+            name = next(self._tag_names, None)
+            self._open[span.start] = len(self._markers), name
+        before, after = text[span.start - 1 : span.start], text[span.end : span.end + 1]
+        is_mark = span.kind is Kind.MARK
+        if name and opener is None:
+            written, pattern = f"<{name}>", rf"(?:[<{GAP}]|(?<![\w/])){name}> ?"
+        elif name:
+            written, pattern = f"</{name}>", rf" ?[<{GAP}]?/{name}>"
+        else:
+            number = next(self._numbers)
+            written, pattern = (form.format(number) for form in STYLES[self._attempt])
+        # Tags hug their words as it is. Other markers must stand apart from them.
+        left, right = (not name and side.isalnum() for side in (before, after))
+        if name and not (after if opener is None else before).strip():
+            pattern = pattern.removesuffix(" ?").removeprefix(" ?")
+        return _Marker(original, written, pattern, left, right, opener, is_mark)
+
+    def _stand_in(self, word: str) -> _Marker | None:
+        """The word in letters that the model has, which tells it more than a marker would."""
+        if not regex.fullmatch(r"[\p{Latin}\p{M}\p{N}]{2,}", word) or word.isascii():
+            return None
+        from anyascii import anyascii
+
+        letters = unicodedata.normalize("NFC", word)
+        written = "".join(c if self._carries(c) else anyascii(c) for c in letters)
+        optional = word.isalpha() and word.islower()
+        pattern = rf"(?<!\w){'(?i:' if optional else '(?:'}{regex.escape(written)})(?=s?(?!\w))"
+        taken = any(m.written == written and m.original != word for m in self._markers)
+        if not optional and (self._attempt or taken or not self._is_free(pattern)):
+            return None
+        return _Marker(word, written, pattern, optional=optional)
+
+    def restore(self, output: str) -> Restored:
+        places = [self._places(marker, output) for marker in self._markers]
+        lost = {i for i, found in enumerate(places) if not found}
+        for i, marker in enumerate(self._markers):
+            # Half a pair, or a pair the wrong way round, would break the markup.
+            first = marker.opener
+            if first is not None and ({i, first} & lost or places[i][0] < places[first][0]):
+                lost |= {i, first}
+
+        edits: dict[int, Edit] = {}
+        before, after, misplaced = "", "", []
+        openers = {marker.opener for marker in self._markers}
+        for i, (marker, found) in enumerate(zip(self._markers, places, strict=True)):
+            expected = sum(other.written == marker.written for other in self._markers)
+            for place, (start, end) in enumerate(found):
+                is_kept = i not in lost and not (marker.is_mark and place)
+                text = marker.original if is_kept else " " * (" " in output[start:end])
+                if marker.optional and output[start].isupper():
+                    text = text.capitalize()
+                edits[start] = Edit(start, end, text)
+            if marker.optional or (i not in lost and len(found) == expected):
+                continue
+            misplaced.append(marker.original)
+            if i in lost and i in openers:
+                before += marker.original
+            elif i in lost:
+                after += " " * (marker.opener is None) + marker.original
+        return Restored(list(_apart(sorted(edits.values()))), before, after, misplaced)
+
+    @staticmethod
+    def _places(marker: _Marker, output: str) -> list[tuple[int, int]]:
+        pattern = f"{' ?' * marker.joins_left}(?:{marker.pattern}){' ?' * marker.joins_right}"
+        return [match.span() for match in regex.finditer(pattern, output)]
+
+
+def _apart(edits: Sequence[Edit]) -> Iterator[Edit]:
+    """Neighbours may both claim the space or the underscore between them."""
+    done = 0
+    for edit in edits:
+        start = max(edit.start, done)
+        done = max(edit.end, start + 1)
+        yield Edit(start, done, edit.text)
+
+
+def _merged(source: Source) -> list[Span]:
+    """Spans with no word between them travel as one, unless one is half of a pair."""
+    merged: list[Span] = []
+
+    def adjoins(first: Span, second: Span) -> bool:
+        return not source.text[first.end : second.start].strip()
+
+    for span in source.spans:
+        if span.partner is not None and not 0 <= span.partner < len(source.text):
+            span = Span(span.start, span.end, span.kind)
+        inside = [each for each in merged[-2:] if span.partner is not None and each.start >= span.partner]
+        if inside and inside[0].start == span.partner and all(map(adjoins, inside, [*inside[1:], span])):
+            del merged[-len(inside) :]
+            span = Span(inside[0].start, span.end, Kind.WORD)
+        last = merged[-1] if merged else None
+        if last and last.partner is None and span.partner is None and adjoins(last, span):
+            kind = Kind.MARK if last.kind is span.kind is Kind.MARK else Kind.WORD
+            merged[-1] = Span(last.start, span.end, kind)
+        else:
+            merged.append(span)
+    return merged

@@ -1,0 +1,105 @@
+"""Cuts a text into the sentences that the model gets, and all that lies between them."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import regex
+import sentencex
+
+from t5spec.text.spans import Kind, Span
+
+# T5 learnt from single sentences, and leaves out more and more of a longer input.
+LONGEST_SENTENCE = 400
+
+_FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
+_LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
+_WRAP = regex.compile(r"(?<=\S)[ \t]*+(?:\r\n?|\n)[ \t]*+(?=\S)")
+_ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
+_WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
+# Where to cut an overlong sentence, best first.
+_CLAUSE_BREAKS = [
+    regex.compile(pattern)
+    for pattern in (r"(?<=[.!?;:])\s+|(?<=[。；：])", r"(?<=[,–—])\s+|(?<=[，、])", r"\s+", r"\X\K")
+]
+
+
+class Source(NamedTuple):
+    """One sentence, with its spans counted from its own start."""
+
+    text: str
+    spans: tuple[Span, ...] = ()
+
+
+def split_text(
+    text: str, spans: Sequence[Span], language: str | None, *, paragraphs: bool = False
+) -> Iterator[str | Source]:
+    """Strings are to be kept as they are. With `paragraphs`, sentences run across line breaks."""
+    outline = _outline(text, spans)
+    if paragraphs:
+        outline = _WRAP.sub(lambda wrap: " " * len(wrap[0]), outline)
+    starts = [span.start for span in spans]
+    done = 0
+    for start, end in _sentences(outline, language or "en"):
+        first, last = bisect_left(starts, start), bisect_left(starts, end)
+        # A mark just outside joins the sentence if its partner is inside.
+        while first and spans[first - 1].start >= done and _is_within(spans[first - 1], start, end):
+            first -= 1
+            start = spans[first].start
+        while last < len(spans) and _is_within(spans[last], start, end):
+            if outline[end : spans[last].start].strip():
+                break
+            end = spans[last].end
+            last += 1
+        yield text[done:start]
+        yield Source(text[start:end], tuple(span.shifted(-start) for span in spans[first:last]))
+        done = end
+    yield text[done:]
+
+
+def _is_within(span: Span, start: int, end: int) -> bool:
+    return span.partner is not None and start <= span.partner < end
+
+
+def _outline(text: str, spans: Sequence[Span]) -> str:
+    """The text at the same length, with each span as a word, a space or a break."""
+    parts, done = [], 0
+    for span in spans:
+        size = span.end - span.start
+        fill = {Kind.WORD: _FILLER, Kind.MARK: "\u2000", Kind.BREAK: "\f"}[span.kind] * size
+        parts += [text[done : span.start], fill]
+        done = span.end
+    outline = "".join(parts) + text[done:]
+    return _ALIGNED.sub(lambda gap: "\f" * len(gap[0]), outline)
+
+
+def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
+    for line in _LINE.finditer(outline):
+        if not _WORDS.search(line[0]):
+            continue
+        # A capital, because a span may well begin a sentence.
+        shown = regex.sub(f"(?<!{_FILLER}){_FILLER}", "X", line[0]).replace("\u2000", " ")
+        position = 0
+        for sentence in map(str.strip, sentencex.segment(language, shown)):
+            start = shown.index(sentence, position)
+            position = start + len(sentence)
+            for clause in _clauses(outline, line.start() + start, line.start() + position):
+                if _WORDS.search(outline, *clause):
+                    yield clause
+
+
+def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Halve at the best break near the middle, until every part is short enough."""
+    if end - start - outline.count(_FILLER, start, end) <= LONGEST_SENTENCE:
+        yield start, end
+        return
+    middle = (start + end) // 2
+    for reach in (min((end - start) // 3, LONGEST_SENTENCE), end - start):
+        for pattern in _CLAUSE_BREAKS:
+            found = pattern.finditer(outline, max(start + 1, middle - reach), min(end, middle + reach))
+            breaks = [m for m in found if m.end() < end and outline[m.end() - 1] != _FILLER]
+            if breaks:
+                cut = min(breaks, key=lambda match: abs(match.start() - middle))
+                yield from _clauses(outline, start, cut.start())
+                yield from _clauses(outline, cut.end(), end)
+                return

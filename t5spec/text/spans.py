@@ -1,0 +1,136 @@
+"""Finds what must come through a translation unchanged."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+import regex
+
+
+class Kind(Enum):
+    WORD = auto()  # plays a word's part in its sentence: a placeholder, a path, a foreign name
+    MARK = auto()  # decorates the words around it: a tag, an emoji
+    BREAK = auto()  # no sentence runs across it: a block's tag, a bullet, fenced code
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int
+    end: int
+    kind: Kind
+    partner: int | None = None  # where the other one of a pair of marks starts
+
+    def shifted(self, by: int) -> "Span":
+        partner = None if self.partner is None else self.partner + by
+        return Span(self.start + by, self.end + by, self.kind, partner)
+
+
+_BLOCKS = (
+    "address|article|aside|blockquote|body|br|button|caption|dd|div|dl|dt|figcaption|figure|footer"
+    "|form|h[1-6]|head|header|hr|html|li|main|nav|ol|option|p|section|table|tbody|td|th|thead"
+    "|title|tr|ul"
+)
+_ATTRIBUTES = r"""(?:\s(?:"[^"]{0,2000}+"|'[^']{0,2000}+'|[^<>]){0,500}+)?"""
+_ENDING = r"""[^\s<>"'`.,;:!?)\]”’»*]"""  # what an address can end with
+_OPERAND = r"(?:\b[A-Za-z]\b|-?\d++(?:\.\d++)?+)"
+# Repeats are bounded or possessive, so that no text makes the search quadratic.
+_PATTERN = regex.compile(
+    rf"""
+    (?P<BREAK>
+        ^[ \t]*+```.*+\n (?:(?![ \t]*+```).*+\n){{0,2000}}+ [ \t]*+```
+      | <!--(?s:.{{0,5000}}?)--> | <[!?][A-Za-z][^<>]{{0,500}}+>
+      | (?i:<(?P<verbatim>script|style|pre)\b (?s:(?!<(?P=verbatim)\b).)*? </(?P=verbatim)>)
+      | (?i:</?(?:{_BLOCKS}){_ATTRIBUTES}/?>)
+      | ^[ \t]*+ (?:(?:[-–—*+•·>]|\#{{1,6}}|\d{{1,3}}[.)]|\[[ xX]\])[ \t]++)++
+      | \\[nrt](?![a-z]*+\\)(?=\p{{Lu}}|\P{{L}}|$)
+    ) | (?P<MARK>
+        \{{\\[^{{}}\n]{{1,200}}+\}}                         # a subtitle's styling
+      | <\d\d:[\d:.]{{6,12}}>
+    ) | (?P<WORD>
+        ``[^\n]{{1,500}}?`` | `[^`\n]{{1,500}}+`
+      | (?i:<(?P<literal>code|kbd|samp|var)\b[^<>]{{0,500}}+>.{{0,500}}?</(?P=literal)>)
+      | <(?:extra_id_\d++|pad|unk|2[a-z][\w-]{{0,20}}+)>
+      | [$%\#]?(?P<braces>\{{(?:[^{{}}\n]{{1,200}}+|\{{(?:[^{{}}\n]{{1,200}}+|\{{[^{{}}\n]{{0,200}}+\}}){{0,20}}+\}}){{0,20}}+\}})
+      | (?<![\d%])%(?:\d++\$|\(\w{{1,60}}+\))?[-+0\#]?\d{{0,3}}(?:\.\d++)?l{{0,2}}[sdiufgxXr@](?![a-z]{{2}})
+      | (?<![\d%])%(?:\w{{1,60}}+%|\d\b) | \$[A-Z_][A-Z\d_]++\b
+      | &(?:[a-zA-Z]{{2,10}}|\#\d{{1,7}}|\#x[\da-fA-F]{{1,6}});
+      | <?\b(?:[a-z][a-z+]{{1,15}}://|www\.|mailto:)
+            (?:[^\s<>"()]|\([^\s()]{{0,200}}+\))*(?:{_ENDING}|\([^\s()]{{0,200}}+\))
+      | (?<![\w.+-])[\w.+-]{{1,64}}+@[\w-]++(?:\.[\w-]++)++
+      | (?:\b[A-Za-z]:|(?<![\w\\])\\)\\(?:[\w.()-]++(?:\ [A-Z(][\w.()-]*+){{1,3}}\\|[^\s<>"])*{_ENDING}
+      | (?<![\w/<.:~])(?:~|\.{{1,2}})?/[\w.@+-][\w.@+/-]*(?<!\.)
+      | (?<![\w./\\-])(?:[\w.-]++[/\\])*+[\w-]{{2,}}+(?:\.[\w-]++)*?\.[a-z][a-z\d]{{1,4}}\b(?:/[\w./-]*\w)?
+      | (?<!\w)_*+[A-Za-z][A-Za-z\d]*+(?:_++[A-Za-z\d]++)++_*+   # snake_case
+      | (?<![\w@\#&])[@\#][A-Za-z]\w++ | (?<![\w-])--[a-z][\w-]++
+      | {_OPERAND}\ ?(?:[<>!=]=|[<>≤≥≠≈^×÷±])\ ?{_OPERAND}
+      | (?<!\S)[A-Za-z\d+/=_-]{{40,}}+                       # a hash or a key
+    ) | (?P<tag> <(?P<closing>/)?(?P<name>[A-Za-z\d][\w:-]{{0,40}}+)[\w.]{{0,60}}+{_ATTRIBUTES}/?> )
+      | (?P<emphasis> (?P<name>\*{{1,3}}+|~~) )
+    """,
+    regex.VERBOSE | regex.MULTILINE,
+)
+_WORD_OR_SYMBOL = regex.compile(r"(?P<word>[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+(?<![\ufe0f\u20e3]))|\X")
+_EMOJI = regex.compile(r"\p{Emoji_Presentation}|\ufe0f")
+_NUMBER_AFTER = regex.compile(r"\d++(?:[.,]\d++)*+")
+_NOT_PLAIN = regex.compile(r"[^\sA-Za-z0-9.,;:!?'\"()-]")
+# These only say how the source's words are to be set, so they go with those words.
+_TYPESETTING = regex.compile(r"(?<=\p{Latin})[\u00ad\u200b-\u200d\u2060]++(?=\p{Latin})|[ﬀ-ﬆ]")
+
+Carries = Callable[[str], bool]
+
+
+def plain(text: str) -> str:
+    """`text` with no ligatures, hyphenation hints or odd hyphens, which a model reads badly."""
+    text = _TYPESETTING.sub(lambda m: unicodedata.normalize("NFKC", m[0]) * m[0].isalpha(), text)
+    return regex.sub("[\u2010\u2011]", "-", text)
+
+
+def find_spans(text: str, carries: Carries) -> list[Span]:
+    """In order. `carries` tells whether the model can read and write a character."""
+    spans: list[Span] = []
+    opened: defaultdict[str, list[int]] = defaultdict(list)
+    position = 0
+    for match in _PATTERN.finditer(text):
+        spans += _uncarried(text, position, match.start(), carries)
+        start, position = match.span()
+        kind = next((kind for kind in Kind if match[kind.name]), Kind.MARK)
+        span = Span(start, position, kind)
+        if name := match["name"]:
+            before, after = text[start - 1 : start].strip(), text[position : position + 1].strip()
+            closes = match["closing"] if match["tag"] else before
+            if closes and opened[name]:
+                first = opened[name].pop()
+                spans[first] = replace(spans[first], partner=start)
+                span = replace(span, partner=spans[first].start)
+            elif not match["closing"] and (match["tag"] or after):
+                opened[name].append(len(spans))
+        spans.append(span)
+    spans += _uncarried(text, position, len(text), carries)
+    return [_as_word(text, span) for span in spans]
+
+
+def _as_word(text: str, span: Span) -> Span:
+    """A lone tag with a space on each side, like `<file>` here, is what its sentence speaks of."""
+    is_lone_tag = span.kind is Kind.MARK and span.partner is None and text[span.start] == "<"
+    before, after = text[max(span.start - 2, 0) : span.start], text[span.end : span.end + 1]
+    if is_lone_tag and regex.fullmatch(r"\w ", before) and not after.isalnum():
+        return replace(span, kind=Kind.WORD)
+    return span
+
+
+def _uncarried(text: str, start: int, end: int, carries: Carries) -> Iterator[Span]:
+    if not _NOT_PLAIN.search(text, start, end):
+        return
+    done = start
+    for match in _WORD_OR_SYMBOL.finditer(text, start, end):
+        found = unicodedata.normalize("NFC", match[0])
+        is_readable = all(c.isspace() or c == "…" or carries(c) for c in found)
+        if match.start() < done or (is_readable and not _EMOJI.search(found)):
+            continue
+        first, done = match.span()
+        kind = Kind.WORD if match["word"] else Kind.MARK
+        if not match["word"] and (number := _NUMBER_AFTER.match(text, done, end)):
+            kind, done = Kind.WORD, number.end()  # ¥9,000 or ~5
+        yield Span(first, done, kind)
