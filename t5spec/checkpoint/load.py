@@ -1,5 +1,6 @@
 """From a model's name to a model that runs."""
 
+import hashlib
 import time
 from dataclasses import dataclass, field
 
@@ -10,7 +11,7 @@ from t5spec.checkpoint.fit import check_fit
 from t5spec.checkpoint.locate import ModelName, describe, locate
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.model.devices import select_backend
-from t5spec.model.quantize import check_quantization
+from t5spec.model.quantize import as_floats, check_quantization
 from t5spec.model.t5 import T5
 from t5spec.model.weights import Weights
 
@@ -23,6 +24,7 @@ class Model:
     network: T5 = field(repr=False)
     tokenizer: Tokenizer = field(repr=False)
     load_seconds: float = 0.0
+    fingerprint: str = field(default="", repr=False)  # changes when the weights are replaced
 
     @property
     def backend(self) -> str:
@@ -55,4 +57,13 @@ def load_model(
     int8 = bool(quantize or checkpoint.quantize)
     with mx.stream(ops.device):
         network = T5(Weights(checkpoint.config, checkpoint.read, ops, int8))
-    return Model(checkpoint.origin, network, checkpoint.tokenizer, time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, _fingerprint(checkpoint))
+
+
+def _fingerprint(checkpoint: Checkpoint) -> str:
+    """Any fine-tuning changes these few tensors, which take no time to read."""
+    digest = hashlib.sha256()
+    for name in ("ln1", "self_attention.query_proj", "self_attention.value_proj"):
+        digest.update(as_floats(checkpoint.read(f"decoder.layers.0.{name}.weight"))[:8].tobytes())
+    return digest.hexdigest()[:16]

@@ -15,12 +15,13 @@ from t5spec.text.languages import Task
 from t5spec.text.letters import Letters, native_letters
 from t5spec.text.pieces import Piece, joined
 from t5spec.text.sentence import Sentence, Tools
-from t5spec.text.sentences import Source, split_text
+from t5spec.text.sentences import Source, split_text, unwrapped
 from t5spec.text.spans import find_spans, plain
 
 MAX_TEXT_CHARACTERS = 1_000_000
 _REMEMBERED_SENTENCES = 2048
-_OTHER_SCRIPT = regex.compile(r"(?:[^\P{L}\p{Latin}]\W{0,2}){12}")
+_OTHER_LETTER = regex.compile(r"[^\P{L}\p{Latin}]")
+_OTHER_SCRIPT = regex.compile(rf"(?:{_OTHER_LETTER.pattern}\W{{0,2}}){{12}}")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Translation:
     tokens: list[int]  # what the model wrote, sentence after sentence
     finish_reason: FinishReason  # "length" if any sentence reached its limit
 
+    def as_dict(self) -> dict[str, Any]:
+        return vars(self) | {"stats": self.stats.as_dict()}
+
 
 def check_size(text: str, what: str = "the text") -> None:
     check_text(text, what)
@@ -39,7 +43,7 @@ def check_size(text: str, what: str = "the text") -> None:
 
 
 class Document:
-    """One text. `translation` is None until all of its sentences are done."""
+    """One text: its sentences, and what lies between them."""
 
     def __init__(self, parts: list[str | Sentence], own: list[Sentence], notes: list[str]) -> None:
         self._parts = parts
@@ -112,11 +116,12 @@ class Job:
         return Document(parts, own, notes)
 
     def _split(self, text: str) -> list[str | Source]:
-        task = self._tools.task
+        task, carries = self._tools.task, self._tools.carries
         if not task.raw:
             text = plain(text)
-            spans = find_spans(text, self._tools.carries)
-            return list(split_text(text, spans, task.source, paragraphs=task.paragraphs))
+            if task.paragraphs:
+                text = unwrapped(text, find_spans(text, carries))
+            return list(split_text(text, find_spans(text, carries), task.source))
         if not text.strip():
             return [text]
         self._batch.encode(task.prefix + text)  # refuses a long one now, and not amid others
@@ -182,7 +187,10 @@ class Pipeline:
         tokenizer = self._decoder.tokenizer
 
         def carries(character: str) -> bool:
-            # The model knows its source language's words, even with a gap for a letter.
-            return tokenizer.carries(character) or character in native_letters(task.source)
+            if not tokenizer.carries(character):
+                # The model knows its source language's words, even with a gap for a letter.
+                return character in native_letters(task.source)
+            # T5 has a few small Cyrillic letters, but can't read Russian.
+            return not _OTHER_LETTER.match(character) or tokenizer.carries(character.upper()[0])
 
         return Tools(task, tokenizer, carries, Letters(task.target, tokenizer.carries))

@@ -1,5 +1,6 @@
 """One sentence on its way through the model: masked, watched, repaired, and if need be retried."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -99,7 +100,10 @@ class Sentence:
         return edited(pieces, self._repair(joined(pieces))[0])
 
     def _repair(self, output: str) -> tuple[list[Edit], list[str]]:
-        return self._tools.letters.repair(output, self.source.text)
+        edits, warnings = self._tools.letters.repair(output, self.source.text)
+        if "…" in self.source.text and "..." not in self.source.text:  # tokenizers spell it out
+            edits += [Edit(*dots.span(), "…") for dots in re.finditer(r"\.{3}", output)]
+        return edits, warnings
 
     def _judge(self, request: Request) -> Outcome:
         assert request.result

@@ -14,7 +14,7 @@ LONGEST_SENTENCE = 400
 
 _FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
 _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
-_WRAP = regex.compile(r"(?<=\S)[ \t]*+(?:\r\n?|\n)[ \t]*+(?=\S)")
+_WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])")
 _ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
 _WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
 # Where to cut an overlong sentence, best first.
@@ -31,13 +31,16 @@ class Source(NamedTuple):
     spans: tuple[Span, ...] = ()
 
 
-def split_text(
-    text: str, spans: Sequence[Span], language: str | None, *, paragraphs: bool = False
-) -> Iterator[str | Source]:
-    """Strings are to be kept as they are. With `paragraphs`, sentences run across line breaks."""
+def unwrapped(text: str, spans: Sequence[Span]) -> str:
+    """Join hard-wrapped lines. Blank lines, list items and fenced code keep their breaks."""
+    wraps = _WRAP.finditer(_outline(text, spans))
+    bounds = [0, *(bound for wrap in wraps for bound in wrap.span()), len(text)]
+    return " ".join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
+
+
+def split_text(text: str, spans: Sequence[Span], language: str | None) -> Iterator[str | Source]:
+    """Strings are to be kept as they are."""
     outline = _outline(text, spans)
-    if paragraphs:
-        outline = _WRAP.sub(lambda wrap: " " * len(wrap[0]), outline)
     starts = [span.start for span in spans]
     done = 0
     for start, end in _sentences(outline, language or "en"):

@@ -1,0 +1,3 @@
+from t5spec.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,74 @@
+"""The `t5spec` command: flags and printing, with no logic of its own."""
+
+import importlib
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from t5spec import __version__
+from t5spec.errors import OptionError, T5SpecError, T5SpecWarning, first_line
+
+_COMMANDS = {
+    "translate": ("translate", "translate a prompt, a text, a file or a data set"),
+    "convert": ("convert", "write a Hugging Face checkpoint as one .npz file"),
+    "eval": ("evaluate", "measure quality and speed-up on a data set"),
+    "serve": ("serve", "serve LibreTranslate's and OpenAI's APIs, and a web page"),
+}
+_USAGE = (
+    "usage: t5spec COMMAND [--help]\n\nFast, lossless translation with T5.\n\n"
+    + "\n".join(f"  {name:<10} {summary}" for name, (_, summary) in _COMMANDS.items())
+)
+# The library's names that the command line spells differently.
+_FLAGS = {"target": "to", "source": "from"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(f"t5spec {__version__}" if name == "--version" else _USAGE)
+        return 0
+    try:
+        if name not in _COMMANDS:
+            raise T5SpecError(f"there is no command {name!r}; choose {', '.join(_COMMANDS)}")
+        _quieten_libraries()
+        importlib.import_module(f"t5spec.cli.{_COMMANDS[name][0]}").run(rest)
+        sys.stdout.flush()
+    except T5SpecError as error:
+        return _fail(_in_flags(str(error)) if isinstance(error, OptionError) else str(error))
+    except MemoryError:
+        return _fail("out of memory; try --quantize int8, or a lower --batch-size")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        # Python would flush standard output again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        return _fail(f"can't use {error.filename or 'the output'}: {first_line(error)}")
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"t5spec: error: {' '.join(message.splitlines())}", file=sys.stderr)
+    return 2
+
+
+def _in_flags(message: str) -> str:
+    return re.sub(r"`([a-z_]+)`", lambda m: "--" + _FLAGS.get(m[1], m[1]).replace("_", "-"), message)
+
+
+def _quieten_libraries() -> None:
+    """Their failures reach the user as our errors, so their own remarks only add noise."""
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("DATASETS_VERBOSITY", "critical")
+    # NumPy multiplies nothing large here, and its idle threads would spin on our cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    usual = warnings.formatwarning
+    warnings.formatwarning = lambda message, category, *rest, **more: (
+        f"t5spec: warning: {message}\n"
+        if category is T5SpecWarning
+        else usual(message, category, *rest, **more)
+    )

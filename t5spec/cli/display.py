@@ -1,0 +1,89 @@
+"""What `t5spec translate` shows besides the translation."""
+
+import os
+import sys
+from collections import Counter
+
+from tqdm import tqdm
+
+from t5spec.decoding.results import Stats
+from t5spec.files.base import Record
+from t5spec.text.pieces import Piece
+from t5spec.text.pipeline import Translation
+
+_DRAFTED, _CORRECTED, _PLAIN = "\033[32m", "\033[1;33m", "\033[0m"
+_SAME_WARNINGS = 20
+
+
+def note(message: str) -> None:
+    tqdm.write(message, sys.stderr)
+
+
+def warn(message: str) -> None:
+    note(f"t5spec: warning: {message}")
+
+
+def uses_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def coloured(piece: Piece) -> str:
+    colour = _DRAFTED if piece.from_draft else _CORRECTED if piece.corrected else ""
+    return f"{colour}{piece.text}{_PLAIN}" if colour else piece.text
+
+
+def show_stats(stats: Stats, backend: str, *, verbose: bool) -> None:
+    line = f"{stats.n_tokens:,} tokens in {stats.seconds:.2f} s, {stats.tokens_per_second:.1f} tokens/s"
+    if stats.n_draft:
+        line += f"; accepted {stats.n_accepted:,} of {stats.n_draft:,} drafted"
+    note(f"{line}; {stats.n_steps:,} steps on {backend}")
+    if not verbose:
+        return
+    for role, timing in (("target", stats.target), ("draft", stats.draft)):
+        if phases := [f"{phase} {s:.3f} s" for phase, s in vars(timing).items() if s]:
+            note(f"{role}: {', '.join(phases)}")
+    if uses_colour() and stats.n_draft:
+        note(f"{_DRAFTED}drafted and kept{_PLAIN}, {_CORRECTED}corrected by the target{_PLAIN}")
+
+
+class Progress:
+    """Watches a file's job. A pipe has no length, and gets no bar."""
+
+    def __init__(self, total: int | None) -> None:
+        self.stats = Stats()
+        self._total = total
+        self._bar: tqdm | None = None
+        self._warned: Counter[str] = Counter()
+
+    def started(self, count: int = 0, changed: bool = False) -> None:
+        if count:
+            note(f"Resuming: {count:,} of {self._total:,} texts are done already.")
+        elif changed:
+            warn("the input or the settings have changed since the unfinished job; starting anew")
+        # A log file gets a line now and then, and a terminal a live bar.
+        self._bar = tqdm(
+            total=self._total,
+            initial=count,
+            unit=" texts",
+            smoothing=0,
+            leave=False,
+            mininterval=0.2 if sys.stderr.isatty() else 10,
+            disable=not self._total,
+        )
+
+    def finished(self, record: Record, warnings: list[str], fresh: Translation | None) -> None:
+        for warning in warnings:
+            if len(self._warned) < 1000 or warning in self._warned:
+                self._warned[warning] += 1
+            if self._warned[warning] <= _SAME_WARNINGS:
+                warn(f"{record.place}: {warning}")
+        if fresh and self._bar is not None:
+            self.stats.add(fresh.stats)
+            self._bar.update()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        for warning, count in self._warned.items():
+            if count > _SAME_WARNINGS:
+                warn(f"{count - _SAME_WARNINGS:,} more texts: {warning}")

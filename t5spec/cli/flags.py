@@ -1,0 +1,155 @@
+"""The flags that several commands share. One that isn't given keeps the library's default."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from t5spec import __version__
+from t5spec.decoding.context import Limits, check_settings
+from t5spec.decoding.drafters import PromptLookup
+from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES
+from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
+from t5spec.errors import OptionError, T5SpecError
+from t5spec.files.inputs import FORMATS
+from t5spec.model.devices import COMPUTE_TYPES, DEVICES, set_threads
+from t5spec.model.quantize import QUANTIZATIONS
+
+Value = TypeVar("Value")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str) -> None:
+        super().__init__(f"t5spec {command}", "%(prog)s [options]", description, allow_abbrev=False)
+        self.add_argument("--version", action="version", version=f"t5spec {__version__}")
+
+    def error(self, message: str) -> NoReturn:
+        raise T5SpecError(f"{message}; see {self.prog} --help")
+
+
+def draft_length(text: str) -> int | str:
+    return text if text == "auto" else int(text)
+
+
+def path_or_standard(text: str) -> Path | None:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return None if text in ("-", "/dev/stdin", "/dev/stdout") else Path(text).expanduser()
+
+
+def several(parse: Callable[[str], Value]) -> Callable[[str], list[Value]]:
+    def comma_separated(text: str) -> list[Value]:
+        return [parse(part) for part in text.split(",")]
+
+    comma_separated.__name__ = f"list of {parse.__name__}"
+    return comma_separated
+
+
+def add_model_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("models").add_argument
+    add("--model-name", "--model", dest="model", default=DEFAULT_MODEL, metavar="NAME",
+        help="a Hub name, a folder or a .npz file (default: %(default)s)")
+    add("--draft-model-name", "--model-draft", "-md", dest="draft_model", metavar="NAME",
+        help="default: the small model of the target's family")
+    add("--drafter", choices=("model", "lookup"),
+        help="lookup drafts from the prompt and the output so far, and needs no second model")
+    add("--prefix", metavar="TEXT", help="what a fine-tuned model's prompts start with")
+    add("--quantize", choices=QUANTIZATIONS, help="faster and smaller, but not lossless")
+    add("--device", choices=DEVICES, help="default: gpu if there is one")
+    add("--draft-device", choices=DEVICES, help="default: the target's")
+    add("--dtype", choices=list(COMPUTE_TYPES), help="a GPU's arithmetic (default: bfloat16)")
+    add("--threads", type=int, metavar="N", help="default: one for each usable CPU")
+
+
+def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
+    """With `sweep`, the two flags that trade quality and speed take lists."""
+    add = parser.add_argument_group("decoding").add_argument
+
+    def swept(parse: Callable[[str], Any]) -> dict[str, Any]:
+        return {"type": several(parse), "nargs": "+"} if sweep else {"type": parse}
+
+    add("--num-draft", "--draft", **swept(draft_length), metavar="N",
+        help="tokens to draft in each step, or auto (the default)")
+    add("--delta", **swept(float), metavar="D",
+        help="leniency, from 0 (the target's own output; the default) to 1 (keep every draft)")
+    add("--accept-rule", choices=ACCEPT_RULES,
+        help="ratio is mlx-examples' rule, which isn't lossless at 0 (default: greedy)")
+    if not sweep:
+        add("--regular-decode", action="store_true", help="use the target alone, with no draft")
+    add("--max-tokens", "-m", type=int, metavar="N",
+        help="for each sentence (default: three times the source's, plus 64)")
+    add("--temperature", type=float, metavar="T", help="above 0, sample (default: 0)")
+    add("--top-k", type=int, metavar="K", help="sample from the K likeliest tokens")
+    add("--top-p", type=float, metavar="P", help="sample from the likeliest tokens that add up to P")
+    add("--seed", type=int, default=0, metavar="N", help="for sampling (default: 0)")
+    add("--num-beams", type=int, metavar="N", help="above 1, use beam search, which doesn't draft")
+    add("--length-penalty", type=float, metavar="X", help="for beam search (default: 1)")
+    add("--max-kv-size", type=int, metavar="N", help="attend to the last N output tokens only")
+    add("--batch-size", type=int, metavar="N",
+        help=f"sentences decoded at once (default: {1 if sweep else Limits.batch_size})")
+    add("--token-budget", type=int, metavar="N",
+        help=f"tokens that a batch may hold (default: {Limits.token_budget})")
+
+
+def add_language_flags(parser: Parser, *, layer: bool = True) -> None:
+    add = parser.add_argument_group("languages").add_argument
+    add("--to", dest="target", metavar="LANGUAGE", help="a code or a name: de, German, de-DE")
+    add("--from", dest="source", metavar="LANGUAGE", help="default: English")
+    if layer:
+        add("--raw", action="store_true",
+            help="the model's own output: no splitting, protection or repair")
+
+
+def add_reading_flags(group: Any) -> None:
+    add = group.add_argument
+    add("--dataset", metavar="NAME", help="a data set on the Hub, or its folder")
+    add("--config", metavar="NAME", help="the data set's configuration")
+    add("--split", metavar="NAME", help="the data set's split")
+    add("--column", metavar="NAME", help="a table's text; a nested one is like translation.en")
+    add("--format", choices=FORMATS, help="default: by the file's name, or else txt")
+    add("--encoding", metavar="NAME", help="default: UTF-8, UTF-16 or Windows-1252, as found")
+    add("--delimiter", metavar="CHARACTER", help="default: comma, semicolon, tab or |, as found")
+    add("--no-header", action="store_true", help="the table has none; its columns are 1, 2, ...")
+
+
+def given(args: argparse.Namespace, names: Any) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def field_names(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+def translator_keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """The model and decoding flags, checked, as the keywords of `Translator`."""
+    settings = given(args, [*OPTION_NAMES, *field_names(Limits)])
+    check_settings(**settings)
+    loading = given(args, field_names(Loading)) | {"progress": True}
+    Loading(**loading)
+    if args.threads is not None:
+        set_threads(args.threads)
+    models = {"model": args.model, "draft_model": _draft_choice(args), "prefix": args.prefix}
+    return models | loading | settings
+
+
+def _draft_choice(args: argparse.Namespace) -> DraftChoice:
+    if args.drafter == "lookup" and args.draft_model:
+        raise T5SpecError("--drafter lookup and --draft-model-name can't go together; drop one")
+    if getattr(args, "regular_decode", False):
+        return None
+    if args.drafter == "lookup":
+        return PromptLookup()
+    if args.draft_model is None and (args.num_beams or 1) > 1:
+        asked = args.drafter or args.num_draft not in (None, 0)
+        # Any drafter makes beam search say that it doesn't draft, and this one is free.
+        return PromptLookup() if asked else None
+    return AUTO if args.draft_model is None else str(args.draft_model)
+
+
+def refuse_together(args: argparse.Namespace, first: str, *others: str) -> None:
+    def is_set(name: str) -> bool:
+        return (value := getattr(args, name)) is not None and value is not False
+
+    if is_set(first) and (other := next(filter(is_set, others), None)):
+        raise OptionError(f"`{first}` and `{other}` can't go together; drop one")

@@ -1,0 +1,35 @@
+"""Plain text, line for line or paragraph by paragraph."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from t5spec.files.base import FileOptions, Record, Translated
+from t5spec.files.lines import TextFile, without_end
+from t5spec.text.pipeline import MAX_TEXT_CHARACTERS
+
+
+class PlainText:
+    def __init__(self, file: TextFile, options: FileOptions) -> None:
+        self._file = file
+        self._paragraphs = options.paragraphs
+
+    def records(self) -> Iterator[Record]:
+        held: list[str] = []
+        first = size = 0
+        for number, line in enumerate(map(without_end, self._file.lines()), 1):
+            joins = self._paragraphs and line.strip()
+            if joins:
+                first, size = (first, size + len(line)) if held else (number, len(line))
+                held.append(line)
+            # An overlong paragraph goes on at once, to be refused.
+            if held and (not joins or size > MAX_TEXT_CHARACTERS):
+                yield Record(f"line {first}", "\n".join(held))
+                held = []
+            if not joins:
+                yield Record(f"line {number}", line)
+        if held:
+            yield Record(f"line {first}", "\n".join(held))
+
+    def write(self, out: BinaryIO, translated: Translated) -> None:
+        for _, translation in translated:
+            out.write(f"{translation}\n".encode())
