@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from t5spec.checkpoint.load import Model as Model
     from t5spec.checkpoint.load import load_model as load_model
     from t5spec.checkpoint.locate import convert as convert
+    from t5spec.cluster.worker import RayTranslator as RayTranslator
     from t5spec.decoding.decoder import SpeculativeDecoder as SpeculativeDecoder
     from t5spec.decoding.drafters import Drafter as Drafter
     from t5spec.decoding.drafters import PromptLookup as PromptLookup
@@ -27,6 +28,7 @@ _EXPORTS = {
     "Drafter": "decoding.drafters",
     "Model": "checkpoint.load",
     "PromptLookup": "decoding.drafters",
+    "RayTranslator": "cluster.worker",
     "Result": "decoding.results",
     "SpeculativeDecoder": "decoding.decoder",
     "T5SpecError": "errors",

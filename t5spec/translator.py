@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
-from t5spec.checkpoint.base import Description
-from t5spec.checkpoint.load import Model
+from t5spec.checkpoint.load import Model, describe_model
 from t5spec.checkpoint.locate import ModelName
 from t5spec.decoding.context import check_settings
 from t5spec.decoding.decoder import SpeculativeDecoder
@@ -40,10 +39,7 @@ class Translator:
             draft_model = None
         loading = Loading(device, draft_device, dtype, quantize, progress)
         self.decoder = SpeculativeDecoder(*load_pair(model, draft_model, loading), **options)
-        target = self.decoder.model
-        self._languages = Languages(
-            Description(target.name, target.network.config, target.tokenizer), prefix
-        )
+        self._languages = Languages(describe_model(self.decoder.model), prefix)
 
     @property
     def languages(self) -> dict[str, tuple[str, ...]]:

@@ -44,7 +44,9 @@ def parse_config(raw: dict[str, Any], name: str) -> T5Config:
     model_type = _check_architecture(raw, name)
     is_original = model_type == "t5"
     projection = raw.get("feed_forward_proj", "relu" if is_original else "gated-gelu")
-    default_activation = "gelu_new" if projection == "gated-gelu" else str(projection).split("-")[-1]
+    default_activation = (
+        "gelu_new" if projection == "gated-gelu" else str(projection).split("-")[-1]
+    )
     activation = raw.get("dense_act_fn", default_activation)
     if activation not in _ACTIVATIONS:
         raise T5SpecError(f"{name} uses the activation {activation!r}, which t5spec lacks")
@@ -80,7 +82,9 @@ def parse_config(raw: dict[str, Any], name: str) -> T5Config:
 
 def _check_architecture(raw: dict[str, Any], name: str) -> str:
     architecture = str((raw.get("architectures") or [""])[0])
-    model_type = str(raw.get("model_type") or ("t5" if architecture.startswith("T5") else "unknown"))
+    model_type = str(
+        raw.get("model_type") or ("t5" if architecture.startswith("T5") else "unknown")
+    )
     if model_type not in _MODEL_TYPES:
         raise T5SpecError(
             f"{name} is a model of the type {model_type!r}; t5spec runs T5, Flan-T5, mT5, umT5, "

@@ -23,7 +23,9 @@ def read_tokenizer(folder: Path) -> Tokenizer:
     settings, added = (
         read_json(folder / name) if (folder / name).is_file() else {} for name in SETTINGS_FILES
     )
-    classes = (each.get("tokenizer_class") for each in (settings, read_json(folder / "config.json")))
+    classes = (
+        each.get("tokenizer_class") for each in (settings, read_json(folder / "config.json"))
+    )
     if (folder / "spiece.model").is_file():
         built = _from_sentencepiece(folder / "spiece.model", settings.get("extra_ids", 100))
     elif "ByT5Tokenizer" in classes:

@@ -77,7 +77,9 @@ def _explain(name: str, error: BaseException) -> T5SpecError:
             "or run `hf auth login` if it is private"
         )
     if isinstance(error, OSError) and (error.filename or error.errno == errno.ENOSPC):
-        return T5SpecError(f"can't store {name}: {first_line(error)}; set HF_HOME to another folder")
+        return T5SpecError(
+            f"can't store {name}: {first_line(error)}; set HF_HOME to another folder"
+        )
     return T5SpecError(
         f"can't reach the Hugging Face Hub to download {name} ({type(error).__name__}); "
         "check the network and HF_HUB_OFFLINE, or name a local folder or .npz"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import mlx.core as mx
 
-from t5spec.checkpoint.base import Checkpoint
+from t5spec.checkpoint.base import Checkpoint, Description
 from t5spec.checkpoint.fit import check_fit
 from t5spec.checkpoint.locate import ModelName, describe, locate
 from t5spec.checkpoint.tokenizer import Tokenizer
@@ -58,10 +58,16 @@ def load_model(
     with mx.stream(ops.device):
         network = T5(Weights(checkpoint.config, checkpoint.read, ops, int8))
     seconds = time.perf_counter() - started
-    return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, _fingerprint(checkpoint))
+    return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, fingerprint(checkpoint))
 
 
-def _fingerprint(checkpoint: Checkpoint) -> str:
+def describe_model(model: Model | ModelName) -> Description:
+    if isinstance(model, Model):
+        return Description(model.name, model.network.config, model.tokenizer)
+    return describe(model)
+
+
+def fingerprint(checkpoint: Checkpoint) -> str:
     """Any fine-tuning changes these few tensors, which take no time to read."""
     digest = hashlib.sha256()
     for name in ("ln1", "self_attention.query_proj", "self_attention.value_proj"):

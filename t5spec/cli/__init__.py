@@ -17,9 +17,8 @@ _COMMANDS = {
     "eval": ("evaluate", "measure quality and speed-up on a data set"),
     "serve": ("serve", "serve LibreTranslate's and OpenAI's APIs, and a web page"),
 }
-_USAGE = (
-    "usage: t5spec COMMAND [--help]\n\nFast, lossless translation with T5.\n\n"
-    + "\n".join(f"  {name:<10} {summary}" for name, (_, summary) in _COMMANDS.items())
+_USAGE = "usage: t5spec COMMAND [--help]\n\nFast, lossless translation with T5.\n\n" + "\n".join(
+    f"  {name:<10} {summary}" for name, (_, summary) in _COMMANDS.items()
 )
 # The library's names that the command line spells differently.
 _FLAGS = {"target": "to", "source": "from"}
@@ -57,7 +56,9 @@ def _fail(message: str) -> int:
 
 
 def _in_flags(message: str) -> str:
-    return re.sub(r"`([a-z_]+)`", lambda m: "--" + _FLAGS.get(m[1], m[1]).replace("_", "-"), message)
+    return re.sub(
+        r"`([a-z_]+)`", lambda m: "--" + _FLAGS.get(m[1], m[1]).replace("_", "-"), message
+    )
 
 
 def _quieten_libraries() -> None:

@@ -12,8 +12,13 @@ from t5spec.model.tensors import FLOAT_TYPES
 def run(arguments: Sequence[str]) -> None:
     parser = Parser("convert", "Write a Hugging Face checkpoint as one self-contained .npz file.")
     add = parser.add_argument
-    add("--model", "--model-name", default="t5-small", metavar="NAME",
-        help="a Hub name, a folder or a .npz file (default: %(default)s)")
+    add(
+        "--model",
+        "--model-name",
+        default="t5-small",
+        metavar="NAME",
+        help="a Hub name, a folder or a .npz file (default: %(default)s)",
+    )
     add("--output", metavar="PATH", help="default: NAME.npz, with each / as -")
     add("--dtype", choices=list(FLOAT_TYPES), help="default: the narrowest that loses nothing")
     add("--quantize", choices=QUANTIZATIONS, help="faster and smaller, but not lossless")

@@ -7,9 +7,7 @@ from collections import Counter
 from tqdm import tqdm
 
 from t5spec.decoding.results import Stats
-from t5spec.files.base import Record
 from t5spec.text.pieces import Piece
-from t5spec.text.pipeline import Translation
 
 _DRAFTED, _CORRECTED, _PLAIN = "\033[32m", "\033[1;33m", "\033[0m"
 _SAME_WARNINGS = 20
@@ -49,9 +47,10 @@ def show_stats(stats: Stats, backend: str, *, verbose: bool) -> None:
 class Progress:
     """Watches a file's job. A pipe has no length, and gets no bar."""
 
-    def __init__(self, total: int | None) -> None:
+    def __init__(self, total: int | None, *, shown: bool = True) -> None:
         self.stats = Stats()
         self._total = total
+        self._shown = shown and bool(total)
         self._bar: tqdm | None = None
         self._warned: Counter[str] = Counter()
 
@@ -68,17 +67,17 @@ class Progress:
             smoothing=0,
             leave=False,
             mininterval=0.2 if sys.stderr.isatty() else 10,
-            disable=not self._total,
+            disable=not self._shown,
         )
 
-    def finished(self, record: Record, warnings: list[str], fresh: Translation | None) -> None:
+    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
         for warning in warnings:
             if len(self._warned) < 1000 or warning in self._warned:
                 self._warned[warning] += 1
             if self._warned[warning] <= _SAME_WARNINGS:
-                warn(f"{record.place}: {warning}")
-        if fresh and self._bar is not None:
-            self.stats.add(fresh.stats)
+                warn(f"{place}: {warning}")
+        if stats and self._bar is not None:
+            self.stats.add(stats)
             self._bar.update()
 
     def close(self) -> None:

@@ -48,12 +48,27 @@ def several(parse: Callable[[str], Value]) -> Callable[[str], list[Value]]:
 
 def add_model_flags(parser: Parser) -> None:
     add = parser.add_argument_group("models").add_argument
-    add("--model-name", "--model", dest="model", default=DEFAULT_MODEL, metavar="NAME",
-        help="a Hub name, a folder or a .npz file (default: %(default)s)")
-    add("--draft-model-name", "--model-draft", "-md", dest="draft_model", metavar="NAME",
-        help="default: the small model of the target's family")
-    add("--drafter", choices=("model", "lookup"),
-        help="lookup drafts from the prompt and the output so far, and needs no second model")
+    add(
+        "--model-name",
+        "--model",
+        dest="model",
+        default=DEFAULT_MODEL,
+        metavar="NAME",
+        help="a Hub name, a folder or a .npz file (default: %(default)s)",
+    )
+    add(
+        "--draft-model-name",
+        "--model-draft",
+        "-md",
+        dest="draft_model",
+        metavar="NAME",
+        help="default: the small model of the target's family",
+    )
+    add(
+        "--drafter",
+        choices=("model", "lookup"),
+        help="lookup drafts from the prompt and the output so far, and needs no second model",
+    )
     add("--prefix", metavar="TEXT", help="what a fine-tuned model's prompts start with")
     add("--quantize", choices=QUANTIZATIONS, help="faster and smaller, but not lossless")
     add("--device", choices=DEVICES, help="default: gpu if there is one")
@@ -69,36 +84,65 @@ def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
     def swept(parse: Callable[[str], Any]) -> dict[str, Any]:
         return {"type": several(parse), "nargs": "+"} if sweep else {"type": parse}
 
-    add("--num-draft", "--draft", **swept(draft_length), metavar="N",
-        help="tokens to draft in each step, or auto (the default)")
-    add("--delta", **swept(float), metavar="D",
-        help="leniency, from 0 (the target's own output; the default) to 1 (keep every draft)")
-    add("--accept-rule", choices=ACCEPT_RULES,
-        help="ratio is mlx-examples' rule, which isn't lossless at 0 (default: greedy)")
+    add(
+        "--num-draft",
+        "--draft",
+        **swept(draft_length),
+        metavar="N",
+        help="tokens to draft in each step, or auto (the default)",
+    )
+    add(
+        "--delta",
+        **swept(float),
+        metavar="D",
+        help="leniency, from 0 (the target's own output; the default) to 1 (keep every draft)",
+    )
+    add(
+        "--accept-rule",
+        choices=ACCEPT_RULES,
+        help="ratio is mlx-examples' rule, which isn't lossless at 0 (default: greedy)",
+    )
     if not sweep:
         add("--regular-decode", action="store_true", help="use the target alone, with no draft")
-    add("--max-tokens", "-m", type=int, metavar="N",
-        help="for each sentence (default: three times the source's, plus 64)")
+    add(
+        "--max-tokens",
+        "-m",
+        type=int,
+        metavar="N",
+        help="for each sentence (default: three times the source's, plus 64)",
+    )
     add("--temperature", type=float, metavar="T", help="above 0, sample (default: 0)")
     add("--top-k", type=int, metavar="K", help="sample from the K likeliest tokens")
-    add("--top-p", type=float, metavar="P", help="sample from the likeliest tokens that add up to P")
+    add(
+        "--top-p", type=float, metavar="P", help="sample from the likeliest tokens that add up to P"
+    )
     add("--seed", type=int, default=0, metavar="N", help="for sampling (default: 0)")
     add("--num-beams", type=int, metavar="N", help="above 1, use beam search, which doesn't draft")
     add("--length-penalty", type=float, metavar="X", help="for beam search (default: 1)")
     add("--max-kv-size", type=int, metavar="N", help="attend to the last N output tokens only")
-    add("--batch-size", type=int, metavar="N",
-        help=f"sentences decoded at once (default: {1 if sweep else Limits.batch_size})")
-    add("--token-budget", type=int, metavar="N",
-        help=f"tokens that a batch may hold (default: {Limits.token_budget})")
+    add(
+        "--batch-size",
+        type=int,
+        metavar="N",
+        help=f"sentences decoded at once (default: {1 if sweep else Limits.batch_size})",
+    )
+    add(
+        "--token-budget",
+        type=int,
+        metavar="N",
+        help=f"tokens that a batch may hold (default: {Limits.token_budget})",
+    )
 
 
-def add_language_flags(parser: Parser, *, layer: bool = True) -> None:
+def add_language_flags(parser: Parser) -> None:
     add = parser.add_argument_group("languages").add_argument
     add("--to", dest="target", metavar="LANGUAGE", help="a code or a name: de, German, de-DE")
     add("--from", dest="source", metavar="LANGUAGE", help="default: English")
-    if layer:
-        add("--raw", action="store_true",
-            help="the model's own output: no splitting, protection or repair")
+    add(
+        "--raw",
+        action="store_true",
+        help="the model's own output: no splitting, protection or repair",
+    )
 
 
 def add_reading_flags(group: Any) -> None:
@@ -111,6 +155,13 @@ def add_reading_flags(group: Any) -> None:
     add("--encoding", metavar="NAME", help="default: UTF-8, UTF-16 or Windows-1252, as found")
     add("--delimiter", metavar="CHARACTER", help="default: comma, semicolon, tab or |, as found")
     add("--no-header", action="store_true", help="the table has none; its columns are 1, 2, ...")
+
+
+def check_dataset_flags(args: argparse.Namespace) -> None:
+    refuse_together(args, "dataset", "encoding", "delimiter", "no_header")
+    for name in given(args, ["config", "split"]):
+        if not args.dataset:
+            raise OptionError(f"`{name}` needs `dataset`; name one, or drop it")
 
 
 def given(args: argparse.Namespace, names: Any) -> dict[str, Any]:

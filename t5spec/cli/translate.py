@@ -2,9 +2,10 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +15,7 @@ from t5spec.cli import display, flags
 from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError
-from t5spec.files.base import FileOptions
+from t5spec.files.base import FileOptions, default_output_column
 from t5spec.files.inputs import open_file, open_split
 from t5spec.files.job import FileJob
 from t5spec.text.languages import Languages, Task
@@ -40,19 +41,24 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     files = parser.add_argument_group("files and data sets")
     flags.add_reading_flags(files)
     files.add_argument("--output-column", metavar="NAME", help="default: translation_<code>")
-    files.add_argument("--ray", nargs="?", const="local", metavar="ADDRESS",
-                       help="translate a folder of Parquet or JSON Lines files on Ray")
+    files.add_argument(
+        "--ray",
+        nargs="?",
+        const="local",
+        metavar="ADDRESS",
+        help="translate a folder of Parquet or JSON Lines files on Ray",
+    )
     flags.add_model_flags(parser)
     flags.add_decoding_flags(parser)
     args = parser.parse_args(arguments)
 
-    flags.refuse_together(args, "prompt", "text", "input", "dataset", "target", "source", *_FILE_FLAGS)
+    flags.refuse_together(
+        args, "prompt", "text", "input", "dataset", "target", "source", *_FILE_FLAGS
+    )
     flags.refuse_together(args, "text", "input", "dataset", *_FILE_FLAGS)
-    flags.refuse_together(args, "dataset", "input", "encoding", "delimiter", "no_header", "ray")
+    flags.refuse_together(args, "dataset", "input", "ray")
     flags.refuse_together(args, "ray", "json", "encoding", "delimiter", "no_header")
-    for name in ("config", "split"):
-        if getattr(args, name) and not args.dataset:
-            raise OptionError(f"`{name}` needs `dataset`; name one, or drop it")
+    flags.check_dataset_flags(args)
     if not arguments:
         raise OptionError("nothing to translate; give `prompt`, or `target` with `text` or `input`")
     return args
@@ -63,8 +69,7 @@ def run(arguments: Sequence[str]) -> None:
     keywords = flags.translator_keywords(args)
     if args.output and not args.ray:
         check_writable(args.output)
-        if args.input and args.input.exists() and args.output.exists():
-            _refuse_same_file(args.input, args.output)
+        _refuse_own_input(args)
     languages = Languages(describe(args.model), args.prefix)
     layer = {"raw": args.raw, "paragraphs": args.paragraphs}
     if args.prompt is not None:
@@ -73,16 +78,27 @@ def run(arguments: Sequence[str]) -> None:
     task = languages.task(args.target, args.source, **layer)
     if args.text is not None:
         _translate_text(args, keywords, task, args.text)
+    elif args.ray:
+        _translate_folder(args, keywords, task)
     else:
         _translate_file(args, keywords, task)
 
 
-def _refuse_same_file(source: Path, output: Path) -> None:
-    if output.samefile(source):
-        raise OptionError(f"the output would replace {source}; name another `output`")
+def _refuse_own_input(args: argparse.Namespace) -> None:
+    if args.prompt is not None or args.text is not None:
+        return
+    with suppress(OSError):  # one of the two doesn't exist
+        if args.dataset:
+            is_own = args.output.resolve().is_relative_to(Path(args.dataset).resolve(strict=True))
+        else:
+            is_own = os.path.samestat(args.output.stat(), os.stat(args.input or 0))  # noqa: PTH116
+        if is_own:
+            raise OptionError("the output would replace or alter the input; name another `output`")
 
 
-def _translate_text(args: argparse.Namespace, keywords: dict[str, Any], task: Task, text: str) -> None:
+def _translate_text(
+    args: argparse.Namespace, keywords: dict[str, Any], task: Task, text: str
+) -> None:
     check_size(text)
     decoder = Translator(**keywords).decoder
     pipeline = Pipeline(decoder)
@@ -108,23 +124,18 @@ def _translate_text(args: argparse.Namespace, keywords: dict[str, Any], task: Ta
 
 
 def _translate_file(args: argparse.Namespace, keywords: dict[str, Any], task: Task) -> None:
-    default_column = f"translation_{task.target}" if task.target else "translation"
-    options = FileOptions(
-        **{"output_column": default_column} | flags.given(args, flags.field_names(FileOptions))
-    )
-    if args.ray:
-        from t5spec.files.cluster import translate_folder
-
-        count = translate_folder(args.ray, args.input, args.output, options, task, keywords, args.threads)
-        display.note(f"Translated {count:,} rows into {args.output}.")
-        return
+    options = _file_options(args, task)
     named_output = None if args.json else args.output  # the one whose name tells its format
     with ExitStack() as stack:
         if args.dataset:
             source = open_split(args.dataset, args.config, args.split, options, named_output)
         else:
-            source = stack.enter_context(open_file(args.input, options, named_output, spool=bool(args.output)))
-        progress = stack.enter_context(closing(display.Progress(source.count())))
+            source = stack.enter_context(
+                open_file(args.input, options, named_output, spool=bool(args.output))
+            )
+        # On a terminal, the lines themselves show the progress.
+        progress = display.Progress(source.count(), shown=args.output or not sys.stdout.isatty())
+        stack.callback(progress.close)
         decoder = Translator(**keywords).decoder
         job = FileJob(decoder, task, source, progress, as_json=args.json)
         if args.output:
@@ -132,6 +143,22 @@ def _translate_file(args: argparse.Namespace, keywords: dict[str, Any], task: Ta
         else:
             job.run_to_stream(sys.stdout.buffer)
     _show_stats(args, decoder, progress.stats)
+
+
+def _translate_folder(args: argparse.Namespace, keywords: dict[str, Any], task: Task) -> None:
+    from t5spec.cluster.folder import FolderJob
+
+    job = FolderJob(args.input, args.output, _file_options(args, task))
+    for name in job.skipped:
+        display.warn(f"{name} is neither Parquet nor JSON Lines, and is left out")
+    with closing(display.Progress(job.count)) as progress:
+        job.run(args.ray, task, keywords, args.threads, progress)
+    display.note(f"Translated {job.count:,} texts into {args.output}.")
+
+
+def _file_options(args: argparse.Namespace, task: Task) -> FileOptions:
+    given = flags.given(args, flags.field_names(FileOptions))
+    return FileOptions(**{"output_column": default_output_column(task.target), **given})
 
 
 def _show_stats(args: argparse.Namespace, decoder: SpeculativeDecoder, stats: Stats) -> None:

@@ -38,7 +38,10 @@ def beam_search(runner: Runner, row: Request) -> list[Choice]:
             running = []
             # Twice the width leaves enough running even if every beam's best token is EOS.
             for place, beam in enumerate(_continuations(runner.ops, logits, beams, 2 * width)):
-                if beam.choices[-1].token != config.eos_token and len(beam.choices) < row.max_tokens:
+                if (
+                    beam.choices[-1].token != config.eos_token
+                    and len(beam.choices) < row.max_tokens
+                ):
                     running.append(beam)
                 elif place < width:
                     finished.append(beam)
@@ -59,5 +62,7 @@ def _continuations(ops: Backend, logits: mx.array, beams: list[_Beam], count: in
     longer = []
     for index, logprob in sorted(zip(*to_host(top, logprobs.reshape(-1)[top]), strict=True)):
         choices, total, cache = beams[index // vocab_size]
-        longer.append(_Beam([*choices, Choice(index % vocab_size, logprob)], total + logprob, cache))
+        longer.append(
+            _Beam([*choices, Choice(index % vocab_size, logprob)], total + logprob, cache)
+        )
     return sorted(longer, key=lambda beam: -beam.logprob)

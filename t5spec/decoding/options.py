@@ -81,7 +81,11 @@ OPTION_NAMES = tuple(field.name for field in fields(Options))
 def check_whole(
     name: str, value: object, least: int, most: float = math.inf, otherwise: str = ""
 ) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         span = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
         choice = f"{otherwise} or " if otherwise else ""
         raise OptionError(f"`{name}` must be {choice}a whole number {span}, not {value!r:.40}")

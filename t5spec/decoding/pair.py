@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from t5spec.checkpoint.family import Family, family_of
@@ -35,6 +35,11 @@ class Loading:
         check_quantization(self.quantize)
         select_backend(self.device, self.dtype)
         select_backend(self.draft_device or self.device)
+
+    @classmethod
+    def taken_from(cls, keywords: dict[str, Any]) -> "Loading":
+        """Removes its own fields from `keywords`."""
+        return cls(**{f.name: keywords.pop(f.name) for f in fields(cls) if f.name in keywords})
 
     def target(self, name: ModelName) -> Model:
         return self._load(name, self.device, self.dtype, self.quantize)

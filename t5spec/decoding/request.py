@@ -85,7 +85,7 @@ class Request:
         self.max_tokens = options.max_tokens or 3 * len(source) + 64
         self.tokens: list[int] = []
         self.chunks: list[Chunk] = []
-        self.stats = Stats()
+        self.stats = Stats(n_prompt=len(source))
         self.warnings: list[str] = []
         self.result: Result | None = None
         self.cancelled = False
@@ -112,6 +112,7 @@ class Request:
             self.tokens.append(token)
             self.stats.n_tokens += 1
             self.stats.n_accepted += from_draft
+            self.stats.n_corrected += corrected
             is_last = token == self._eos_token or len(self.tokens) == self.max_tokens
             text = self._text.push(token) + (self._text.flush() if is_last else "")
             self.chunks.append(Chunk(text, token, logprob, from_draft, corrected, self.index))

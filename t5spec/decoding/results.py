@@ -37,9 +37,11 @@ class Timing:
 class Stats:
     """The rows of a batch split its time between them, so their seconds add up to the whole."""
 
+    n_prompt: int = 0
     n_tokens: int = 0
     n_accepted: int = 0
     n_draft: int = 0
+    n_corrected: int = 0  # drafts that ended in a rejection
     n_steps: int = 0  # passes of the target
     seconds: float = 0.0  # without loading
     target: Timing = field(default_factory=Timing)
@@ -65,9 +67,11 @@ class Stats:
         return asdict(self) | {name: getattr(self, name) for name in derived}
 
     def add(self, other: "Stats") -> None:
+        self.n_prompt += other.n_prompt
         self.n_tokens += other.n_tokens
         self.n_accepted += other.n_accepted
         self.n_draft += other.n_draft
+        self.n_corrected += other.n_corrected
         self.n_steps += other.n_steps
         self.seconds += other.seconds
         for ours, theirs in ((self.target, other.target), (self.draft, other.draft)):

@@ -59,7 +59,9 @@ class Runner:
     def unread(self, row: Request) -> list[int]:
         """The tokens of `row` that its cache lacks. The start token counts as the first."""
         offset = self.caches[row].offset
-        return row.tokens[offset - 1 :] if offset else [self.network.config.start_token, *row.tokens]
+        return (
+            row.tokens[offset - 1 :] if offset else [self.network.config.start_token, *row.tokens]
+        )
 
     def read(
         self, rows: Sequence[Request], blocks: Sequence[Sequence[int]], *, last_only: bool = False

@@ -156,6 +156,6 @@ class Tuner:
         return self._bin(confidence).value
 
 
-def expected_tokens(acceptance: float, drafted: int) -> float:
+def expected_tokens(acceptance: float, drafted: float) -> float:
     """What a step yields if each drafted token is kept with the same chance."""
     return drafted + 1 if acceptance >= 1 else (1 - acceptance ** (drafted + 1)) / (1 - acceptance)

@@ -41,7 +41,7 @@ class ArrowTable:
         for batch in self._batches():
             for value in column_values(batch, self.path):
                 place = f"row {(number := number + 1)}"
-                yield Record(place, as_text(value, f"{self._name}, {place}"), batch)
+                yield Record(place, as_text(value, f"{self._name}, {place}"), batch, value is None)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         field = self._pa.field(self._output_column, self._pa.string())
@@ -51,7 +51,9 @@ class ArrowTable:
             for batch, texts in _by_batch(translated)
         )
         if self._output_format == "parquet":
-            with import_extra("pyarrow.parquet", "data", "Parquet").ParquetWriter(out, schema) as file:
+            with import_extra("pyarrow.parquet", "data", "Parquet").ParquetWriter(
+                out, schema
+            ) as file:
                 for table in tables:
                     file.write_table(table)
             return
@@ -121,5 +123,7 @@ def _json(value: Any) -> str:
 
 
 def _delimited(values: Any, delimiter: str) -> str:
-    texts = (_json(v) if isinstance(v, list | dict) else "" if v is None else str(v) for v in values)
+    texts = (
+        _json(v) if isinstance(v, list | dict) else "" if v is None else str(v) for v in values
+    )
     return delimiter.join(as_cell(text, delimiter) for text in texts) + "\n"

@@ -24,6 +24,7 @@ class Record(NamedTuple):
     place: str  # for messages, such as "line 3"
     text: str | None  # None for what is only copied, such as a header
     rest: Any = None  # whatever the format needs to write the record again
+    is_null: bool = False  # a row of data that has no text
 
 
 Translated = Iterable[tuple[Record, str | None]]
@@ -35,6 +36,16 @@ class Format(Protocol):
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         """Write each record as soon as it comes."""
+
+
+class ColumnError(OptionError):
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+
+
+def default_output_column(target: str | None) -> str:
+    return f"translation_{target}" if target else "translation"
 
 
 def match_name(wanted: str, names: Sequence[str]) -> list[int]:
@@ -52,7 +63,7 @@ def choose_column(wanted: str | None, names: Sequence[str], source: str) -> int:
         raise T5SpecError(f"{source} has {len(found)} columns named {wanted!r}; rename all but one")
     if not found:
         problem = "has several columns" if wanted is None else f"has no column {wanted!r}"
-        raise OptionError(f"{source} {problem}; with `column`, name one of {listed(names)}")
+        raise ColumnError(f"{source} {problem}; with `column`, name one of {listed(names)}", names)
     return found[0]
 
 

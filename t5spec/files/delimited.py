@@ -127,7 +127,9 @@ def as_cell(text: str, delimiter: str = ",", quoted: bool = True) -> str:
     """Quoted if need be, and marked as text if a spreadsheet would run it."""
     if _FORMULA.match(text if quoted else text.lstrip('"')):
         text = f"'{text}"
-    if quoted and (set(text) & {*_DELIMITERS.replace(",", ""), delimiter, *'"\n\r'} or text[:1] == " "):
+    if quoted and (
+        set(text) & {*_DELIMITERS.replace(",", ""), delimiter, *'"\n\r'} or text[:1] == " "
+    ):
         return '"' + text.replace('"', '""') + '"'
     return text
 

@@ -72,7 +72,9 @@ def open_file(
     """With no path, standard input. `spool` reads a pipe to its end first, into a file."""
     name = str(path or "standard input")
     if path and (path.is_dir() or not path.exists()):
-        problem = "is a folder; name a file in it" if path.is_dir() else "doesn't exist; check the path"
+        problem = (
+            "is a folder; name a file in it" if path.is_dir() else "doesn't exist; check the path"
+        )
         raise T5SpecError(f"{name} {problem}")
     kind = options.format or format_of(path) or (path is None and format_of(output)) or "txt"
     for option, formats in _USED_BY.items():
@@ -89,7 +91,9 @@ def open_file(
             file, is_pipe = stack.enter_context(_spooled(file)), False
         if kind == "parquet":
             assert file.path
-            opened: Format = arrow.open_parquet(name, file.path, options, _table_format(output, kind))
+            opened: Format = arrow.open_parquet(
+                name, file.path, options, _table_format(output, kind)
+            )
         elif format_of(output) not in (None, kind, format_of(path), "txt"):
             raise OptionError(f"{name} is {kind}, and so is its translation; rename the `output`")
         else:

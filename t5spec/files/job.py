@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, Protocol
 
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.decoder import SpeculativeDecoder
+from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
 from t5spec.files.base import FileOptions, Record
 from t5spec.files.inputs import Input
@@ -30,8 +31,8 @@ class Observer(Protocol):
     def started(self, count: int = 0, changed: bool = False) -> None:
         """`count` texts are done already. `changed`: there is work for other input or settings."""
 
-    def finished(self, record: Record, warnings: list[str], fresh: Translation | None) -> None:
-        """`fresh` is None for a text that an earlier run translated."""
+    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
+        """`stats` is None for a text that an earlier run translated."""
 
 
 class FileJob:
@@ -115,7 +116,7 @@ class FileJob:
         for entry in journal.entries():
             for record in records:
                 if record.text is not None:
-                    self._observer.finished(record, entry["warnings"], None)
+                    self._observer.finished(record.place, entry["warnings"], None)
                     yield record, entry
                     break
                 yield record, None
@@ -129,7 +130,7 @@ class FileJob:
             entry = translation and translation.as_dict() | {"backend": backend}
             if entry and translation:
                 keep(entry)
-                self._observer.finished(record, translation.warnings, translation)
+                self._observer.finished(record.place, translation.warnings, translation.stats)
             yield record, entry
 
 
@@ -142,7 +143,9 @@ def translate_records(
     pending: deque[tuple[Record, Document | None]] = deque()
     failure: Exception | None = None
     while pending or not failure:
-        while not failure and len(job.waiting) < batch_size and len(pending) < _LOOKAHEAD * batch_size:
+        while (
+            not failure and len(job.waiting) < batch_size and len(pending) < _LOOKAHEAD * batch_size
+        ):
             try:
                 if not (record := feed.take(wait=not pending) if feed else next(records)):
                     break

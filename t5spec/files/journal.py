@@ -4,7 +4,6 @@ import fcntl
 import hashlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from t5spec.errors import T5SpecError, first_line
 
 FORMAT_VERSION = 1
 _SYNC_SECONDS = 5
+_JOURNALS = "[0-9a-f]" * 16 + ".jsonl"
 
 Entry = dict[str, Any]
 
@@ -25,7 +25,7 @@ class Journal:
     def __init__(self, folder: Path, identity: Mapping[str, Any]) -> None:
         header = json.dumps({"format_version": FORMAT_VERSION, **identity}, sort_keys=True) + "\n"
         self._path = folder / f"{hashlib.sha256(header.encode()).hexdigest()[:16]}.jsonl"
-        self.has_others = any(path != self._path for path in folder.glob("*.jsonl"))
+        self.has_others = any(path != self._path for path in folder.glob(_JOURNALS))
         self._file = self._path.open("ab", buffering=0)
         self._synced = time.monotonic()
         self.count = -1  # the header is no entry
@@ -79,13 +79,15 @@ def work_folder(output: Path) -> Iterator[Path]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             yield folder
-            shutil.rmtree(folder)
+            for journal in folder.glob(_JOURNALS):
+                journal.unlink()
         except BlockingIOError:
-            raise T5SpecError(f"another job is writing {output}; wait, or name another file") from None
-        except BaseException:
+            raise T5SpecError(
+                f"another job is writing {output}; wait, or name another file"
+            ) from None
+        else:
             with suppress(OSError):
-                folder.rmdir()  # only if it holds no work
-            raise
+                folder.rmdir()  # unless it holds something of the user's
         finally:
             os.close(lock)
     except BrokenPipeError:

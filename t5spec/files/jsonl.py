@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from t5spec.errors import T5SpecError
-from t5spec.files.base import FileOptions, Record, Translated, check_new_column, choose_column, match_name
+from t5spec.files.base import (
+    FileOptions,
+    Record,
+    Translated,
+    check_new_column,
+    choose_column,
+    match_name,
+)
 from t5spec.files.lines import TextFile, without_end
 from t5spec.files.nested import as_text, key_paths, value_at
 
@@ -37,7 +44,7 @@ class JsonLines:
                 text, was_found = as_text(value_at(row, paths[column]), where), True
             elif not was_found:
                 names |= dict.fromkeys(own[:100] if len(names) < 100 else ())
-            yield Record(place, text, line)
+            yield Record(place, text, line, is_null=text is None)
         if names and not was_found:
             choose_column(column, list(names), self._file.name)
 

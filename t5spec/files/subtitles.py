@@ -37,7 +37,9 @@ class Subtitles:
             for is_copied, run in groupby(enumerate(block), lambda each, c=copied: each[0] in c):  # type: ignore[misc]
                 numbers, lines = zip(*(each for _, each in run), strict=True)
                 text = "\n".join(lines)
-                yield Record(f"line {numbers[0]}", None if is_copied else _WRAP.sub(" ", text), text)
+                yield Record(
+                    f"line {numbers[0]}", None if is_copied else _WRAP.sub(" ", text), text
+                )
         if has_text and not has_cues and not self._is_vtt:
             raise OptionError(f"{self._file.name} has no subtitles; name its real `format`")
 

@@ -46,7 +46,9 @@ class SlotPool:
         config = self._config
         shape = (2 * config.num_heads, capacity, config.d_kv)
         if not self.layers:
-            self.layers = [self._backend.grow(None, shape) for _ in range(config.num_decoder_layers)]
+            self.layers = [
+                self._backend.grow(None, shape) for _ in range(config.num_decoder_layers)
+            ]
         else:
             for index, layer in enumerate(self.layers):
                 self.layers[index] = self._backend.grow(layer, shape)

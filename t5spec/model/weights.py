@@ -31,7 +31,9 @@ class Weights(NamedTuple):
 
     def embedding_and_head(self) -> tuple[mx.array, Matrix]:
         (embedding,) = narrowed(self.floats(EMBEDDING))
-        return to_mlx(embedding), self._pack([embedding if self.config.tied_head else self.read(HEAD)])
+        return to_mlx(embedding), self._pack(
+            [embedding if self.config.tied_head else self.read(HEAD)]
+        )
 
     def _pack(self, parts: list[Weight], gated: bool = False, sparse: bool = False) -> Matrix:
         if self.int8:
@@ -46,10 +48,14 @@ class Weights(NamedTuple):
         """Each layer's position bias. Layers that share one get the same array."""
         names = [self.config.bias_name(stack, layer) for layer in range(depth)]
         reach, causal = self.config.max_distance, stack == "decoder"
-        tables = {n: mx.array(bias_by_offset(self.floats(n), reach, causal=causal)) for n in {*names}}
+        tables = {
+            n: mx.array(bias_by_offset(self.floats(n), reach, causal=causal)) for n in {*names}
+        }
         return [tables[name] for name in names]
 
-    def layers(self, kind: Callable[["Weights", str], Layer], stack: str, depth: int) -> list[Layer]:
+    def layers(
+        self, kind: Callable[["Weights", str], Layer], stack: str, depth: int
+    ) -> list[Layer]:
         names = [f"{stack}.layers.{index}" for index in range(depth)]
         if self.ops.load_threads == 1:
             return [kind(self, name) for name in names]

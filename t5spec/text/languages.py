@@ -19,7 +19,9 @@ _PAIRS: dict[Family, dict[str, tuple[str, ...]]] = {
     Family.T5: {"en": _TARGETS},
     Family.FLAN: {"en": _TARGETS} | dict.fromkeys(_TARGETS, ("en",)),
 }
-_WORDED_PREFIX = re.compile(r"\s*translate +(?:from +)?([\w -]{2,30}?) +to +([\w -]{2,30}?) *: *", re.I)
+_WORDED_PREFIX = re.compile(
+    r"\s*translate +(?:from +)?([\w -]{2,30}?) +to +([\w -]{2,30}?) *: *", re.I
+)
 _TAG_PREFIX = re.compile(r"\s*<2([\w-]+)> *")
 
 
@@ -56,7 +58,7 @@ class Languages:
             raise OptionError("`raw` and `paragraphs` can't go together; drop one")
         to = None if target is None else self._code(target)
         origin = None if source in (None, "auto") else self._code(source)
-        if self._prefix is not None or (raw and to is None):
+        if self._prefix is not None or (raw and to is None):  # the prompt says it all
             return Task(self._prefix or "", origin, to, raw, paragraphs)
         if to is None:
             raise OptionError(f"name the language to translate into with `target`; {self._offer()}")

@@ -5,11 +5,12 @@ is, or failing that, the commonest word that shares the most letters around the 
 """
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import regex
 
+from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.text.pieces import GAP, Edit
 from t5spec.text.spans import Carries
 
@@ -51,6 +52,11 @@ def native_letters(language: str | None) -> frozenset[str]:
     return frozenset(letters + letters.upper())
 
 
+@lru_cache(16)
+def letters_for(language: str | None, tokenizer: Tokenizer) -> "Letters":
+    return Letters(language, tokenizer.carries)
+
+
 class Letters:
     def __init__(self, language: str | None, carries: Carries) -> None:
         self._language = language
@@ -73,7 +79,9 @@ class Letters:
     def _words(self) -> str:
         """The words that may need repair, one to a line."""
         words = word_frequencies(self._language)
-        return "\n" + "".join(f"{word}\n" for word in words if word.isalpha() and not word.isascii())
+        return "\n" + "".join(
+            f"{word}\n" for word in words if word.isalpha() and not word.isascii()
+        )
 
     @cached_property
     def _unwritable(self) -> tuple[str, str]:
@@ -91,7 +99,9 @@ class Letters:
             for index in range(len(parts) - 1)
         ]
         folded = [_folded(part) for part in parts]
-        whole = "".join(f"{p}({gap}{{1,{1 + in_capitals}}})" for p, gap in zip(folded, gaps, strict=False))
+        whole = "".join(
+            f"{p}({gap}{{1,{1 + in_capitals}}})" for p, gap in zip(folded, gaps, strict=False)
+        )
         match = regex.search(f"\n{whole}{folded[-1]}\n", self._words)
 
         frequencies = word_frequencies(self._language)

@@ -156,8 +156,14 @@ def _merged(source: Source) -> list[Span]:
     for span in source.spans:
         if span.partner is not None and not 0 <= span.partner < len(source.text):
             span = Span(span.start, span.end, span.kind)
-        inside = [each for each in merged[-2:] if span.partner is not None and each.start >= span.partner]
-        if inside and inside[0].start == span.partner and all(map(adjoins, inside, [*inside[1:], span])):
+        inside = [
+            each for each in merged[-2:] if span.partner is not None and each.start >= span.partner
+        ]
+        if (
+            inside
+            and inside[0].start == span.partner
+            and all(map(adjoins, inside, [*inside[1:], span]))
+        ):
             del merged[-len(inside) :]
             span = Span(inside[0].start, span.end, Kind.WORD)
         last = merged[-1] if merged else None

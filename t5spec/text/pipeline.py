@@ -12,7 +12,7 @@ from t5spec.decoding.request import check_text
 from t5spec.decoding.results import FinishReason, Stats
 from t5spec.errors import T5SpecError
 from t5spec.text.languages import Task
-from t5spec.text.letters import Letters, native_letters
+from t5spec.text.letters import letters_for, native_letters
 from t5spec.text.pieces import Piece, joined
 from t5spec.text.sentence import Sentence, Tools
 from t5spec.text.sentences import Source, split_text, unwrapped
@@ -154,12 +154,9 @@ class Pipeline:
         self._batch = decoder.batch()
         self._spare_rows = spare_rows
         self._jobs: list[Job] = []
-        self._tools: dict[Task, Tools] = {}
 
     def open(self, task: Task, **options: Any) -> Job:
-        if task not in self._tools:
-            self._tools[task] = self._make_tools(task)
-        self._jobs.append(job := Job(self._batch, self._tools[task], options))
+        self._jobs.append(job := Job(self._batch, self._tools(task), options))
         return job
 
     def close(self, job: Job) -> None:
@@ -183,7 +180,7 @@ class Pipeline:
         for job in self._jobs:
             job.update()
 
-    def _make_tools(self, task: Task) -> Tools:
+    def _tools(self, task: Task) -> Tools:
         tokenizer = self._decoder.tokenizer
 
         def carries(character: str) -> bool:
@@ -193,4 +190,4 @@ class Pipeline:
             # T5 has a few small Cyrillic letters, but can't read Russian.
             return not _OTHER_LETTER.match(character) or tokenizer.carries(character.upper()[0])
 
-        return Tools(task, tokenizer, carries, Letters(task.target, tokenizer.carries))
+        return Tools(task, tokenizer, carries, letters_for(task.target, tokenizer))

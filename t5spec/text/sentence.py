@@ -137,7 +137,9 @@ class Sentence:
 
 
 def _pieces(chunks: Sequence[Chunk], gap_token: int | None = None) -> list[Piece]:
-    pieces = (Piece(GAP if c.token == gap_token else c.text, c.from_draft, c.corrected) for c in chunks)
+    pieces = (
+        Piece(GAP if c.token == gap_token else c.text, c.from_draft, c.corrected) for c in chunks
+    )
     return [piece for piece in pieces if piece.text]
 
 

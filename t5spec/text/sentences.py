@@ -99,7 +99,9 @@ def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     middle = (start + end) // 2
     for reach in (min((end - start) // 3, LONGEST_SENTENCE), end - start):
         for pattern in _CLAUSE_BREAKS:
-            found = pattern.finditer(outline, max(start + 1, middle - reach), min(end, middle + reach))
+            found = pattern.finditer(
+                outline, max(start + 1, middle - reach), min(end, middle + reach)
+            )
             breaks = [m for m in found if m.end() < end and outline[m.end() - 1] != _FILLER]
             if breaks:
                 cut = min(breaks, key=lambda match: abs(match.start() - middle))

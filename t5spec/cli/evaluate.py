@@ -1,0 +1,111 @@
+"""`t5spec eval`."""
+
+import argparse
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+from t5spec.cli import flags
+from t5spec.decoding.options import check_whole
+from t5spec.errors import OptionError, T5SpecError
+from t5spec.evaluation import data
+from t5spec.evaluation.evaluate import evaluate
+from t5spec.evaluation.report import summary
+from t5spec.files.base import FileOptions
+from t5spec.text.languages import Task, language_code
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = flags.Parser(
+        "eval", "Measure what speculation gains and what leniency costs, on your data and machine."
+    )
+    group = parser.add_argument_group("data (default: a small built-in sample)")
+    add = group.add_argument
+    add(
+        "--source",
+        "--input",
+        dest="input",
+        type=Path,
+        metavar="PATH",
+        help="the texts, one a line, or a table that has the references too",
+    )
+    add(
+        "--reference",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="PATH",
+        help="their translations, line for line",
+    )
+    add(
+        "--reference-column",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="a table's translations",
+    )
+    add("--test-set", metavar="NAME", help="one of sacreBLEU's, such as wmt14")
+    flags.add_reading_flags(group)
+    add("--limit", type=int, metavar="N", help="take the first N texts")
+    add = parser.add_argument_group("report").add_argument
+    add(
+        "--output",
+        type=Path,
+        metavar="FOLDER",
+        help="for the report, the plot and the translations",
+    )
+    add("--tokenize", metavar="NAME", help="sacreBLEU's tokenizer")
+    add("--max-bleu-drop", type=float, metavar="X", help="for the recommendation (default: 0.5)")
+    flags.add_language_flags(parser)
+    flags.add_model_flags(parser)
+    flags.add_decoding_flags(parser, sweep=True)
+    args = parser.parse_args(arguments)
+
+    flags.refuse_together(args, "test_set", "input", "dataset", "column", "reference_column")
+    flags.refuse_together(args, "dataset", "input")
+    flags.refuse_together(args, "reference", "reference_column")
+    flags.check_dataset_flags(args)
+    if args.reference and not args.input:
+        raise T5SpecError("--reference needs --source, the texts that it translates")
+    if args.limit is not None:
+        check_whole("limit", args.limit, 1)
+    if args.target is None and args.prefix is None:
+        if args.input or args.dataset or args.test_set:
+            raise OptionError("name the references' language with `target`")
+        args.target = "de"
+    return args
+
+
+def run(arguments: Sequence[str]) -> None:
+    args = _parse(arguments)
+    sweep = {
+        name: list(chain(*lists))
+        for name, lists in flags.given(args, ["num_draft", "delta"]).items()
+    }
+    args.num_draft = args.delta = None
+    keywords = flags.translator_keywords(args)
+    corpus = _read_corpus(args).first(args.limit)
+    report = evaluate(
+        corpus.texts,
+        corpus.references,
+        name=corpus.name,
+        **flags.given(args, ["target", "source", "raw", "tokenize", "max_bleu_drop", "output"]),
+        **sweep,
+        **keywords,
+    )
+    print(summary(report))
+
+
+def _read_corpus(args: argparse.Namespace) -> data.Corpus:
+    options = FileOptions(**flags.given(args, flags.field_names(FileOptions)))
+    if args.reference:
+        return data.from_files(args.input, args.reference, options)
+    source, target = (each and language_code(each) for each in (args.source, args.target))
+    task, columns = Task(source=source, target=target), args.reference_column or []
+    if args.input:
+        return data.from_table(args.input, options, columns, task)
+    if args.dataset:
+        return data.from_dataset(
+            args.dataset, args.config, args.split, options, columns, task, args.limit
+        )
+    return data.from_test_set(args.test_set, task) if args.test_set else data.sample(task)

@@ -1,0 +1,78 @@
+"""`t5spec serve`."""
+
+import argparse
+import logging
+import os
+from collections.abc import Sequence
+
+from t5spec.checkpoint.locate import describe
+from t5spec.cli import display, flags
+from t5spec.decoding.options import check_whole
+from t5spec.errors import OptionError, import_extra
+from t5spec.text.languages import Languages
+from t5spec.translator import Translator
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = flags.Parser("serve", "Serve LibreTranslate's and OpenAI's APIs, and a web page.")
+    add = parser.add_argument_group("server").add_argument
+    add("--host", default="127.0.0.1", help="default: %(default)s")
+    add("--port", type=int, default=5000, help="0 picks a free one (default: %(default)s)")
+    add(
+        "--api-key",
+        default=os.environ.get("T5SPEC_API_KEY") or None,
+        metavar="KEY",
+        help="what clients must send (default: $T5SPEC_API_KEY, or none)",
+    )
+    add(
+        "--max-queue",
+        type=int,
+        default=64,
+        metavar="N",
+        help="requests that may run or wait; any more get a 429 (default: %(default)s)",
+    )
+    add(
+        "--to", dest="target", metavar="LANGUAGE", help="the language that --prefix translates into"
+    )
+    add("--from", dest="source", metavar="LANGUAGE", help="and the one that it translates from")
+    flags.add_model_flags(parser)
+    flags.add_decoding_flags(parser)
+    args = parser.parse_args(arguments)
+
+    check_whole("port", args.port, 0, 65535)
+    check_whole("max_queue", args.max_queue, 1)
+    if args.api_key == "":
+        raise OptionError("`api_key` is empty; give a key, or drop it")
+    if (args.prefix is None) != (args.target is None) or (args.source and not args.target):
+        raise OptionError(
+            "`prefix` and `target` go together; without them, requests name languages"
+        )
+    return args
+
+
+def run(arguments: Sequence[str]) -> None:
+    args = _parse(arguments)
+    for module in ("fastapi", "uvicorn", "python_multipart"):
+        import_extra(module, "server", "the server")
+    from t5spec.server.app import bind, create_app, serve
+    from t5spec.server.engine import Engine
+    from t5spec.server.exchange import Service
+    from t5spec.server.gate import log
+
+    keywords = flags.translator_keywords(args)
+    languages = Languages(describe(args.model), args.prefix)
+    only_task = languages.task(args.target, args.source) if args.target else None
+    with bind(args.host, args.port) as bound:
+        engine = Engine(Translator(**keywords).decoder)
+        app = create_app(Service(engine, languages, args.api_key, only_task), args.max_queue)
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)
+        bound.listen()
+        host = f"[{args.host}]" if ":" in args.host else args.host
+        display.note(
+            f"Serving {engine.decoder.model.name} at http://{host}:{bound.getsockname()[1]}"
+        )
+        try:
+            serve(app, bound)
+        finally:
+            engine.stop()

@@ -1,0 +1,1 @@
+"""Translation on Ray Data, which does the scheduling and the retries."""

@@ -1,0 +1,77 @@
+"""What runs on each of Ray's workers."""
+
+from typing import Any
+
+from t5spec.checkpoint.locate import ModelName
+from t5spec.decoding.pair import DEFAULT_MODEL
+from t5spec.errors import import_extra
+from t5spec.files.arrow import column_values, text_column
+from t5spec.files.base import FileOptions, default_output_column
+from t5spec.files.nested import as_text
+from t5spec.model.devices import set_threads
+from t5spec.text.languages import language_code
+from t5spec.translator import Translator
+
+
+class RayTranslator:
+    """For `Dataset.map_batches`, with `batch_format="pyarrow"`, "pandas" or "numpy".
+
+    Each worker loads the models once, and uses the cores that Ray gave it. A batch gains
+    `output_column`, and `warnings_column` if one is named. `keywords` are `Translator`'s.
+    """
+
+    def __init__(
+        self,
+        model: ModelName = DEFAULT_MODEL,
+        *,
+        column: str | None = None,
+        target: str | None = None,
+        source: str | None = None,
+        output_column: str | None = None,
+        warnings_column: str | None = None,
+        raw: bool = False,
+        paragraphs: bool = False,
+        **keywords: Any,
+    ) -> None:
+        ray = import_extra("ray", "ray", "translating on Ray")
+        if ray.is_initialized() and (context := ray.get_runtime_context()).get_actor_id():
+            set_threads(max(int(context.get_assigned_resources().get("CPU", 1)), 1))
+        default_column = default_output_column(target and language_code(target))
+        self._options = FileOptions(column=column, output_column=output_column or default_column)
+        self._warnings_column = warnings_column
+        self._task: dict[str, Any] = {"raw": raw, "paragraphs": paragraphs}
+        self._task |= {"target": target, "source": source}
+        self._translator = Translator(model, **keywords)
+
+    def __call__(self, batch: Any) -> Any:
+        import pyarrow as pa
+
+        is_arrow = isinstance(batch, pa.Table)
+        table = batch if is_arrow else self._text_table(batch)
+        path = text_column(table.schema, self._options, "the data set")
+        texts = [as_text(value, "the data set") for value in column_values(table, path)]
+        done = iter(self._translator.translate([t for t in texts if t is not None], **self._task))
+        results = [None if text is None else next(done) for text in texts]
+        added = {self._options.output_column: [each and each.text for each in results]}
+        if self._warnings_column:
+            added[self._warnings_column] = [each and "\n".join(each.warnings) for each in results]
+        for name, values in added.items():
+            if is_arrow:
+                batch = batch.append_column(name, pa.array(values, pa.string()))
+            else:
+                batch = batch.copy()
+                batch[name] = values
+        return batch
+
+    @staticmethod
+    def _text_table(batch: Any) -> Any:
+        """Arrow can't hold every column of another format, and needs only those that may be text."""
+        import pyarrow as pa
+
+        columns = {}
+        for name in batch:
+            try:
+                columns[name] = pa.array(batch[name], from_pandas=True)
+            except pa.ArrowException:
+                continue
+        return pa.table(columns)

@@ -1,0 +1,152 @@
+"""Sentences and their references, from wherever they are kept."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from t5spec.errors import OptionError, T5SpecError, first_line
+from t5spec.files.base import ColumnError, FileOptions, Format, listed, match_name
+from t5spec.files.dataset import load_split, open_dataset
+from t5spec.files.inputs import open_file
+from t5spec.text.languages import Task, language_name
+
+_SAMPLE = Path(__file__).with_name("sample.tsv")
+
+OpenColumn = Callable[[str | None], Format]
+
+
+class Corpus(NamedTuple):
+    name: str
+    texts: list[str]
+    references: list[list[str]]  # each has a line for every text
+
+    def first(self, limit: int | None) -> "Corpus":
+        return Corpus(self.name, self.texts[:limit], [each[:limit] for each in self.references])
+
+
+def from_files(source: Path | None, references: Sequence[Path], options: FileOptions) -> Corpus:
+    def lines(path: Path | None) -> list[str]:
+        with open_file(path, options) as opened:
+            return [record.text for record in opened.records() if record.text is not None]
+
+    name = str(source or "standard input")
+    texts, translations = lines(source), [lines(path) for path in references]
+    for path, own in zip(references, translations, strict=True):
+        if len(own) != len(texts):
+            raise T5SpecError(
+                f"{name} has {len(texts)} lines and {path} has {len(own)}; give each text one reference"
+            )
+    return Corpus(name, texts, translations)
+
+
+def from_table(path: Path, options: FileOptions, columns: Sequence[str], task: Task) -> Corpus:
+    with ExitStack() as stack:
+
+        def open_column(column: str | None) -> Format:
+            return stack.enter_context(open_file(path, replace(options, column=column))).format
+
+        return _from_columns(str(path), open_column, options.column, columns, task)
+
+
+def from_dataset(
+    name: str,
+    config: str | None,
+    split: str | None,
+    options: FileOptions,
+    columns: Sequence[str],
+    task: Task,
+    limit: int | None,
+) -> Corpus:
+    dataset = load_split(name, config, split, usual="test")
+
+    def open_column(column: str | None) -> Format:
+        return open_dataset(name, dataset, replace(options, column=column), "parquet")
+
+    return _from_columns(name, open_column, options.column, columns, task, limit)
+
+
+def from_test_set(name: str, task: Task) -> Corpus:
+    from sacrebleu.dataset import DATASETS
+
+    if name not in DATASETS:
+        raise OptionError(f"sacreBLEU has no `test_set` {name!r}; `sacrebleu --list` shows them")
+    test_set, pair = DATASETS[name], f"{task.source or 'en'}-{task.target}"
+    if pair not in test_set.langpairs:
+        raise T5SpecError(f"{name} has no {pair}; it has {', '.join(test_set.langpairs)}")
+    logging.getLogger("sacrebleu").setLevel(logging.CRITICAL)
+    try:
+        source, references = test_set.get_source_file(pair), test_set.get_reference_files(pair)
+    except (Exception, SystemExit) as error:  # sacreBLEU exits if a download fails
+        raise T5SpecError(
+            f"can't download {name} ({first_line(error)}); check the network, or name local files"
+        ) from error
+    paths = [Path(each) for each in references]
+    return from_files(Path(source), paths, FileOptions(format="txt"))._replace(
+        name=f"{name} {pair}"
+    )
+
+
+def sample(task: Task) -> Corpus:
+    try:
+        corpus = from_table(
+            _SAMPLE, FileOptions(column=task.source or "en"), [str(task.target)], task
+        )
+    except ColumnError:
+        raise T5SpecError(
+            "the built-in sample has English, German, French and Romanian only; name your own data"
+        ) from None
+    return corpus._replace(name="the built-in sample (model-written references)")
+
+
+def _from_columns(
+    name: str,
+    open_column: OpenColumn,
+    source: str | None,
+    references: Sequence[str],
+    task: Task,
+    limit: int | None = None,
+) -> Corpus:
+    def values(column: str) -> list[str]:
+        # Rows with a null keep their place, and a header or a blank line has none.
+        rows = (r for r in open_column(column).records() if r.text is not None or r.is_null)
+        return [record.text or "" for record in islice(rows, limit)]
+
+    if not (source and references):
+        names = _column_names(name, open_column)
+        source = source or _guess(names, task.source or "en", ("source", "src", "text"), references)
+        guessed = _guess(names, task.target, ("reference", "ref", "target"), [source or ""])
+        if len(names) == 2 and not (source or references or guessed):
+            source, guessed = names
+        source = source or _guess(names, None, (), [*references, guessed or ""])
+        references = references or ([guessed] if guessed else [])
+        if not (source and references):
+            raise OptionError(
+                f"{name} has the columns {listed(names)}; name two with `column` and `reference_column`"
+            )
+    texts = values(source)
+    try:
+        return Corpus(name, texts, [values(column) for column in references])
+    except ColumnError as error:
+        raise ColumnError(str(error).replace("`column`", "`reference_column`")) from None
+
+
+def _column_names(name: str, open_column: OpenColumn) -> Sequence[str]:
+    try:
+        next(open_column(None).records(), None)
+    except ColumnError as error:
+        return error.names
+    raise OptionError(f"{name} is no table of two columns; name its translations with `reference`")
+
+
+def _guess(
+    names: Sequence[str], language: str | None, usual: Sequence[str], taken: Sequence[str]
+) -> str | None:
+    """The column named for a language or a role, or else the only one that isn't taken."""
+    spellings = [language, f"translation.{language}", language_name(language)] if language else []
+    free = [name for name in names if not match_name(name, taken)]
+    found = (free[i] for wanted in (*spellings, *usual) for i in match_name(wanted, free))
+    return next(found, free[0] if len(free) == 1 else None)

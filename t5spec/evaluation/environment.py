@@ -1,0 +1,26 @@
+"""What a measurement was made on."""
+
+import platform
+from importlib import metadata
+from typing import Any
+
+from t5spec import __version__
+from t5spec.machine import processor_name, usable_cpus
+from t5spec.model.backend import Backend
+from t5spec.model.tuned import TunedBackend, load_kernels
+
+
+def hardware(ops: Backend) -> dict[str, Any]:
+    is_tuned = isinstance(ops, TunedBackend)
+    return {
+        "processor": processor_name(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "threads": load_kernels().thread_count() if is_tuned else usable_cpus(),
+        "backend": ops.name,
+        "instruction_set": ops.isa.name if isinstance(ops, TunedBackend) else None,
+    }
+
+
+def versions(*packages: str) -> dict[str, str]:
+    own = {"t5spec": __version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in ("mlx", *packages)}

@@ -1,0 +1,194 @@
+"""Runs an evaluation: the target alone, the draft alone, and each speculative setting."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from t5spec.checkpoint.load import Model, describe_model, load_model
+from t5spec.checkpoint.locate import ModelName
+from t5spec.decoding.context import check_settings
+from t5spec.decoding.drafters import PromptLookup
+from t5spec.decoding.options import Options, check_real
+from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
+from t5spec.errors import OptionError, T5SpecError
+from t5spec.evaluation import environment
+from t5spec.evaluation.advice import Run, recommend
+from t5spec.evaluation.report import FORMAT_VERSION, Report, ReportFolder, as_flags
+from t5spec.evaluation.scores import Scorer
+from t5spec.evaluation.timing import Measurement, Translate, measure, speed_figures
+from t5spec.text.languages import Languages
+from t5spec.text.pipeline import check_size
+from t5spec.translator import Translator
+
+_PLAIN = {"num_draft": 0, "delta": 0.0, "accept_rule": "greedy"}
+
+
+def evaluate(
+    texts: Sequence[str],
+    references: Sequence[str] | Sequence[Sequence[str]],
+    target: str | None = None,
+    source: str | None = None,
+    *,
+    model: Model | ModelName = DEFAULT_MODEL,
+    draft_model: DraftChoice = AUTO,
+    num_draft: int | str | Sequence[int | str] = "auto",
+    delta: float | Sequence[float] = 0.0,
+    batch_size: int = 1,
+    raw: bool = False,
+    prefix: str | None = None,
+    tokenize: str | None = None,
+    max_bleu_drop: float = 0.5,
+    name: str = "the given data",
+    output: str | os.PathLike[str] | None = None,
+    **keywords: Any,
+) -> Report:
+    """Returns what `report.json` holds, and with `output`, keeps it in that folder as it grows.
+
+    `references` is a line for each text, or several such lists. `num_draft` and `delta` may be
+    lists to sweep. `keywords` are `Translator`'s.
+    """
+    reference_lists = _checked_data(texts, references)
+    check_real("max_bleu_drop", max_bleu_drop, 0, 100)
+    loading = Loading.taken_from(keywords)
+    sweep = _sweep(num_draft, delta, {"batch_size": batch_size, **keywords})
+    task = Languages(describe_model(model), prefix).task(target, source, raw=raw)
+    scorer = Scorer(reference_lists, task.target, tokenize)
+    folder = None if output is None else ReportFolder(Path(output))
+
+    large, draft = load_pair(model, draft_model, loading)
+    draft = draft or PromptLookup()
+
+    def contestant(model: Model, draft: DraftChoice, options: dict[str, Any]) -> Translate:
+        # Nothing that one run computed may serve another.
+        options = keywords | options | {"batch_size": batch_size, "encoder_cache_bytes": 0}
+        translator = Translator(model, draft, prefix=task.prefix, **options)
+        return partial(translator.translate, target=task.target, source=task.source, raw=raw)
+
+    draft_name = draft.name if isinstance(draft, Model) else type(draft).__name__
+    digest = hashlib.sha256(repr((list(texts), reference_lists)).encode()).hexdigest()
+    report: Report = {
+        "format_version": FORMAT_VERSION,
+        "data": {"name": name, "n_texts": len(texts), "sha256": digest},
+        "settings": {"model": large.name, "weights": large.fingerprint, "draft_model": draft_name}
+        | {"batch_size": batch_size, "max_bleu_drop": max_bleu_drop, "tokenize": tokenize}
+        | asdict(task)
+        | {key: value for key, value in asdict(loading).items() if key != "progress"}
+        | {"options": keywords, "sweep": sweep},
+        "hardware": environment.hardware(large.network.ops),
+        "versions": environment.versions("sacrebleu"),
+        "signatures": scorer.signatures,
+    }
+    runs, baseline = folder.unfinished(report) if folder else ([], [])
+    report["runs"] = runs
+    common_flags = _common_flags(model, draft_model, draft, loading, keywords)
+
+    for run_name, setting in sweep.items():
+        if any(run["name"] == run_name for run in runs):
+            continue
+        # The target runs again beside every setting, so that drift can't pass for a speed-up.
+        contestants = {"target": contestant(large, None, _PLAIN)}
+        if not runs and isinstance(draft, Model):
+            contestants["draft"] = contestant(_as_target(draft, draft_model, loading), None, _PLAIN)
+        contestants[run_name] = contestant(large, draft, setting)
+        label = run_name if loading.progress else None
+        results = measure(list(contestants.values()), texts, batch_size, label)
+        fresh = dict(zip(contestants, results, strict=True))
+        plain = fresh.pop("target") if runs else fresh["target"]
+        baseline = baseline or plain.hypotheses
+        runs += [_run(n, sweep.get(n), each, plain, baseline, scorer) for n, each in fresh.items()]
+        advice = recommend(runs, max_bleu_drop, len(texts))
+        report["recommendation"] = advice | {"flags": common_flags + advice["flags"]}
+        report["complete"] = run_name == next(reversed(sweep))
+        if folder:
+            folder.save(report, {f"{n}.txt": each.hypotheses for n, each in fresh.items()})
+    if folder:
+        folder.plot(report)
+    return report
+
+
+def _checked_data(texts: Sequence[str], references: Sequence[Any]) -> list[list[str]]:
+    if isinstance(texts, str) or isinstance(references, str):
+        raise T5SpecError("the texts and the references must be lists of strings")
+    if not len(texts):
+        raise T5SpecError("the data is empty; give at least one text and its reference")
+    is_flat = not len(references) or isinstance(references[0], str)
+    lists = [list(each) for each in ([references] if is_flat else references)]
+    for each in lists:
+        if len(each) != len(texts):
+            raise T5SpecError(
+                f"there are {len(texts)} texts and {len(each)} references; match them"
+            )
+    for kind, each in (("text", texts), *(("reference", each) for each in lists)):
+        for number, text in enumerate(each, 1):
+            check_size(text, f"{kind} {number}")
+        if not any(map(str.strip, each)):
+            raise T5SpecError(f"every {kind} is empty; check the files or the columns")
+    return lists
+
+
+def _sweep(num_draft: Any, delta: Any, others: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    def listed(value: Any) -> list[Any]:
+        is_list = isinstance(value, Iterable) and not isinstance(value, str)
+        return list(dict.fromkeys(value)) if is_list else [value]
+
+    settings = [{"num_draft": n, "delta": d} for n, d in product(listed(num_draft), listed(delta))]
+    if not settings:
+        raise OptionError("`num_draft` and `delta` need at least one value each")
+    for setting in settings:
+        if check_settings(**setting, **others).num_beams > 1:
+            raise OptionError("`num_beams` rules out drafting, which leaves nothing to compare")
+        setting["delta"] = float(setting["delta"])
+    if len(settings) == 1:
+        return {"speculative": settings[0]}
+    return {f"speculative-draft-{s['num_draft']}-delta-{s['delta']:g}": s for s in settings}
+
+
+def _as_target(draft: Model, choice: DraftChoice, loading: Loading) -> Model:
+    """The draft as one would run it alone, and not in the int8 in which it drafts."""
+    if isinstance(choice, Model) or loading.quantize or not draft.network.int8:
+        return draft
+    named = isinstance(choice, str | os.PathLike) and choice != AUTO
+    return load_model(choice if named else draft.name, device="cpu")  # type: ignore[arg-type]
+
+
+def _run(
+    name: str,
+    setting: dict[str, Any] | None,
+    run: Measurement,
+    plain: Measurement,
+    baseline: list[str],
+    scorer: Scorer,
+) -> Run:
+    identical = sum(map(str.__eq__, run.hypotheses, baseline)) / len(baseline)
+    return (
+        {"name": name, "hypotheses": f"{name}.txt", "identical": identical}
+        | (setting or {"num_draft": 0, "delta": 0.0})
+        | scorer.score(run.hypotheses, baseline)
+        | speed_figures(run, plain)
+    )
+
+
+def _common_flags(
+    model: Model | ModelName,
+    choice: DraftChoice,
+    draft: object,
+    loading: Loading,
+    options: dict[str, Any],
+) -> str:
+    """What all the runs share, so that the recommended flags repeat one of them."""
+    flags: dict[str, Any] = {"model_name": model.name if isinstance(model, Model) else model}
+    if isinstance(draft, PromptLookup):
+        flags["drafter"] = "lookup"
+    elif isinstance(draft, Model):
+        is_named = isinstance(choice, str | os.PathLike) and choice != AUTO
+        flags["draft_model_name"] = choice if is_named else draft.name
+    flags |= {key: value for key, value in asdict(loading).items() if isinstance(value, str)}
+    usual = asdict(Options(seed=0))
+    return as_flags(
+        flags | {key: value for key, value in options.items() if value != usual.get(key)}
+    )

@@ -1,0 +1,1 @@
+"""An HTTP server over the translator, which existing clients can use."""
