@@ -22,7 +22,7 @@ def usable_cpus() -> int:
 
 
 def usable_memory() -> int:
-    """The bytes that this process could still get, swap included, capped by its container's limit."""
+    """The bytes that this process could still get, swap included, within its container's limit."""
     fields = {line.split(":")[0]: line.split()[1] for line in _read(Path("/proc/meminfo"))}
     if "MemAvailable" not in fields:
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

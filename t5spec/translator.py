@@ -47,7 +47,7 @@ class Translator:
         return dict(self._languages.pairs)
 
     @overload
-    def translate(  # type: ignore[overload-overlap]  # a string is an iterable of strings too
+    def translate(
         self, text: str, target: str | None = None, source: str | None = None, **options: Any
     ) -> Translation: ...
 

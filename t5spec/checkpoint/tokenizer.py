@@ -13,7 +13,7 @@ _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 
 
 class Tokenizer:
-    """Wraps the text of a `tokenizer.json`. It is parsed on first use, which a draft never needs."""
+    """The text of a `tokenizer.json`. It is parsed on first use, which a draft never needs."""
 
     def __init__(self, definition: str) -> None:
         self.definition = definition

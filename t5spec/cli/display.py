@@ -31,7 +31,10 @@ def coloured(piece: Piece) -> str:
 
 
 def show_stats(stats: Stats, backend: str, *, verbose: bool) -> None:
-    line = f"{stats.n_tokens:,} tokens in {stats.seconds:.2f} s, {stats.tokens_per_second:.1f} tokens/s"
+    line = (
+        f"{stats.n_tokens:,} tokens in {stats.seconds:.2f} s, "
+        f"{stats.tokens_per_second:.1f} tokens/s"
+    )
     if stats.n_draft:
         line += f"; accepted {stats.n_accepted:,} of {stats.n_draft:,} drafted"
     note(f"{line}; {stats.n_steps:,} steps on {backend}")

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from t5spec.cli import flags
 from t5spec.decoding.options import check_whole
@@ -78,7 +79,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def run(arguments: Sequence[str]) -> None:
     args = _parse(arguments)
-    sweep = {
+    sweep: dict[str, Any] = {
         name: list(chain(*lists))
         for name, lists in flags.given(args, ["num_draft", "delta"]).items()
     }

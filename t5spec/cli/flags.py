@@ -176,7 +176,8 @@ def translator_keywords(args: argparse.Namespace) -> dict[str, Any]:
     """The model and decoding flags, checked, as the keywords of `Translator`."""
     settings = given(args, [*OPTION_NAMES, *field_names(Limits)])
     check_settings(**settings)
-    loading = given(args, field_names(Loading)) | {"progress": True}
+    loading = given(args, field_names(Loading))
+    loading["progress"] = True
     Loading(**loading)
     if args.threads is not None:
         set_threads(args.threads)

@@ -27,7 +27,7 @@ _MOST_BLOCKS = 20_000
 
 
 class FolderJob:
-    """Only the texts travel. This process reads and writes the files, so that all else stays exact."""
+    """Only the texts travel. This process reads and writes the files, so all else stays exact."""
 
     def __init__(self, folder: Path | None, output: Path | None, options: FileOptions) -> None:
         if folder is None or output is None or not folder.is_dir():

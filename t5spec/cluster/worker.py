@@ -65,7 +65,7 @@ class RayTranslator:
 
     @staticmethod
     def _text_table(batch: Any) -> Any:
-        """Arrow can't hold every column of another format, and needs only those that may be text."""
+        """The columns that Arrow can hold, as any with text is."""
         import pyarrow as pa
 
         columns = {}

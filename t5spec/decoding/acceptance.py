@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, takewhile
 from typing import Any
 
@@ -49,7 +49,7 @@ def accept(
     return choices
 
 
-def _judge_greedy(row: Request, draft: Draft, own: Ranking) -> Iterable[bool]:
+def _judge_greedy(row: Request, draft: Draft, own: Ranking) -> Iterator[bool]:
     count, delta = len(draft.tokens), row.options.delta
     if row.options.accept_rule == "ratio":
         q = draft.confidences or [1.0] * count
@@ -70,7 +70,7 @@ def _ratio_test(row: Request, ratios: Sequence[float]) -> Iterator[bool]:
 def _draw(
     xp: Any, logits: Small, best_logprobs: Small, row: Request, draft: Draft
 ) -> tuple[Small, Small, Small]:
-    """`p(x) / q(x)`, and for each place the token to add if the draft ends there, and its logprob."""
+    """`p(x) / q(x)`, and for each place the token that would end the draft, and its logprob."""
     p = weights = sampling.distribution(xp, logits, row.options)
     ratios = p[0, :0]
     if draft.tokens:

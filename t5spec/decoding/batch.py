@@ -1,4 +1,4 @@
-"""The decoding loop. Plain decoding is this loop with empty drafts; one prompt is a batch of one."""
+"""The decoding loop. Plain decoding is this with empty drafts; one prompt is a batch of one."""
 
 import time
 from collections import deque

@@ -16,7 +16,7 @@ class Drafter(Protocol):
 
 
 class PromptLookup:
-    """Finds the output's last tokens in the source or earlier in itself, and drafts what followed."""
+    """Drafts what followed the output's last tokens in the source, or earlier in the output."""
 
     _LONGEST_MATCH = 8
 

@@ -38,7 +38,8 @@ def from_files(source: Path | None, references: Sequence[Path], options: FileOpt
     for path, own in zip(references, translations, strict=True):
         if len(own) != len(texts):
             raise T5SpecError(
-                f"{name} has {len(texts)} lines and {path} has {len(own)}; give each text one reference"
+                f"{name} has {len(texts)} lines and {path} has {len(own)}; "
+                "give each text one reference"
             )
     return Corpus(name, texts, translations)
 
@@ -125,7 +126,8 @@ def _from_columns(
         references = references or ([guessed] if guessed else [])
         if not (source and references):
             raise OptionError(
-                f"{name} has the columns {listed(names)}; name two with `column` and `reference_column`"
+                f"{name} has the columns {listed(names)}; "
+                "name two with `column` and `reference_column`"
             )
     texts = values(source)
     try:

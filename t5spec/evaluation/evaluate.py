@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -67,7 +66,7 @@ def evaluate(
         # Nothing that one run computed may serve another.
         options = keywords | options | {"batch_size": batch_size, "encoder_cache_bytes": 0}
         translator = Translator(model, draft, prefix=task.prefix, **options)
-        return partial(translator.translate, target=task.target, source=task.source, raw=raw)
+        return lambda batch: translator.translate(batch, task.target, task.source, raw=raw)
 
     draft_name = draft.name if isinstance(draft, Model) else type(draft).__name__
     digest = hashlib.sha256(repr((list(texts), reference_lists)).encode()).hexdigest()
@@ -123,7 +122,7 @@ def _checked_data(texts: Sequence[str], references: Sequence[Any]) -> list[list[
             raise T5SpecError(
                 f"there are {len(texts)} texts and {len(each)} references; match them"
             )
-    for kind, each in (("text", texts), *(("reference", each) for each in lists)):
+    for kind, each in (("text", list(texts)), *(("reference", each) for each in lists)):
         for number, text in enumerate(each, 1):
             check_size(text, f"{kind} {number}")
         if not any(map(str.strip, each)):

@@ -146,7 +146,7 @@ def _filled(row: _Row) -> int:
 
 
 def _find_header(rows: list[_Row], column: str | None) -> _Row | None:
-    """The first row that names `column` and is no title. A title fills one cell of a wider table."""
+    """The first row that names `column` and is no title, which fills one cell of several."""
     widths = Counter(min(_filled(row), 2) for row in rows)
     full = [row for row in rows if _filled(row) > 1] if widths[2] > widths[1] else []
     naming = (row for row in full + rows if column and match_name(column, row.cells))

@@ -142,6 +142,7 @@ def _spooled(pipe: TextFile) -> Iterator[TextFile]:
             copy.flush()
         except OSError as error:
             raise T5SpecError(
-                f"can't keep a copy of {pipe.name}: {first_line(error)}; set TMPDIR to another folder"
+                f"can't keep a copy of {pipe.name}: {first_line(error)}; "
+                "set TMPDIR to another folder"
             ) from error
         yield replace(pipe, path=Path(copy.name))

@@ -104,8 +104,8 @@ class FileJob:
 
     def _write(self, out: BinaryIO, entries: Entries) -> None:
         if not self._as_json:
-            texts = ((record, entry and entry["text"]) for record, entry in entries)
-            self._source.format.write(out, texts)  # type: ignore[arg-type]
+            texts = ((record, entry["text"] if entry else None) for record, entry in entries)
+            self._source.format.write(out, texts)
             return
         for _, entry in entries:
             if entry:
@@ -127,9 +127,9 @@ class FileJob:
         for record, translation in translate_records(
             self._decoder, self._task, self._source, records
         ):
-            entry = translation and translation.as_dict() | {"backend": backend}
-            if entry and translation:
-                keep(entry)
+            entry = None
+            if translation:
+                keep(entry := translation.as_dict() | {"backend": backend})
                 self._observer.finished(record.place, translation.warnings, translation.stats)
             yield record, entry
 
@@ -154,7 +154,7 @@ def translate_records(
                 failure = error
         pipeline.step()
         while pending and (not (document := pending[0][1]) or document.is_done):
-            yield pending.popleft()[0], document and document.translation()
+            yield pending.popleft()[0], document.translation() if document else None
     if not isinstance(failure, StopIteration):
         raise failure
 

@@ -96,8 +96,8 @@ class TextFile:
                 line += chunk[: getattr(error, "start", 0)].count(b"\n")
                 self._refuse_binary(b"\0" in chunk and not encoding)
                 raise OptionError(
-                    f"{self.name}, line {line} isn't {encoding or 'UTF-8 or Windows-1252'} like the "
-                    "rest; mend it, or name the file's encoding with `encoding`"
+                    f"{self.name}, line {line} isn't {encoding or 'UTF-8 or Windows-1252'} like "
+                    "the rest; mend it, or name the file's encoding with `encoding`"
                 ) from None
             self._refuse_binary("\0" in text)
             line += text.count("\n")
@@ -125,7 +125,7 @@ def _marked_encoding(start: bytes) -> str | None:
 
 
 class _Utf8OrWindows(codecs.BufferedIncrementalDecoder):
-    """The first byte beyond ASCII decides. A mixture is an error, since either reading garbles it."""
+    """The first byte beyond ASCII decides. A mixture is an error: either reading garbles it."""
 
     _encoding: str | None = None
 

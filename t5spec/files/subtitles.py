@@ -59,7 +59,7 @@ def _wrapped(text: str, line_count: int) -> str:
         spaces = [space.start() for space in _SPACE_OUTSIDE_TAGS.finditer(longest.rstrip(), 1)]
         if not spaces:
             break
-        cut = min(spaces, key=lambda at, middle=len(longest) / 2: abs(at - middle))  # type: ignore[misc]
+        _, cut = min((abs(2 * at - len(longest)), at) for at in spaces)
         index = lines.index(longest)
         lines[index : index + 1] = [longest[:cut], longest[cut + 1 :]]
     return "\n".join(lines)

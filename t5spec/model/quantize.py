@@ -12,7 +12,7 @@ QUANTIZATIONS = ("int8",)
 
 
 class Quantized(NamedTuple):
-    """`[outputs, inputs]` values. Groups run along the inputs, or if `sparse`, along the outputs."""
+    """`[outputs, inputs]` values. Groups run along the inputs, or if `sparse`, the outputs."""
 
     values: Tensor
     scales: Tensor

@@ -52,7 +52,7 @@ class _PaddedLayout:
             visible = visible & (self._offsets <= 0)
         if layout.window:
             visible = visible & (self._offsets > -layout.window)
-        self._visible = None if visible.all() else mx.array(visible[:, None])
+        self._visible = None if visible.all() else to_mlx(visible[:, None])
         self._dtype = dtype
         self._biased: tuple[mx.array, mx.array] | None = None
 

@@ -32,7 +32,7 @@ def load_kernels() -> Any:
             f"the CPU kernels are not built; install g++ 11 or later, then {reinstall}"
         ) from None
     # Checked first, because importing against another MLX can crash the process.
-    mlx_version = mx.__version__
+    mlx_version = mx.__version__  # type: ignore[attr-defined]
     if mlx_version != build.MLX_VERSION:
         raise KernelsUnavailable(
             f"the CPU kernels were built for MLX {build.MLX_VERSION}, not {mlx_version}; "

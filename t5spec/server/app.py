@@ -63,7 +63,8 @@ def bind(host: str, port: int) -> socket.socket:
         bound.bind(address)
     except (OSError, UnicodeError) as error:
         raise OptionError(
-            f"can't listen on {host}, port {port}: {first_line(error)}; choose another `host` or `port`"
+            f"can't listen on {host}, port {port}: {first_line(error)}; "
+            "choose another `host` or `port`"
         ) from error
     return bound
 

@@ -16,7 +16,8 @@ from t5spec.text.spans import Carries
 
 _GAPPED_WORD = regex.compile(rf"(?<![\p{{L}}{GAP}])\p{{L}}*+{GAP}[\p{{L}}{GAP}]*+")
 _QUOTATION = regex.compile(r"""["“„«]|(?<!\w)['‘]""")
-_SENTENCE_START = regex.compile(r"(?:^|[.!?] )\W*$")
+_SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?:«“„(—]|(?<!\w)\")\W*$")
+_ANY_ACCENTED = r"[^\x00-\x7f]"
 _INNER_QUOTES = {"de": "‚", "fr": "‹"}
 _LONGEST_CONTEXT = 8  # letters on each side of a gap
 _LEAST_CONTEXT = 2
@@ -68,7 +69,7 @@ class Letters:
         for match in _GAPPED_WORD.finditer(output) if GAP in output else ():
             begins = bool(_SENTENCE_START.search(output, 0, match.start()))
             word, is_sure = self._fill(match[0], begins, bool(_QUOTATION.search(source)))
-            edits.append(Edit(*match.span(), word))
+            edits.append(Edit(match.start(), match.end(), word))
             if not is_sure:
                 shown = match[0].replace(GAP, "?")
                 outcome = "it is left out" if len(word) < len(shown) else f"{word!r} is a guess"
@@ -92,39 +93,52 @@ class Letters:
         return f"[{lower}{GAP}]", f"[{either}{GAP}]"
 
     def _fill(self, word: str, begins_sentence: bool, source_quotes: bool) -> tuple[str, bool]:
+        """The repaired word, and whether that is certain enough to need no warning."""
         parts = word.split(GAP)
-        in_capitals = sum(map(str.isupper, word)) >= 1 and word.upper() == word
-        gaps = [
-            self._unwritable[in_capitals or (index == 0 and not parts[0])]
-            for index in range(len(parts) - 1)
-        ]
         folded = [_folded(part) for part in parts]
-        whole = "".join(
-            f"{p}({gap}{{1,{1 + in_capitals}}})" for p, gap in zip(folded, gaps, strict=False)
-        )
-        match = regex.search(f"\n{whole}{folded[-1]}\n", self._words)
+        in_capitals = word.isupper()
+        may_be_capital = [in_capitals or not parts[0]] + [in_capitals] * (len(parts) - 2)
+        gaps = [self._unwritable[each] for each in may_be_capital]
+        # Now and then a model leaves a gap for an accented letter that it does have.
+        letters, share = self._look_up(folded, gaps, in_capitals)
+        if not letters and len(word) > _SURE_CONTEXT:
+            letters, share = self._look_up(folded, [_ANY_ACCENTED] * len(gaps), False)
 
-        frequencies = word_frequencies(self._language)
-        filled_share = frequencies[match[0].strip()] if match else 0
-        if word == GAP and filled_share < _NATIVE_SHARE:
+        if word == GAP and share < _NATIVE_SHARE:
             return "", False
-        quote = _INNER_QUOTES.get(self._language or "") if source_quotes else None
-        if quote and len(parts) == 2 and not parts[0] and parts[1]:
-            # A capital after the gap begins a word, and so may one that is a word as it stands.
-            if parts[1].istitle() or frequencies.get(folded[1], 0) > filled_share:
-                return quote + parts[1], True
+        quote = _INNER_QUOTES.get(self._language or "")
+        if quote and source_quotes and word.rfind(GAP) == 0 and self._stands_alone(parts[1], share):
+            return quote + parts[1], True
 
-        if match:
-            letters, is_sure = list(match.groups()), True
-        else:
+        is_sure = bool(letters)
+        if not letters:
             guesses = [self._guess(folded, index, gap) for index, gap in enumerate(gaps)]
             letters = [letter for letter, _ in guesses]
             is_sure = all(context >= _SURE_CONTEXT for _, context in guesses)
-        filled = parts[0]
-        for letter, part in zip(letters, parts[1:], strict=True):
-            is_capital = in_capitals or (not filled and (begins_sentence or self._carries(letter)))
-            filled += (letter.upper() if is_capital else letter) + part
-        return filled, is_sure
+        # A word that starts with a letter which the model has in lower case must need a capital.
+        is_name = word != GAP and not parts[0] and not self._carries(letters[0].upper())
+        if in_capitals:
+            letters = [letter.upper() for letter in letters]
+        elif not parts[0] and (begins_sentence or (is_name and self._carries(letters[0]))):
+            letters[0] = letters[0].upper()
+        return parts[0] + "".join(map(str.__add__, letters, parts[1:])), is_sure
+
+    def _stands_alone(self, rest: str, filled_share: float) -> bool:
+        """Whether what follows a gap is a whole word, so that the gap was no letter."""
+        return (
+            rest.istitle() or word_frequencies(self._language).get(_folded(rest), 0) > filled_share
+        )
+
+    def _look_up(self, parts: list[str], gaps: list[str], fused: bool) -> tuple[list[str], float]:
+        """The letters of the commonest word that fits, and its frequency.
+
+        Neighbouring unknown letters leave one gap, which is likely only in capitals.
+        """
+        groups = [f"({gap}{{1,{1 + fused}}})" for gap in gaps]
+        pattern = parts[0] + "".join(map(str.__add__, groups, parts[1:]))
+        if match := regex.search(f"\n{pattern}\n", self._words):
+            return list(match.groups()), word_frequencies(self._language)[match[0].strip()]
+        return [], 0
 
     def _guess(self, parts: list[str], index: int, gap: str) -> tuple[str, int]:
         """A letter for one gap, and how many letters around it speak for that."""

@@ -17,6 +17,12 @@ _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])")
 _ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
 _WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
+# Where sentencex sees an end and there is none.
+_NO_END = regex.compile(
+    r"""(?<=\b(?:Ms|Mx|Ft|Vol|Cllr|approx)\.) | (?<=\b[ap]\.m\.)\ [A-Z]{2}
+    | ["”’'] | (?<=\b\w\.)\w""",
+    regex.VERBOSE,
+)
 # Where to cut an overlong sentence, best first.
 _CLAUSE_BREAKS = [
     regex.compile(pattern)
@@ -82,13 +88,21 @@ def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
             continue
         # A capital, because a span may well begin a sentence.
         shown = regex.sub(f"(?<!{_FILLER}){_FILLER}", "X", line[0]).replace("\u2000", " ")
-        position = 0
-        for sentence in map(str.strip, sentencex.segment(language, shown)):
-            start = shown.index(sentence, position)
-            position = start + len(sentence)
-            for clause in _clauses(outline, line.start() + start, line.start() + position):
+        for start, end in _segments(shown, language):
+            for clause in _clauses(outline, line.start() + start, line.start() + end):
                 if _WORDS.search(outline, *clause):
                     yield clause
+
+
+def _segments(line: str, language: str) -> list[tuple[int, int]]:
+    segments: list[tuple[int, int]] = []
+    end = 0
+    for sentence in filter(None, map(str.strip, sentencex.segment(language, line))):
+        start = line.index(sentence, end)
+        runs_on = segments and _NO_END.match(line, end)
+        end = start + len(sentence)
+        segments.append((segments.pop()[0] if runs_on else start, end))
+    return segments
 
 
 def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
