@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import IO, Any
 
 import numpy as np
-from tqdm import tqdm
 
 from t5spec.checkpoint.archive import Archive, write_archive
 from t5spec.checkpoint.base import Checkpoint, check_shapes
@@ -15,6 +14,7 @@ from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import T5Config
 from t5spec.model.quantize import Quantized, Weight, as_floats, quantize, scales_shape
 from t5spec.model.tensors import FLOAT_TYPES, Tensor, cast_exactly
+from t5spec.progress import progress_bar
 
 FORMAT_VERSION = 1
 METADATA = "t5spec.json"
@@ -47,7 +47,7 @@ def write_npz(
         yield METADATA, np.frombuffer(json.dumps(metadata).encode(), np.uint8)
         yield TOKENIZER, np.frombuffer(checkpoint.tokenizer.definition.encode(), np.uint8)
         label = f"Converting {checkpoint.origin} ({quantization or stored})"
-        for name in tqdm(names, label, unit=" tensors", leave=False, disable=not progress):
+        for name in progress_bar(names, label, unit=" tensors", shown=progress):
             weight = checkpoint.read(name)
             if name in floats:
                 yield name, _cast(name, as_floats(weight), stored)

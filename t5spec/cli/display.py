@@ -7,6 +7,7 @@ from collections import Counter
 from tqdm import tqdm
 
 from t5spec.decoding.results import Stats
+from t5spec.progress import progress_bar
 from t5spec.text.pieces import Piece
 
 _DRAFTED, _CORRECTED, _PLAIN = "\033[32m", "\033[1;33m", "\033[0m"
@@ -62,15 +63,8 @@ class Progress:
             note(f"Resuming: {count:,} of {self._total:,} texts are done already.")
         elif changed:
             warn("the input or the settings have changed since the unfinished job; starting anew")
-        # A log file gets a line now and then, and a terminal a live bar.
-        self._bar = tqdm(
-            total=self._total,
-            initial=count,
-            unit=" texts",
-            smoothing=0,
-            leave=False,
-            mininterval=0.2 if sys.stderr.isatty() else 10,
-            disable=not self._shown,
+        self._bar = progress_bar(
+            total=self._total, initial=count, unit=" texts", smoothing=0, shown=self._shown
         )
 
     def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from t5spec.decoding.results import Stats
 from t5spec.decoding.tuner import expected_tokens
 from t5spec.evaluation.scores import as_line, interval
+from t5spec.progress import progress_bar
 from t5spec.text.pipeline import Translation
 
 _WARM_UP = "The committee will publish its report on the new railway line at the end of the year."
@@ -35,7 +35,7 @@ def measure(
     measurements = [Measurement() for _ in contestants]
     order = list(zip(contestants, measurements, strict=True))
     starts = range(0, len(texts), batch_size)
-    for start in tqdm(starts, label, leave=False, disable=label is None):
+    for start in progress_bar(starts, label, shown=label is not None):
         for translate, measurement in order:
             started = time.perf_counter()
             translations = translate(texts[start : start + batch_size])

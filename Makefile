@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BUILD_INPUTS := pyproject.toml $(wildcard kernels/*.* kernels/simd/*)
+
+.PHONY: demo test test-large test-native lint
+
+demo: .venv/.installed
+	$(BIN)/python translate.py --model-name t5-large --draft-model-name t5-small \
+		--prompt "translate English to German: The ferry was cancelled."
+
+test: .venv/.installed-test
+	$(BIN)/python -m pytest
+
+test-large: .venv/.installed-test
+	$(BIN)/python -m pytest -m large
+
+test-native:
+	tests/native/run
+
+lint: .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-test: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	touch $@ .venv/.installed

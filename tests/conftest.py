@@ -1,0 +1,110 @@
+import functools
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import pytest
+import tiny
+from hypothesis import settings
+
+from t5spec import Translator, load_model
+from t5spec.cli import main
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parent.parent
+REFERENCES = json.loads((ROOT / "tests" / "references.json").read_text())
+COMMAND = [sys.executable, "-m", "t5spec"]
+SMALL = ["--model-name", "t5-small", "--device", "cpu"]
+SENTENCES = [line.split("\t")[0] for line in tiny.SAMPLE.read_text("utf-8").splitlines()[1:]]
+ON_LINUX = sys.platform == "linux"
+linux_only = pytest.mark.skipif(not ON_LINUX, reason="the tuned kernels are for Linux")
+
+
+@functools.cache
+def load(name, backend="tuned", **keywords):
+    with mock.patch.dict(os.environ, T5SPEC_BACKEND=backend):
+        model = load_model(name, device="cpu", **keywords)
+    assert model.backend == ("cpu-stock" if backend == "stock" or not ON_LINUX else "cpu-tuned")
+    return model
+
+
+@pytest.fixture(params=["tuned", "stock"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def tiny_folders(tmp_path_factory):
+    """A target, a draft that often agrees with it, and one that has nothing in common with it."""
+    root = tmp_path_factory.mktemp("tiny")
+    return {
+        "target": tiny.write(root / "target", "t5-v1_1", num_layers=3),
+        "good": tiny.write(root / "good", "t5-v1_1", num_layers=3, layer_norm_epsilon=0.15),
+        "useless": tiny.write(root / "useless", "t5", seed=1),
+    }
+
+
+@pytest.fixture
+def models(tiny_folders, backend):
+    return {role: load(folder, backend) for role, folder in tiny_folders.items()}
+
+
+@pytest.fixture(scope="session")
+def translator():
+    return Translator(load("t5-small"))
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    def refuses(self, *words):
+        """Whether it exited as a user's mistake should, with a line that has all of `words`."""
+        assert (self.code, self.out) == (2, ""), self.err
+        assert len(self.err.splitlines()) == 1, self.err
+        return all(word in self.err for word in words)
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capfd.readouterr()
+        return Outcome(main([str(each) for each in arguments]), *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def translate(cli, monkeypatch):
+    """`t5spec translate` into German, with a t5-small that is loaded only once."""
+    monkeypatch.setattr("t5spec.decoding.pair.load_model", lambda *_, **__: load("t5-small"))
+    return functools.partial(cli, "translate", *SMALL, "--to", "de")
+
+
+@pytest.fixture
+def no_loading(monkeypatch):
+    def fail(*_, **__):
+        raise AssertionError("a model was loaded")
+
+    load("t5-small")  # fetched, so that its description is here
+    monkeypatch.setattr("t5spec.decoding.pair.load_model", fail)
+
+
+def start(*arguments, **keywords):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | keywords)
+
+
+def finish(process):
+    out, err = process.communicate(timeout=300)
+    return Outcome(process.returncode, out, err)

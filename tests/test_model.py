@@ -1,0 +1,146 @@
+"""The model and its caches, against `transformers` and against a fresh pass."""
+
+import json
+
+import mlx.core as mx
+import numpy as np
+import pytest
+import sentencepiece
+import tiny
+from conftest import REFERENCES, SENTENCES, load
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import save_file
+
+from t5spec import PromptLookup, SpeculativeDecoder, T5SpecError, Translator, convert
+from t5spec.checkpoint.locate import describe
+from t5spec.checkpoint.tokenizer import TextStream
+from t5spec.model.cache import DecoderCache, EncoderCache, SlotPool
+from t5spec.text.languages import Languages
+
+large = pytest.mark.large
+
+
+def start(model, source, window=None):
+    network = model.network
+    cache = DecoderCache(SlotPool(network.config, network.ops), len(source), window)
+    with mx.stream(mx.cpu):
+        network.store_sources(network.encode([source]), [cache])
+    return cache
+
+
+def read(model, cache, tokens):
+    with mx.stream(mx.cpu):
+        return np.array(model.network.decode(tokens, [len(tokens)], [cache]))
+
+
+def check_case(model, case):
+    inputs = [model.network.config.start_token, *case["tokens"][:-1]]
+    logits = read(model, start(model, case["source"]), inputs)
+    assert logits.argmax(axis=1).tolist() == case["tokens"]
+    np.testing.assert_allclose(logits[::5, 3 :: case["stride"]], case["logits"], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["t5-small", "google/flan-t5-small"])
+def test_real_logits_match_transformers(name, backend):
+    cases = REFERENCES[name]["cases"]
+    assert len(cases[-1]["source"]) > 128
+    for case in cases[::2]:
+        check_case(load(name, backend), case)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["t5-small", "google/flan-t5-small", *(pytest.param(n, marks=large) for n in ("t5-base", "t5-large"))],
+)
+def test_real_tokens_and_beams_match_transformers(name):
+    decoder = SpeculativeDecoder(load(name), load("t5-small", quantize="int8"))
+    for case in REFERENCES[name]["cases"]:
+        assert [*decoder.tokenizer.encode(case["prompt"]), 1] == case["source"]
+        for decode in (decoder.generate, decoder.speculative_decode):
+            result = decode(case["prompt"], case["limit"])
+            assert (result.tokens, result.text) == (case["tokens"], case["text"])
+        for width, penalty, tokens in case["beams"]:
+            result = decoder.generate(case["prompt"], 40, num_beams=width, length_penalty=penalty)
+            assert result.tokens == tokens
+
+
+@pytest.mark.parametrize("family", tiny.CONFIGS)
+def test_each_family_matches_transformers(family, backend, tmp_path):
+    folder = tiny.write(tmp_path / family, family)
+    for name in (folder, convert(folder, tmp_path / "model.npz")):
+        for case in REFERENCES[f"tiny-{family}"]["cases"]:
+            check_case(load(name, backend), case)
+
+
+@pytest.mark.parametrize("family", tiny.CONFIGS)
+def test_folders_saved_by_transformers_5(family, tmp_path):
+    recorded, folder = REFERENCES[f"tiny-{family}"], tiny.write(tmp_path, family)
+    tensors = tiny.tensors(family)
+    embedding = tensors.pop("shared.weight", None)
+    embedding = tensors.pop("decoder.embed_tokens.weight", embedding)
+    tensors = {name: embedding for name in recorded["saved_tables"]} | tensors
+    save_file(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(recorded["saved_config"]))
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"extra_ids": 0, "tokenizer_class": tiny.CONFIGS[family].get("tokenizer_class")})
+    )
+    check_case(load(folder), recorded["cases"][0])
+
+
+@pytest.mark.parametrize("family", ["mt5", "umt5"])
+def test_a_sentencepiece_model_tokenises_as_sentencepiece_does(family, tmp_path):
+    tokenizer = describe(tiny.write(tmp_path, family)).tokenizer
+    reference = sentencepiece.SentencePieceProcessor(str(tmp_path / "spiece.model"))
+    for text in [*SENTENCES, "  Zwölf  Boxkämpfer ﬁnden 東京 ½ "]:
+        assert tokenizer.encode(text) == reference.encode(text)
+    assert tokenizer.decode(tokenizer.encode("the same")) == "the same"
+
+
+def test_bytes_stream_as_whole_characters(tmp_path):
+    tokenizer = describe(tiny.write(tmp_path, "byt5")).tokenizer
+    text = "Ä 東京 😆"
+    tokens = tokenizer.encode(text)
+    assert tokens == [byte + 3 for byte in text.encode()]
+    stream = TextStream(tokenizer)
+    assert [piece for piece in map(stream.push, tokens) if piece] == list(text)
+
+
+def test_madlad_names_its_own_languages(tmp_path):
+    translator = Translator(tiny.write(tmp_path, "madlad"), device="cpu", max_tokens=4)
+    assert isinstance(translator.decoder.draft_model, PromptLookup)
+    assert translator.languages["ja"] == ("de", "en", "ja", "zh", "zh_Hant")
+    languages = Languages(describe(tmp_path))
+    prefixes = [languages.task(each).prefix for each in ("Japanese", "zh-hant", "zh-CN", "deu")]
+    assert prefixes == ["<2ja> ", "<2zh_Hant> ", "<2zh> ", "<2de> "]
+    assert translator.translate("Hello there", "ja").stats.n_tokens > 0
+    with pytest.raises(T5SpecError, match="de, en, ja"):
+        translator.translate("Hello", "fr")
+
+
+@pytest.mark.parametrize("window", [None, 1, 3])
+def test_a_rollback_gives_what_a_fresh_pass_gives(models, window):
+    model, source = models["target"], [9, 8, 7, 1]
+
+    @given(st.lists(st.tuples(st.lists(st.integers(0, 99), min_size=1, max_size=9), st.integers(1, 9)), max_size=8))
+    def check(steps):
+        cache, kept = start(model, source, window), []
+        for block, keep in steps:
+            logits = read(model, cache, block)
+            fresh = read(model, start(model, source, window), kept + block)[len(kept) :]
+            np.testing.assert_allclose(logits, fresh, atol=1e-4 * (model.backend != "cpu-tuned"))
+            kept += block[:keep]
+            cache.roll_back(len(kept))
+
+    check()
+
+
+def test_the_encoder_cache_drops_the_least_recently_used():
+    cache, state = EncoderCache(100), mx.zeros(10)
+    for source in ((1,), (2,)):
+        cache.put(source, state)
+    cache.get((1,))
+    cache.put((3,), state)
+    cache.put((4,), mx.zeros(26))
+    assert [cache.get((n,)) is not None for n in (1, 2, 3, 4)] == [True, False, True, False]
+    assert cache.bytes == 80
