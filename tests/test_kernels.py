@@ -20,7 +20,7 @@ from t5spec.model.tuned import TunedBackend, load_kernels
 STOCK = StockBackend(mx.Device(mx.cpu), mx.float32)
 ISAS = load_kernels().supported_isas() if ON_LINUX else []
 pytestmark = linux_only
-each_isa = pytest.mark.parametrize("ops", map(TunedBackend, ISAS), ids=[isa.name for isa in ISAS])
+each_isa = pytest.mark.parametrize("ops", [*map(TunedBackend, ISAS)], ids=[isa.name for isa in ISAS])
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 weight_types = st.sampled_from(["float32", "bfloat16", "int8"])
 activations = st.sampled_from(["none", "relu", "gelu", "gelu_tanh", "silu"])

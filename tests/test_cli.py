@@ -1,0 +1,101 @@
+"""`t5spec translate` with a prompt or a text."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, SMALL, finish, load, start
+
+import t5spec
+
+PROMPT = "translate English to German: The house is small."
+
+
+def test_the_root_script_translates_and_imports_nothing_heavy():
+    load("t5-small")
+    command = [sys.executable, "-X", "importtime", ROOT / "translate.py", *SMALL, "--prompt", PROMPT]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout == "Das Haus ist klein.\n"
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "mlx.core" in imported
+    assert not imported & {"torch", "transformers", "datasets", "pyarrow", "sacrebleu", "wordfreq"}
+
+
+def test_json_holds_the_documented_fields(cli):
+    draft = ["--draft-model-name", "t5-small", "--num-draft", 3]
+    fields = json.loads(cli("translate", *SMALL, *draft, "--prompt", PROMPT, "--json").out)
+    assert fields.keys() == {"text", "tokens", "finish_reason", "warnings", "stats", "backend"}
+    assert fields["stats"]["n_accepted"] == fields["stats"]["n_draft"] > 0
+    assert (fields["tokens"][-1], fields["finish_reason"]) == (1, "stop")
+
+
+def test_a_translation_prompt_gets_the_text_layer_unless_raw(cli):
+    prompt = ["translate", *SMALL, "--prompt", "translate English to German: Austria is small."]
+    assert cli(*prompt).out.startswith("Österreich")
+    raw = cli(*prompt, "--raw")
+    assert raw.out.startswith("sterreich")
+    assert "can't write" in raw.err
+
+
+def test_reaching_the_limit_is_reported(cli):
+    outcome = cli("translate", *SMALL, "--prompt", PROMPT, "-m", 2)
+    assert outcome.out == "Das Haus\n"
+    assert "limit of 2 tokens" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--prompt", " "], ["empty"]),
+        (["--prompt", "Hi", "--delta", "1.5"], ["--delta", "0 to 1"]),
+        (["--prompt", "Hi", "--num-draft", "many"], ["--num-draft"]),
+        (["--prompt", "Hi", "--threads", "0"], ["threads"]),
+        (["--prompt", "Hi", "--num-beams", "2", "--temperature", "1"], ["--num-beams", "--temperature"]),
+        (["--prompt", "Hi", "--text", "Hi"], ["--prompt", "--text"]),
+        (["--prompt", "Hi", "--drafter", "lookup", "--draft-model-name", "x"], ["--drafter"]),
+        (["--prompt", "Hi", "--draft-model-name", "./none"], ["./none"]),
+        (["--prompt", "translate English to Spanish: Hi"], ["Spanish", "German", "--prefix"]),
+        (["--text", "Hi"], ["--to", "Romanian"]),
+        (["--text", "Hi", "--to", "Klingonese"], ["Klingonese"]),
+        (["--text", "Hi", "--to", "en", "--from", "de"], ["German to English"]),
+        (["--text", "Hi", "--to", "de", "--output", "none/out.txt"], ["no folder"]),
+        (["--frobnicate"], ["--frobnicate"]),
+    ],
+)
+def test_a_mistake_is_one_line_and_loads_no_model(cli, no_loading, arguments, words):
+    assert cli("translate", *SMALL, *arguments).refuses(*words)
+
+
+def test_version(cli):
+    assert cli("--version").out == f"t5spec {t5spec.__version__}\n"
+
+
+def test_every_export_resolves():
+    assert all(getattr(t5spec, name).__name__ == name for name in t5spec.__all__)
+
+
+def test_a_terminal_shows_drafted_tokens_in_colour():
+    ours, theirs = pty.openpty()
+    draft = ["--draft-model-name", "t5-small", "--num-draft", 2]
+    environment = os.environ | {"NO_COLOR": ""}
+    run = start("translate", *SMALL, *draft, "--prompt", PROMPT, "--verbose", stdout=theirs, env=environment)
+    assert "draft: load" in finish(run).err
+    assert b"\033[32mDas" in os.read(ours, 4096)
+
+
+@pytest.mark.parametrize("ending", ["interrupt", "closed pipe"])
+def test_ctrl_c_and_a_closed_pipe_are_quiet(ending):
+    with start("translate", *SMALL, "--to", "de", stdin=subprocess.PIPE) as run:
+        print("Thank you.", file=run.stdin, flush=True)
+        assert run.stdout.readline() == "Vielen Dank.\n"  # with the input still open
+        if ending == "interrupt":
+            run.send_signal(signal.SIGINT)
+        else:
+            run.stdout.close()
+            print("Good night.", file=run.stdin, flush=True)
+        assert run.wait(60) in (130, 141)
+        assert run.stderr.read() == ""
