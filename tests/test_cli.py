@@ -17,7 +17,15 @@ PROMPT = "translate English to German: The house is small."
 
 def test_the_root_script_translates_and_imports_nothing_heavy():
     load("t5-small")
-    command = [sys.executable, "-X", "importtime", ROOT / "translate.py", *SMALL, "--prompt", PROMPT]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        ROOT / "translate.py",
+        *SMALL,
+        "--prompt",
+        PROMPT,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout == "Das Haus ist klein.\n"
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
@@ -54,7 +62,10 @@ def test_reaching_the_limit_is_reported(cli):
         (["--prompt", "Hi", "--delta", "1.5"], ["--delta", "0 to 1"]),
         (["--prompt", "Hi", "--num-draft", "many"], ["--num-draft"]),
         (["--prompt", "Hi", "--threads", "0"], ["threads"]),
-        (["--prompt", "Hi", "--num-beams", "2", "--temperature", "1"], ["--num-beams", "--temperature"]),
+        (
+            ["--prompt", "Hi", "--num-beams", "2", "--temperature", "1"],
+            ["--num-beams", "--temperature"],
+        ),
         (["--prompt", "Hi", "--text", "Hi"], ["--prompt", "--text"]),
         (["--prompt", "Hi", "--drafter", "lookup", "--draft-model-name", "x"], ["--drafter"]),
         (["--prompt", "Hi", "--draft-model-name", "./none"], ["./none"]),
@@ -82,7 +93,9 @@ def test_a_terminal_shows_drafted_tokens_in_colour():
     ours, theirs = pty.openpty()
     draft = ["--draft-model-name", "t5-small", "--num-draft", 2]
     environment = os.environ | {"NO_COLOR": ""}
-    run = start("translate", *SMALL, *draft, "--prompt", PROMPT, "--verbose", stdout=theirs, env=environment)
+    run = start(
+        "translate", *SMALL, *draft, "--prompt", PROMPT, "--verbose", stdout=theirs, env=environment
+    )
     assert "draft: load" in finish(run).err
     assert b"\033[32mDas" in os.read(ours, 4096)
 

@@ -80,7 +80,9 @@ def test_a_pickle_gives_its_weights_and_runs_no_code(tmp_path):
     folder = tiny.write(tmp_path / "model")
     expected = output_of(folder)
     (folder / "model.safetensors").unlink()
-    torch.save({n: torch.tensor(t) for n, t in tiny.tensors("t5").items()}, folder / "pytorch_model.bin")
+    torch.save(
+        {n: torch.tensor(t) for n, t in tiny.tensors("t5").items()}, folder / "pytorch_model.bin"
+    )
     assert output_of(folder) == expected
     torch.save({"shared.weight": os.getcwd}, folder / "pytorch_model.bin")
     with pytest.raises(T5SpecError, match="more than weights"):

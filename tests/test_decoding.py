@@ -102,11 +102,18 @@ def test_chunks_join_to_the_result_and_reach_the_callback(models):
 
 @pytest.mark.parametrize(
     "options",
-    [{"num_draft": 3}, {}, {"delta": 0.6}, {"temperature": 0.9, "top_k": 20, "top_p": 0.9, "seed": 4}],
+    [
+        {"num_draft": 3},
+        {},
+        {"delta": 0.6},
+        {"temperature": 0.9, "top_k": 20, "top_p": 0.9, "seed": 4},
+    ],
 )
 @pytest.mark.parametrize("limits", [{}, {"batch_size": 2}, {"token_budget": 60}])
 def test_each_row_equals_its_result_alone(models, options, limits):
-    decoder = SpeculativeDecoder(models["target"], models["good"], **limits, **options, max_tokens=12)
+    decoder = SpeculativeDecoder(
+        models["target"], models["good"], **limits, **options, max_tokens=12
+    )
     alone = tokens_of(map(decoder.speculative_decode, PROMPTS))
     assert tokens_of(decoder.decode_batch(PROMPTS)) == alone
     assert tokens_of(decoder.decode_iter(iter(PROMPTS))) == alone
@@ -169,7 +176,10 @@ def sampling_misfit(tmp_path, backend, drafter):
     """Chi-square per degree of freedom, of sampled sequences against their exact probabilities."""
     size, length, draws = 5, 3, 2500 if backend == "tuned" else 600
     target, draft = (
-        load(tiny.write(tmp_path / str(seed), "t5-v1_1", seed, vocab_size=size, num_layers=1), backend)
+        load(
+            tiny.write(tmp_path / str(seed), "t5-v1_1", seed, vocab_size=size, num_layers=1),
+            backend,
+        )
         for seed in (0, 1)
     )
     options = {"temperature": 3.0, "top_k": 4, "max_tokens": length}
@@ -244,7 +254,11 @@ def test_the_cost_of_a_pass_is_learnt():
 
 
 def test_a_row_that_never_drafts_skips_the_drafts_encoder(models):
-    stats = SpeculativeDecoder(models["target"], models["good"], num_draft=0).speculative_decode(PROMPT, 5).stats
+    stats = (
+        SpeculativeDecoder(models["target"], models["good"], num_draft=0)
+        .speculative_decode(PROMPT, 5)
+        .stats
+    )
     assert stats.draft.encode == 0 < stats.target.encode
 
 

@@ -43,7 +43,9 @@ def test_the_report_agrees_with_sacrebleu_and_its_flags_work(cli):
     assert [run["name"] for run in report["runs"]] == ["target", "draft", "speculative"]
     for run in report["runs"]:
         flags = ["-i", f"out/{run['hypotheses']}", "-m", "bleu", "chrf", "-tok", "intl", "-w", "4"]
-        bleu, chrf = json.loads(subprocess.check_output([sys.executable, "-m", "sacrebleu", *references, *flags]))
+        bleu, chrf = json.loads(
+            subprocess.check_output([sys.executable, "-m", "sacrebleu", *references, *flags])
+        )
         assert [run["bleu"], run["chrf"]] == pytest.approx([bleu["score"], chrf["score"]], abs=1e-3)
         assert report["signatures"] == {"bleu": bleu["signature"], "chrf": chrf["signature"]}
         assert f"{run['bleu']:.2f}" in outcome.out
@@ -82,7 +84,10 @@ def test_a_test_set_is_read_from_sacrebleus_folder(tmp_path, expected_bleu):
     for field in ("src", "ref", "docid", "genre", "origlang"):
         write(tmp_path / "wmt14" / f"wmt14.en-de.{field}", GERMAN if field == "ref" else ENGLISH)
     flags = ["--test-set", "wmt14", "--to", "de", "--output", tmp_path]
-    assert finish(start("eval", *SMALL, *flags, env=os.environ | {"SACREBLEU": str(tmp_path)})).code == 0
+    assert (
+        finish(start("eval", *SMALL, *flags, env=os.environ | {"SACREBLEU": str(tmp_path)})).code
+        == 0
+    )
     assert read_report(tmp_path)["runs"][0]["bleu"] == expected_bleu
 
 
@@ -93,7 +98,10 @@ def test_a_test_set_is_read_from_sacrebleus_folder(tmp_path, expected_bleu):
         (["--source", "none", "--reference", "none"], ["empty"]),
         (["--source", "three"], ["--reference"]),
         (["--source", "t.csv"], ["'a', 'b', 'c'", "--reference-column"]),
-        (["--source", "t.csv", "--column", "a", "--reference-column", "x"], ["'x'", "'a', 'b', 'c'"]),
+        (
+            ["--source", "t.csv", "--column", "a", "--reference-column", "x"],
+            ["'x'", "'a', 'b', 'c'"],
+        ),
         (["--test-set", "wmt99"], ["wmt99"]),
         (["--delta", "0,2"], ["--delta"]),
         (["--limit", "0"], ["--limit"]),
@@ -101,7 +109,12 @@ def test_a_test_set_is_read_from_sacrebleus_folder(tmp_path, expected_bleu):
     ],
 )
 def test_bad_data_is_one_line_and_loads_no_model(cli, no_loading, arguments, words):
-    for name, lines in {"three": ENGLISH, "two": GERMAN[:2], "none": [], "t.csv": ["a,b,c", "1,2,3"]}.items():
+    for name, lines in {
+        "three": ENGLISH,
+        "two": GERMAN[:2],
+        "none": [],
+        "t.csv": ["a,b,c", "1,2,3"],
+    }.items():
         write(name, lines)
     assert cli("eval", *SMALL, "--to", "de", *arguments).refuses(*words)
 
@@ -136,6 +149,10 @@ def test_the_fastest_setting_within_the_drop_is_recommended():
         }
 
     runs = [run("target", 0, 1), run("draft", -3, 9), run("a", -0.2, 2), run("b", -0.8, 3)]
-    assert recommend(runs, 0.5, 500) == {"run": "a", "flags": "--num-draft 4 --delta 0.1", "cautions": []}
+    assert recommend(runs, 0.5, 500) == {
+        "run": "a",
+        "flags": "--num-draft 4 --delta 0.1",
+        "cautions": [],
+    }
     assert "too small" in recommend(runs, 0.25, 500)["cautions"][0]
     assert recommend([runs[0], run("slow", 0, 0.8)], 0.5, 500)["flags"] == "--regular-decode"

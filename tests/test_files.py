@@ -32,7 +32,9 @@ def rows_of(text, delimiter=","):
     return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]
+)
 @pytest.mark.parametrize(("newline", "last"), [("\n", "\n"), ("\r\n", ""), ("\r", "\r")])
 def test_text_as_people_save_it(translate, encoding, newline, last):
     content = (newline.join(["Thank you.", "", CAFE[0]]) + last).encode(encoding)
@@ -41,7 +43,9 @@ def test_text_as_people_save_it(translate, encoding, newline, last):
 
 @pytest.mark.parametrize("separator", ["\u2028", "\f", "\x85", "\v", "\r"])
 def test_only_a_line_feed_ends_a_line(translate, separator):
-    translate("--input", write("in.txt", f"Thank you.{separator}Thank you.\n42\n"), "--output", "out.txt")
+    translate(
+        "--input", write("in.txt", f"Thank you.{separator}Thank you.\n42\n"), "--output", "out.txt"
+    )
     assert Path("out.txt").read_bytes().decode() == f"{THANKS}{separator}{THANKS}\n42\n"
 
 
@@ -55,13 +59,22 @@ def test_paragraphs_and_json(translate):
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])
 @pytest.mark.parametrize("title", [[], [["Export, May"], []], [["Text", "", ""]]])
 def test_a_table_keeps_its_values_and_gains_a_column(translate, delimiter, title):
-    body = [["007", "Thank you.", "1,50"], ["", "", ""], ["=1+1", "Thank you.\nThank you.", 'a "b"']]
+    body = [
+        ["007", "Thank you.", "1,50"],
+        ["", "", ""],
+        ["=1+1", "Thank you.\nThank you.", 'a "b"'],
+    ]
     saved = io.StringIO()
     csv.writer(saved, delimiter=delimiter).writerows([*title, ["id", " TEXT", "x"], *body, []])
     out = translate("--input", write("in.csv", saved.getvalue()), "--column", "text").out
     added = [THANKS, "", f"{THANKS}\n{THANKS}"]
     expected = [[*row, cell] for row, cell in zip(body, added, strict=True)]
-    assert rows_of(out, delimiter) == [*title, ["id", " TEXT", "x", "translation_de"], *expected, []]
+    assert rows_of(out, delimiter) == [
+        *title,
+        ["id", " TEXT", "x", "translation_de"],
+        *expected,
+        [],
+    ]
 
 
 def test_short_and_padded_rows_line_up(translate):
@@ -130,7 +143,9 @@ def test_subtitles_keep_all_but_their_words(translate):
     translate("--input", "in.srt", "--output", "out.srt")
     ours, theirs = pysubs2.load("out.srt"), pysubs2.load("in.srt")
     assert [(cue.start, cue.end) for cue in ours] == [(cue.start, cue.end) for cue in theirs]
-    assert Path("out.srt").read_text() == srt("{\\an8}<i>Das\nHaus ist klein.</i>", f"- {THANKS}\n- {THANKS}")
+    assert Path("out.srt").read_text() == srt(
+        "{\\an8}<i>Das Haus\nist klein.</i>", f"- {THANKS}\n- {THANKS}"
+    )
 
     vtt = "WEBVTT\n\nNOTE Thank you.\n\nthe intro\n00:01.000 --> 00:02.000 line:0\n<v Ann>{}\n"
     assert translate("--input", write("in.vtt", vtt.format("Thank you."))).out == vtt.format(THANKS)
@@ -164,7 +179,9 @@ def test_subtitles_keep_all_but_their_words(translate):
     ],
     ids=lambda value: f"{value!s:.20}",
 )
-def test_a_bad_file_is_one_line_and_loads_no_model(cli, no_loading, name, content, arguments, words):
+def test_a_bad_file_is_one_line_and_loads_no_model(
+    cli, no_loading, name, content, arguments, words
+):
     outcome = cli("translate", *SMALL, "--to", "de", "--input", write(name, content), *arguments)
     assert outcome.refuses(*words)
     assert [path.name for path in Path().iterdir()] == [name]

@@ -20,7 +20,9 @@ from t5spec.model.tuned import TunedBackend, load_kernels
 STOCK = StockBackend(mx.Device(mx.cpu), mx.float32)
 ISAS = load_kernels().supported_isas() if ON_LINUX else []
 pytestmark = linux_only
-each_isa = pytest.mark.parametrize("ops", [*map(TunedBackend, ISAS)], ids=[isa.name for isa in ISAS])
+each_isa = pytest.mark.parametrize(
+    "ops", [*map(TunedBackend, ISAS)], ids=[isa.name for isa in ISAS]
+)
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 weight_types = st.sampled_from(["float32", "bfloat16", "int8"])
 activations = st.sampled_from(["none", "relu", "gelu", "gelu_tanh", "silu"])
@@ -108,7 +110,9 @@ def test_attention_without_a_cache(ops, random, first, second, size):
     layout = Layout([first, second], [list(range(first)), list(range(first, first + second))])
     projected = mx.array(normal(random, first + second, 6 * size) / np.float32(size**0.25))
     bias = mx.array(normal(random, 2, 9))
-    ours, theirs = (each.attend(projected, None, each.plan(layout), 2, bias) for each in (ops, STOCK))
+    ours, theirs = (
+        each.attend(projected, None, each.plan(layout), 2, bias) for each in (ops, STOCK)
+    )
     assert_close(np.array(ours), theirs)
 
 

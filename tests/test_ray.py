@@ -37,12 +37,19 @@ def test_every_row_comes_out_once_though_a_worker_is_killed(translate):
     folder = ["--input", "in", "--output", "out", "--column", "text"]
     threads = max(usable_cpus() // 2, 1)
     with start("translate", *SMALL, "--to", "de", *folder, "--ray", "--threads", threads) as run:
-        while sum(path.read_bytes().count(b"\n") for path in Path().glob("*.unfinished/*.jsonl")) < 2:
+        while (
+            sum(path.read_bytes().count(b"\n") for path in Path().glob("*.unfinished/*.jsonl")) < 2
+        ):
             assert run.poll() is None, run.stderr.read()
             time.sleep(0.02)
         workers = workers_of(run)
         assert len(workers) == usable_cpus() // threads
-        ends = [end for worker in workers for c in worker.net_connections() for end in (c.laddr, c.raddr)]
+        ends = [
+            end
+            for worker in workers
+            for c in worker.net_connections()
+            for end in (c.laddr, c.raddr)
+        ]
         workers[0].kill()
         outcome = finish(run)
     assert outcome.code == 0, outcome.err

@@ -88,19 +88,27 @@ def test_the_libretranslate_client(server):
 
 
 def test_lists_forms_html_and_unknown_fields(server):
-    assert server.translate(["Thank you.", ""], extra=1) == (200, {"translatedText": ["Vielen Dank.", ""]})
+    assert server.translate(["Thank you.", ""], extra=1) == (
+        200,
+        {"translatedText": ["Vielen Dank.", ""]},
+    )
     assert server.translate([]) == (200, {"translatedText": []})
     page = '<p title="a&#39;b">Thank&#32;you.</p>\n<p>The house\nis small.</p> &lt;'
     assert server.translate(page, format="html")[1]["translatedText"] == (
         '<p title="a&#39;b">Vielen Dank.</p>\n<p>Das Haus ist klein.</p> &lt;'
     )
     fields = request("Thank you.", delta="0.1")
-    parts = (f'--b\r\nContent-Disposition: form-data; name="{k}"\r\n\r\n{v}\r\n' for k, v in fields.items())
+    parts = (
+        f'--b\r\nContent-Disposition: form-data; name="{k}"\r\n\r\n{v}\r\n'
+        for k, v in fields.items()
+    )
     for kind, body in (
         ("application/x-www-form-urlencoded", urlencode(fields)),
         ("multipart/form-data; boundary=b", "".join(parts) + "--b--\r\n"),
     ):
-        assert server.ask("/translate", body, **{"Content-Type": kind})[1] == {"translatedText": "Vielen Dank."}
+        assert server.ask("/translate", body, **{"Content-Type": kind})[1] == {
+            "translatedText": "Vielen Dank."
+        }
 
 
 @pytest.mark.parametrize(
@@ -112,7 +120,7 @@ def test_lists_forms_html_and_unknown_fields(server):
         (request("a" * 100_001), "100,000"),
         (request("Hi", target="es"), "Romanian"),
         (request("Hi", target=["de"]), "no language"),
-        (request("Hi", source={}), "no language"),
+        (request("Hi", source=7), "no language"),
         (request("Hi", format="pdf"), "format"),
         (request("Hi", alternatives=3), "alternatives"),
         (request("Hi", delta=7), "delta"),
@@ -134,11 +142,18 @@ def test_a_large_body_is_refused_before_it_is_sent(server):
 def test_the_openai_client(server, client):
     assert [model.id for model in client.models.list()] == ["t5-small"]
     whole = client.completions.create(model="t5-small", prompt=PROMPT)
-    assert (whole.choices[0].text, whole.choices[0].finish_reason) == ("Das Haus ist klein.", "stop")
+    assert (whole.choices[0].text, whole.choices[0].finish_reason) == (
+        "Das Haus ist klein.",
+        "stop",
+    )
     assert whole.usage.total_tokens == whole.usage.prompt_tokens + whole.usage.completion_tokens
     assert whole.usage.completion_tokens_details.accepted_prediction_tokens > 0
 
-    options = {"stream": True, "stream_options": {"include_usage": True}, "extra_body": {"num_draft": 0}}
+    options = {
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "extra_body": {"num_draft": 0},
+    }
     *chunks, last = client.completions.create(model="t5-small", prompt=PROMPT, **options)
     assert "".join(chunk.choices[0].text for chunk in chunks) == whole.choices[0].text
     assert (len(chunks) > 3, chunks[-1].choices[0].finish_reason) == (True, "stop")
@@ -146,7 +161,10 @@ def test_the_openai_client(server, client):
 
     prompts = [PROMPT, "summarize: The house is small."]
     cut = client.completions.create(model="t5-small", prompt=prompts, max_tokens=2, top_p=0.9)
-    assert [(each.index, each.finish_reason) for each in cut.choices] == [(0, "length"), (1, "length")]
+    assert [(each.index, each.finish_reason) for each in cut.choices] == [
+        (0, "length"),
+        (1, "length"),
+    ]
 
 
 def test_openai_errors(client):
@@ -213,9 +231,13 @@ def test_the_page(server):
         expect(page.locator("#messages")).to_contain_text("API key")
         page.fill("#key", KEY)
         expect(page.locator("#speed")).to_contain_text("tokens/s")
-        expect(page.locator("#translation")).to_contain_text("<img src=x onerror=alert(1)>Le conseil")
+        expect(page.locator("#translation")).to_contain_text(
+            "<img src=x onerror=alert(1)>Le conseil"
+        )
         assert page.locator("#translation img").count() == 0
-        assert all(page.locator(f"#translation .{kind}").count() for kind in ("drafted", "corrected"))
+        assert all(
+            page.locator(f"#translation .{kind}").count() for kind in ("drafted", "corrected")
+        )
         page.fill("#delta", "1")
         expect(page.locator("#speed")).to_contain_text(re.compile(r"\b(\d+) of \1 drafted"))
     assert all(url.startswith(server.url) for url in fetched)

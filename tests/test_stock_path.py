@@ -71,11 +71,11 @@ def test_bfloat16_translates(int8):
     assert decoder.generate("translate English to German: Thank you.").text.startswith("Vielen")
 
 
-def test_the_ops_of_a_pass_stay_few(tiny_folders):
+def test_a_lone_sequence_copies_no_keys_or_values(tiny_folders):
     model = as_on_a_gpu(tiny_folders["target"])
     graph = io.StringIO()
     with mx.stream(mx.cpu):
         mx.export_to_dot(graph, model.network.decode([0, 5, 6], [3], [start(model, [5, 6, 1])]))
     ops = re.findall(r'label ="(\w+)"', graph.getvalue())
-    assert 0 < ops.count("Matmul") <= 3 * 10 + 1
-    assert ops.count("Gather") + ops.count("Scatter") <= 2
+    # One gather each for the embedding and the position bias, and one write for each layer.
+    assert [ops.count(name) for name in ("Gather", "Scatter", "SliceUpdate")] == [2, 0, 3]

@@ -17,7 +17,9 @@ from t5spec.text.pieces import GAP, Piece, edited, joined
 from t5spec.text.sentences import LONGEST_SENTENCE, Source, split_text
 from t5spec.text.spans import find_spans
 
-CASES = [json.loads(line) for line in (ROOT / "tests/text_cases.jsonl").read_text("utf-8").splitlines()]
+CASES = [
+    json.loads(line) for line in (ROOT / "tests/text_cases.jsonl").read_text("utf-8").splitlines()
+]
 # t5-small words these two differently: "soeur" and "Cunosc".
 ONLY_LARGE = ("My sister has a good heart.", "I know the answer.")
 KEPT = [
@@ -25,9 +27,24 @@ KEPT = [
     *("`git add -p`", "<code>ls -l</code>", "<br/>", "</s>", "<extra_id_7>", "<pad>", "<unk>"),
     *("https://example.org/a_(b)?c=d&e=f", "ann@example.org", "/usr/local/bin", "~/notes.md"),
     *("C:\\Program Files\\app.exe", "setup.py", "max_tokens", "--dry-run", "@ann", "x <= 3"),
-    *("🙂", "👨‍👩‍👧", "🇩🇪", "Wałęsa", "Ångström", "Nguyễn", "Москва", "東京", "m³", "¾", "₹500", "→"),
+    *(
+        "🙂",
+        "👨‍👩‍👧",
+        "🇩🇪",
+        "Wałęsa",
+        "Ångström",
+        "Nguyễn",
+        "Москва",
+        "東京",
+        "m³",
+        "¾",
+        "₹500",
+        "→",
+    ),
 ]
-fragments = st.sampled_from([*KEPT, *"<b> </b> ** word Two. … \n \r\n \t".split(" "), " ", " ", "_1_"])
+fragments = st.sampled_from(
+    [*KEPT, *["<b>", "</b>", "**", "word", "Two.", "…", "\n", "\r\n", "\t"], " ", " ", "_1_"]
+)
 texts = st.lists(fragments | st.text(max_size=5), max_size=25).map("".join)
 
 
@@ -81,7 +98,9 @@ def test_a_model_that_copies_or_drops_markers_loses_no_span(text, attempt, copie
 
 
 def test_a_span_with_no_place_is_kept_with_a_warning(translator):
-    cut = translator.translate("The old house belongs to <b>the family</b> of {name}.", "de", max_tokens=3)
+    cut = translator.translate(
+        "The old house belongs to <b>the family</b> of {name}.", "de", max_tokens=3
+    )
     assert all(span in cut.text for span in ("{name}", "<b>", "</b>"))
     assert cut.text.index("<b>") < cut.text.index("</b>")
     assert any("{name}" in warning for warning in cut.warnings)
@@ -89,7 +108,9 @@ def test_a_span_with_no_place_is_kept_with_a_warning(translator):
 
 
 def test_layout_is_kept(translator):
-    text = "# Thank you.\r\n\r\n  - The house is small.  Thank you.\n\t42\n\n```\nx = the house\n```\n"
+    text = (
+        "# Thank you.\r\n\r\n  - The house is small.  Thank you.\n\t42\n\n```\nx = the house\n```\n"
+    )
     assert translator.translate(text, "de").text == (
         "# Vielen Dank.\r\n\r\n  - Das Haus ist klein.  Vielen Dank.\n\t42\n\n```\nx = the house\n```\n"
     )
@@ -116,7 +137,9 @@ def test_an_overlong_sentence_is_split_and_not_cut(glue):
     assert glue != ", " or all(part.endswith(",") for part in parts[:-1])
 
 
-@pytest.mark.parametrize("text", ["", " \n", "12:30", "---", "{name}", "https://example.org", "🙂", "<p></p>"])
+@pytest.mark.parametrize(
+    "text", ["", " \n", "12:30", "---", "{name}", "https://example.org", "🙂", "<p></p>"]
+)
 def test_text_with_nothing_to_translate_skips_the_model(translator, text):
     translation = translator.translate(text, "de")
     assert (translation.text, translation.stats.n_steps) == (text, 0)
@@ -136,7 +159,9 @@ def test_a_repeated_sentence_is_translated_once(translator):
 
 
 def test_a_stream_joins_to_the_translation(translator):
-    text = f"Austria is small… Hello <b>{{name}}</b>, my friend!\n{SENTENCES[5]} no no no no no no no"
+    text = (
+        f"Austria is small… Hello <b>{{name}}</b>, my friend!\n{SENTENCES[5]} no no no no no no no"
+    )
     pieces = list(translator.stream(text, "de"))
     assert joined(pieces) == translator.translate(text, "de").text
     assert len(pieces) > 20
@@ -191,7 +216,9 @@ def test_a_short_output_is_flagged():
     assert "far shorter" in translator.translate(SENTENCES[5]).warnings[0]
 
 
-@pytest.mark.parametrize("name", ["de", "DE", "German", "german", "de-DE", "de_AT", "deu", "Deutsch"])
+@pytest.mark.parametrize(
+    "name", ["de", "DE", "German", "german", "de-DE", "de_AT", "deu", "Deutsch"]
+)
 def test_languages_by_code_or_name(name):
     assert language_code(name) == "de"
 

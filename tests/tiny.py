@@ -32,7 +32,12 @@ CONFIGS = {
     "mt5": _config("MT5", **V1_1, vocab_size=320, tokenizer_class="T5Tokenizer"),
     "umt5": _config("UMT5", **V1_1, vocab_size=320, scalable_attention=True),
     "byt5": _config(
-        "T5", **V1_1, vocab_size=384, num_layers=3, num_decoder_layers=1, tokenizer_class="ByT5Tokenizer"
+        "T5",
+        **V1_1,
+        vocab_size=384,
+        num_layers=3,
+        num_decoder_layers=1,
+        tokenizer_class="ByT5Tokenizer",
     ),
     "madlad": _config("T5", **V1_1, d_kv=128, pad_token_id=1, eos_token_id=2),
 }

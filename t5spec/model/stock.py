@@ -18,6 +18,7 @@ _ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
     "gelu_tanh": lambda x: x * mx.sigmoid(x * (1.59576912 + 0.07135482 * x * x)),
     "silu": lambda x: x * mx.sigmoid(x),
 }
+_SMOOTH: tuple[Activation, ...] = ("gelu", "gelu_tanh", "silu")
 
 
 class _Matrix(NamedTuple):
@@ -34,9 +35,11 @@ class _PaddedLayout:
         queries, keys = np.arange(query_counts.max()), np.arange(key_counts.max())
         self.sequences, self.queries = len(query_counts), len(queries)
 
-        slots = np.zeros((self.sequences, len(keys)), np.uint32)
-        slots[keys < key_counts] = np.concatenate(layout.key_slots)
-        self.slots = mx.array(slots)
+        self._run = _as_run(layout.key_slots[0]) if self.sequences == 1 else None
+        if not self._run:
+            slots = np.zeros((self.sequences, len(keys)), np.uint32)
+            slots[keys < key_counts] = np.concatenate(layout.key_slots)
+            self._slots = mx.array(slots)
 
         # Padding repeats a sequence's last query, so that no row of the mask is empty.
         own = np.minimum(queries, query_counts - 1)
@@ -55,6 +58,12 @@ class _PaddedLayout:
         self._visible = None if visible.all() else to_mlx(visible[:, None])
         self._dtype = dtype
         self._biased: tuple[mx.array, mx.array] | None = None
+
+    def keys_and_values(self, cache: mx.array) -> list[mx.array]:
+        """Each is `[sequences, heads, keys, size]`. A lone sequence's are views, not copies."""
+        if self._run:
+            return mx.split(cache[None, :, self._run], 2, axis=1)
+        return mx.split(mx.take(cache, self._slots, axis=1).swapaxes(0, 1), 2, axis=1)
 
     def mask(self, bias: mx.array | None) -> mx.array | None:
         if bias is None:
@@ -83,6 +92,10 @@ class StockBackend:
         self.exact = dtype == mx.float32
         self.cheap_sync = on_cpu
         self.free_rows = 1.0 if on_cpu else 16.0
+        # One kernel for each activation. On a CPU, compiling would need a compiler.
+        self._activations = _ACTIVATIONS | {
+            name: mx.compile(_ACTIVATIONS[name], shapeless=True) for name in _SMOOTH if not on_cpu
+        }
 
     def matrix(
         self, parts: Sequence[Weight], *, gated: bool = False, sparse: bool = False
@@ -127,9 +140,9 @@ class StockBackend:
         y = matrix.multiply(x.astype(self.dtype))
         if matrix.gated:
             gate, y = mx.split(y, 2, axis=1)
-            y = _ACTIVATIONS[activation](gate) * y
+            y = self._activations[activation](gate) * y
         else:
-            y = _ACTIVATIONS[activation](y)
+            y = self._activations[activation](y)
         return y if residual is None else residual + y
 
     def grow(self, cache: mx.array | None, shape: tuple[int, int, int]) -> mx.array:
@@ -137,10 +150,10 @@ class StockBackend:
             return mx.zeros(shape, self.dtype)
         return mx.pad(cache, [(0, 0), (0, shape[1] - cache.shape[1]), (0, 0)])
 
-    def slots(self, slots: Sequence[int]) -> mx.array:
-        return mx.array(np.array(slots, np.uint32))
+    def slots(self, slots: Sequence[int]) -> slice | mx.array:
+        return _as_run(slots) or mx.array(np.array(slots, np.uint32))
 
-    def store(self, cache: mx.array, projected: mx.array, slots: mx.array) -> mx.array:
+    def store(self, cache: mx.array, projected: mx.array, slots: slice | mx.array) -> mx.array:
         planes, _, size = cache.shape
         cache[:, slots] = _by_head(projected, size)[-planes:]
         return cache
@@ -159,7 +172,7 @@ class StockBackend:
         size = projected.shape[1] // (3 * heads) if cache is None else cache.shape[2]
         if cache is None:
             cache = _by_head(projected, size)[heads:]
-        keys, values = mx.split(mx.take(cache, plan.slots, axis=1).swapaxes(0, 1), 2, axis=1)
+        keys, values = plan.keys_and_values(cache)
         queries = projected[:, : heads * size]
         if plan.pad is not None:
             queries = queries[plan.pad]
@@ -183,6 +196,11 @@ class StockBackend:
 
     def export(self, logits: mx.array) -> mx.array:
         return logits.astype(mx.float32)
+
+
+def _as_run(slots: Sequence[int]) -> slice | None:
+    first, end = slots[0], slots[0] + len(slots)
+    return slice(first, end) if list(slots) == list(range(first, end)) else None
 
 
 def _by_head(projected: mx.array, head_size: int) -> mx.array:

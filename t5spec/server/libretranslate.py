@@ -90,7 +90,7 @@ def _order(service: Service, request: Request, fields: Fields) -> Order:
 def _readable(match: re.Match[str]) -> str:
     """The model reads "don't", but not "don&#39;t"."""
     character = html.unescape(match["entity"] or "<")
-    return match[0] if character in "<>&" or character.isspace() else character
+    return match[0] if character in "<>&\xa0" else character
 
 
 def _answer(fields: Fields, order: Order, translations: list[Translation]) -> Fields:

@@ -18,7 +18,7 @@ _GAPPED_WORD = regex.compile(rf"(?<![\p{{L}}{GAP}])\p{{L}}*+{GAP}[\p{{L}}{GAP}]*
 _QUOTATION = regex.compile(r"""["“„«]|(?<!\w)['‘]""")
 _SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?:«“„(—]|(?<!\w)\")\W*$")
 _ANY_ACCENTED = r"[^\x00-\x7f]"
-_INNER_QUOTES = {"de": "‚", "fr": "‹"}
+_INNER_QUOTES = {"de": "‚"}
 _LONGEST_CONTEXT = 8  # letters on each side of a gap
 _LEAST_CONTEXT = 2
 _SURE_CONTEXT = 4
@@ -107,7 +107,12 @@ class Letters:
         if word == GAP and share < _NATIVE_SHARE:
             return "", False
         quote = _INNER_QUOTES.get(self._language or "")
-        if quote and source_quotes and word.rfind(GAP) == 0 and self._stands_alone(parts[1], share):
+        if (
+            quote
+            and source_quotes
+            and (not letters or word[1:].istitle())
+            and self._precedes_word(word)
+        ):
             return quote + parts[1], True
 
         is_sure = bool(letters)
@@ -123,11 +128,11 @@ class Letters:
             letters[0] = letters[0].upper()
         return parts[0] + "".join(map(str.__add__, letters, parts[1:])), is_sure
 
-    def _stands_alone(self, rest: str, filled_share: float) -> bool:
-        """Whether what follows a gap is a whole word, so that the gap was no letter."""
-        return (
-            rest.istitle() or word_frequencies(self._language).get(_folded(rest), 0) > filled_share
-        )
+    def _precedes_word(self, word: str) -> bool:
+        """Whether a whole word follows the one gap, which then was no letter."""
+        rest = word.removeprefix(GAP)
+        is_word = rest.istitle() or _folded(rest) in word_frequencies(self._language)
+        return is_word and GAP not in rest
 
     def _look_up(self, parts: list[str], gaps: list[str], fused: bool) -> tuple[list[str], float]:
         """The letters of the commonest word that fits, and its frequency.
