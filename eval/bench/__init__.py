@@ -1,0 +1,1 @@
+"""The suites of `eval/benchmark.py`."""

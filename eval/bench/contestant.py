@@ -1,0 +1,98 @@
+"""One contestant in a process of its own. It reads a task as JSON, and writes what it measured.
+
+Run as a script, so that a peer's start-up and memory include nothing of t5spec's.
+"""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+LIMIT = 256  # tokens; no output of the benchmark's sets reaches it
+Task = dict[str, Any]
+# Takes prompts and a limit. Returns the tokens of each output, with its EOS.
+Decode = Callable[[list[str], int], list[list[int]]]
+
+
+def load_t5spec(task: Task) -> Decode:
+    import t5spec
+
+    t5spec.set_threads(task["threads"])
+    decoder = t5spec.Translator(
+        task["model"],
+        task.get("draft"),
+        quantize=task.get("quantize"),
+        num_beams=task["beams"],
+        encoder_cache_bytes=0,
+    ).decoder
+    return lambda prompts, limit: [each.tokens for each in decoder.decode_batch(prompts, limit)]
+
+
+def load_ctranslate2(task: Task) -> Decode:
+    import ctranslate2
+    import tokenizers
+
+    translator = ctranslate2.Translator(
+        task["folder"], compute_type=task["type"], intra_threads=task["threads"]
+    )
+    tokenizer = tokenizers.Tokenizer.from_file(f"{task['folder']}/tokenizer.json")
+
+    def decode(prompts: list[str], limit: int) -> list[list[int]]:
+        results = translator.translate_batch(
+            [tokenizer.encode(prompt).tokens for prompt in prompts],
+            beam_size=task["beams"],
+            max_batch_size=task.get("batch_size", 0),
+            max_decoding_length=limit,
+            return_end_token=True,
+        )
+        return [[tokenizer.token_to_id(piece) for piece in r.hypotheses[0]] for r in results]
+
+    return decode
+
+
+def load_transformers(task: Task) -> Decode:
+    import torch
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    torch.set_num_threads(task["threads"])
+    tokenizer = AutoTokenizer.from_pretrained(task["model"])
+    model = AutoModelForSeq2SeqLM.from_pretrained(task["model"], dtype=torch.float32)
+    options = {}
+    if task.get("draft"):
+        options["assistant_model"] = AutoModelForSeq2SeqLM.from_pretrained(task["draft"])
+
+    def decode(prompt: str, limit: int) -> list[int]:
+        inputs = tokenizer(prompt, return_tensors="pt")
+        return list(model.generate(**inputs, max_new_tokens=limit, **options)[0, 1:].tolist())
+
+    return lambda prompts, limit: [decode(prompt, limit) for prompt in prompts]
+
+
+def peak_bytes() -> int:
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux that figure starts at the parent's.
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
+def main() -> None:
+    task = json.load(sys.stdin)
+    decode: Decode = globals()[f"load_{task['library']}"](task)
+    measured = {"loaded": time.time() - task["started"]}
+    decode([task["warm_up"]], 1)
+    measured["first_token"] = time.time() - task["started"]
+    if task["batches"]:
+        decode([task["warm_up"]], LIMIT)
+    seconds, tokens = [], []
+    for batch in task["batches"]:
+        started = time.perf_counter()
+        tokens += decode(batch, LIMIT)
+        seconds.append(time.perf_counter() - started)
+    print(json.dumps(measured | {"seconds": seconds, "tokens": tokens, "memory": peak_bytes()}))
+
+
+if __name__ == "__main__":
+    main()

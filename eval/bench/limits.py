@@ -1,0 +1,131 @@
+"""The machine's memory bandwidth and arithmetic peak, and how near each phase comes to them."""
+
+import math
+import time
+from statistics import median
+from typing import NamedTuple
+
+import mlx.core as mx
+import numpy as np
+
+from bench.setup import PREFIX, WARM_UP, Setup, prompts, show
+from t5spec import Model, Translator
+from t5spec.decoding.results import Stats
+from t5spec.model.backend import Backend
+from t5spec.model.quantize import Weight, quantize
+
+_WIDTH = 1024
+
+
+class Machine(NamedTuple):
+    bandwidth: float  # bytes/s
+    peaks: dict[bool, float]  # operations/s, by whether the weights are int8
+
+
+def _best_seconds(ops: Backend, weight: Weight, copies: int, repeats: int, rows: int) -> float:
+    with mx.stream(ops.device):
+        matrices = [ops.matrix([weight]) for _ in range(copies)] * repeats
+        x, times = mx.ones((rows, _WIDTH)), []
+        for _ in range(9):
+            started = time.perf_counter()
+            mx.eval([ops.linear(x, matrix) for matrix in matrices])
+            times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def measure_machine(ops: Backend) -> Machine:
+    """One row against a gigabyte of weights, and many rows against weights that stay cached."""
+    random = np.random.default_rng(0)
+    large, small = (random.standard_normal((n, _WIDTH), np.float32) for n in (16384, 512))
+    width = 4 if ops.exact else 2
+    bandwidth = 16 * large.size * width / _best_seconds(ops, large, 16, 1, 1)
+    rows, repeats = (60, 100) if ops.name == "cpu-tuned" else (2048, 4)
+    operations = 2 * rows * repeats * small.size
+    peaks = {
+        int8: operations / _best_seconds(ops, quantize(small) if int8 else small, 1, repeats, rows)
+        for int8 in (False, True)
+    }
+    return Machine(bandwidth, peaks)
+
+
+def _weights(model: Model) -> tuple[int, int]:
+    """How many a source's token meets, and an output's. Those that ReLU's zeros skip don't count."""
+    config = model.network.config
+    counts = {True: 0, False: config.vocab_size * config.d_model}
+    for name, shape in config.tensor_shapes().items():
+        if ".layers." in name and config.is_matrix(name):
+            is_skipped = config.is_sparse(name) and model.backend == "cpu-tuned"
+            once = (
+                "encoder" in name
+                or "cross_attention.key" in name
+                or "cross_attention.value" in name
+            )
+            counts[once] += 0 if is_skipped else math.prod(shape)
+    return counts[True], counts[False]
+
+
+def _phase(
+    name: str,
+    model: Model,
+    machine: Machine,
+    weights: int,
+    passes: float,
+    rows: int,
+    seconds: float,
+) -> list[str]:
+    int8 = model.network.int8
+    memory = passes * weights * (1 if int8 else 2) / machine.bandwidth
+    arithmetic = 2 * rows * weights / machine.peaks[int8]
+    limit = "memory" if memory > arithmetic else "arithmetic"
+    return [name, f"{seconds:.2f}", limit, f"{max(memory, arithmetic) / seconds:.0%}"]
+
+
+def run(setup: Setup) -> None:
+    for quantization in (None, "int8"):
+        decoder = Translator(
+            setup.model, setup.draft, quantize=quantization, encoder_cache_bytes=0
+        ).decoder
+        target, draft = decoder.model, decoder.draft_model
+        assert isinstance(draft, Model)
+        machine = measure_machine(target.network.ops)
+        print(
+            f"{machine.bandwidth / 1e9:.0f} GB/s, {machine.peaks[False] / 1e9:.0f} GFLOP/s, "
+            f"{machine.peaks[True] / 1e9:.0f} int8 GOP/s\n"
+        )
+        decoder.speculative_decode(PREFIX + WARM_UP)
+        work = prompts(setup.latency_set)
+        rounds = [
+            Stats.total(decoder.speculative_decode(p).stats for p in work)
+            for _ in range(setup.rounds)
+        ]
+        typical = median(each.seconds for each in rounds)
+        one = min(rounds, key=lambda each: abs(each.seconds - typical))
+        many = Stats.total(each.stats for each in decoder.decode_batch(prompts(setup.batch_set)))
+        encoding, decoding = _weights(target)
+        drafting = one.draft.encode + one.draft.decode
+        full_passes = many.n_steps / decoder.limits.batch_size
+        phases = [
+            ("latency: encode", target, encoding, len(work), one.n_prompt, one.target.encode),
+            (
+                "latency: verify",
+                target,
+                decoding,
+                one.n_steps,
+                one.n_steps + one.n_draft,
+                one.target.decode,
+            ),
+            ("latency: draft", draft, _weights(draft)[1], one.n_draft, one.n_draft, drafting),
+            ("batch: encode", target, encoding, 1, many.n_prompt, many.target.encode),
+            (
+                "batch: decode",
+                target,
+                decoding,
+                full_passes,
+                many.n_steps + many.n_draft,
+                many.target.decode,
+            ),
+        ]
+        show(
+            [quantization or "default", "seconds", "bound by", "share of that limit"],
+            [_phase(name, model, machine, *rest) for name, model, *rest in phases if rest[-1]],
+        )

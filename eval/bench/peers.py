@@ -1,0 +1,187 @@
+"""Us beside CTranslate2 and transformers: the same sentences and threads, in turns."""
+
+import json
+import subprocess
+import sys
+import time
+from importlib import metadata, util
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from bench.setup import PREFIX, WARM_UP, Setup, note, prompts, rotated, show
+from t5spec import T5SpecError
+from t5spec.checkpoint.locate import cache_folder, locate
+
+Contestants = dict[str, dict[str, Any]]
+
+OURS, PLAIN, OURS_INT8 = "t5spec", "t5spec --regular-decode", "t5spec --quantize int8"
+FLOAT32, INT8 = "CTranslate2 float32", "CTranslate2 int8"
+_BATCH_SIZES = (16, 32, 64, 128)
+_ONE_PROMPT = f"{PREFIX}The ferry was cancelled."
+_TRANSFORMERS_JOB = """
+import sys
+from transformers import AutoModelForSeq2SeqLM as Model, AutoTokenizer
+name, draft, prompt = sys.argv[1:]
+tokenizer, model = AutoTokenizer.from_pretrained(name), Model.from_pretrained(name)
+inputs = tokenizer(prompt, return_tensors="pt")
+print(tokenizer.decode(model.generate(**inputs, assistant_model=Model.from_pretrained(draft))[0]))
+"""
+
+
+class Figures(NamedTuple):
+    speeds: list[float]  # tokens/s in each round
+    memory: float
+    loaded: float
+    first_token: float
+    tokens: list[list[int]]
+
+    @property
+    def speed(self) -> float:
+        return median(self.speeds)
+
+
+def latency(setup: Setup) -> None:
+    contestants = _ours(setup) | {PLAIN: {"library": "t5spec"}} | _ctranslate2(setup)
+    contestants["transformers"] = {"library": "transformers"}
+    contestants["transformers assisted"] = {"library": "transformers", "draft": setup.draft}
+    figures = _compare(setup, contestants, [[prompt] for prompt in prompts(setup.latency_set)])
+    for ours, theirs in ((OURS, "CTranslate2"), (OURS, FLOAT32), (OURS, PLAIN), (PLAIN, FLOAT32)):
+        _show_ratio(figures, ours, theirs)
+    _show_ratio(figures, OURS_INT8, "CTranslate2")
+
+
+def batch(setup: Setup) -> None:
+    sized = {
+        f"{name}, batches of {size}": task | {"batch_size": size}
+        for name, task in _ctranslate2(setup).items()
+        for size in _BATCH_SIZES
+    }
+    figures = _compare(setup, _ours(setup) | sized, [prompts(setup.batch_set)])
+    _show_ratio(figures, OURS, FLOAT32)
+    _show_ratio(figures, OURS_INT8, INT8)
+
+
+def beams(setup: Setup) -> None:
+    contestants = {OURS: {"library": "t5spec"}} | _ctranslate2(setup)
+    contestants.pop(INT8, None)
+    figures = _compare(setup, contestants, [[p] for p in prompts(setup.latency_set)], beams=4)
+    _show_ratio(figures, OURS, FLOAT32)
+
+
+def startup(setup: Setup) -> None:
+    """One sentence, from the start of the process to its exit."""
+    models = ["--model-name", setup.model, "--draft-model-name", setup.draft]
+    commands = {OURS: ["-m", "t5spec", "translate", *models, "--prompt", _ONE_PROMPT]}
+    if util.find_spec("torch"):
+        commands["transformers"] = ["-c", _TRANSFORMERS_JOB, setup.model, setup.draft, _ONE_PROMPT]
+    seconds: dict[str, list[float]] = {name: [] for name in commands}
+    for turn in range(setup.rounds + 1):  # the first fills the disk's cache
+        for name in rotated(list(commands), turn):
+            started = time.perf_counter()
+            _python(name, commands[name])
+            seconds[name].append(time.perf_counter() - started)
+    show(["", "start to exit, s"], [[n, f"{median(own[1:]):.2f}"] for n, own in seconds.items()])
+
+
+def _ours(setup: Setup) -> Contestants:
+    for name in (setup.model, setup.draft):
+        locate(name, progress=True)
+    drafting = {"library": "t5spec", "draft": setup.draft}
+    return {OURS: drafting, OURS_INT8: drafting | {"quantize": "int8"}}
+
+
+def _ctranslate2(setup: Setup) -> Contestants:
+    if not util.find_spec("ctranslate2"):
+        note('The peers are left out. Install them with `pip install ".[peers]"`.')
+        return {}
+    contestants = {}
+    for name, kind in ((FLOAT32, "float32"), (INT8, "int8")):
+        folder = cache_folder() / "peers" / f"{setup.model.replace('/', '--')}-{kind}"
+        if not folder.is_dir():
+            note(f"Converting {setup.model} for {name}, this once.")
+            unfinished = f"{folder}.unfinished"
+            flags = ["--output_dir", unfinished, "--quantization", kind, "--force"]
+            _python(
+                name, ["-m", "ctranslate2.converters.transformers", "--model", setup.model, *flags]
+            )
+            Path(unfinished, "tokenizer.json").write_text(
+                locate(setup.model).tokenizer.definition, "utf-8"
+            )
+            Path(unfinished).rename(folder)
+        contestants[name] = {"library": "ctranslate2", "folder": str(folder), "type": kind}
+    return contestants
+
+
+def _compare(
+    setup: Setup, contestants: Contestants, batches: list[list[str]], beams: int = 1
+) -> dict[str, Figures]:
+    names = [
+        name
+        for name, task in contestants.items()
+        if not any(word in name for word in setup.skip)
+        and (task["library"] != "transformers" or util.find_spec("torch"))
+    ]
+    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
+    shared = {"model": setup.model, "threads": setup.threads, "beams": beams, "batches": batches}
+    for turn in range(setup.rounds):
+        for name in rotated(names, turn):
+            task = (
+                contestants[name] | shared | {"warm_up": PREFIX + WARM_UP, "started": time.time()}
+            )
+            script = Path(__file__).with_name("contestant.py")
+            runs[name].append(json.loads(_python(name, ["-P", str(script)], json.dumps(task))))
+            note(f"round {turn + 1}: {name} took {sum(runs[name][-1]['seconds']):.1f} s")
+    figures = {name: _figures(own) for name, own in runs.items()}
+
+    float32 = (
+        name
+        for wanted in ("transformers", FLOAT32, "")
+        for name in names
+        if name.startswith(wanted)
+    )
+    reference = next(float32)
+    show(
+        [
+            "",
+            "tokens/s",
+            "range",
+            "peak GB",
+            "loaded, s",
+            "first token, s",
+            f"equal to {reference}",
+        ],
+        [_row(name, own, figures[reference]) for name, own in figures.items()],
+    )
+    libraries = sorted({"mlx", *(contestants[name]["library"] for name in names)} - {"t5spec"})
+    print(", ".join(f"{name} {metadata.version(name)}" for name in libraries))
+    return figures
+
+
+def _figures(runs: list[dict[str, Any]]) -> Figures:
+    speeds = [sum(map(len, run["tokens"])) / sum(run["seconds"]) for run in runs]
+    medians = (median(run[key] for run in runs) for key in ("memory", "loaded", "first_token"))
+    return Figures(speeds, next(medians), next(medians), next(medians), runs[0]["tokens"])
+
+
+def _row(name: str, own: Figures, reference: Figures) -> list[str]:
+    equal = sum(ours == theirs for ours, theirs in zip(own.tokens, reference.tokens, strict=True))
+    return [
+        *(name, f"{own.speed:.1f}", f"{min(own.speeds):.1f}-{max(own.speeds):.1f}"),
+        *(f"{own.memory / 1e9:.2f}", f"{own.loaded:.1f}", f"{own.first_token:.1f}"),
+        f"{equal}/{len(own.tokens)}",
+    ]
+
+
+def _show_ratio(figures: dict[str, Figures], ours: str, theirs: str) -> None:
+    """Against the fastest of those whose names start with `theirs`."""
+    if ours in figures and (rivals := [name for name in figures if name.startswith(theirs)]):
+        best = max(rivals, key=lambda name: figures[name].speed)
+        print(f"{ours} / {best}: {figures[ours].speed / figures[best].speed:.2f}x", flush=True)
+
+
+def _python(name: str, arguments: list[str], given: str = "") -> str:
+    done = subprocess.run([sys.executable, *arguments], input=given, capture_output=True, text=True)
+    if done.returncode:
+        raise T5SpecError(f"{name} failed with {done.returncode}:\n{done.stderr[-2000:]}")
+    return done.stdout

@@ -1,0 +1,74 @@
+"""What the suites share: the sentences, the models, and the way to take turns."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any, TypeVar
+
+from t5spec.evaluation.report import markdown_table
+from t5spec.files.lines import TextFile, without_end
+
+PREFIX = "translate English to German: "
+WARM_UP = "The committee will publish its report on the new railway line at the end of the year."
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Setup:
+    lines: list[str]
+    model: str
+    draft: str
+    rounds: int
+    threads: int
+    skip: list[str]
+
+    @classmethod
+    def from_arguments(cls, args: argparse.Namespace) -> "Setup":
+        lines = map(without_end, TextFile(str(args.source), args.source).lines())
+        models = args.model_name, args.draft_model_name
+        return cls(list(filter(None, lines)), *models, args.rounds, args.threads, args.skip)
+
+    @property
+    def latency_set(self) -> list[str]:
+        return self.lines[::100][:16]
+
+    @property
+    def batch_set(self) -> list[str]:
+        return self.lines[::15][:128]
+
+
+def prompts(sentences: Sequence[str]) -> list[str]:
+    return [PREFIX + sentence for sentence in sentences]
+
+
+def rotated(items: Sequence[Item], turn: int) -> Iterator[Item]:
+    """So that no contestant always runs first, or always after the same other."""
+    return (items[(index + turn) % len(items)] for index in range(len(items)))
+
+
+def race(
+    contestants: Mapping[str, Callable[[Item], object]], work: Sequence[Item], rounds: int
+) -> dict[str, float]:
+    """Each one's seconds for all the work: the sum of its median times, taken in turns."""
+    times: dict[str, list[list[float]]] = {name: [[] for _ in work] for name in contestants}
+    for turn in range(rounds):
+        for index, item in enumerate(work):
+            for name in rotated(list(contestants), turn + index):
+                started = time.perf_counter()
+                contestants[name](item)
+                times[name][index].append(time.perf_counter() - started)
+    return {name: sum(map(median, own)) for name, own in times.items()}
+
+
+def show(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    print(
+        markdown_table([header, *([str(cell) for cell in row] for row in rows)]) + "\n", flush=True
+    )
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,62 @@
+"""Times t5spec beside CTranslate2 and transformers. docs/performance.md gives the method."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+# As in the command line: NumPy's idle threads would spin on our cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from bench import drafting, endurance, limits, peers, serving
+from bench.setup import Setup
+
+from t5spec import T5SpecError, set_threads
+from t5spec.evaluation.environment import hardware
+from t5spec.machine import usable_cpus
+from t5spec.model.devices import select_backend
+
+SUITES = {
+    "latency": peers.latency,
+    "batch": peers.batch,
+    "beams": peers.beams,
+    "limits": limits.run,
+    "startup": peers.startup,
+    "drafting": drafting.auto_against_fixed,
+    "lookup": drafting.lookup,
+    "server": serving.run,
+    "endurance": endurance.run,
+}
+USUAL = ["latency", "batch", "beams", "limits"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: the first 4")
+    add("--source", type=Path, required=True, help="English sentences, such as NTREX's")
+    add("--model-name", default="t5-large")
+    add("--draft-model-name", default="t5-small")
+    add("--rounds", type=int, default=3)
+    add("--threads", type=int, default=usable_cpus())
+    add("--skip", nargs="+", default=[], metavar="WORD", help="leave out contestants so named")
+    args = parser.parse_args()
+    if unknown := set(args.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    if args.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    try:
+        set_threads(args.threads)
+        setup = Setup.from_arguments(args)
+        print(", ".join(f"{key} {value}" for key, value in hardware(select_backend()).items()))
+        for name in args.suites or USUAL:
+            print(f"\n## {name}\n", flush=True)
+            SUITES[name](setup)
+    except T5SpecError as error:
+        parser.exit(2, f"error: {error}\n")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
