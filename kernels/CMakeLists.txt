@@ -44,7 +44,7 @@ execute_process(
 find_package(MLX CONFIG REQUIRED)
 
 # The domain makes MLX's Python arrays and ours one type.
-nanobind_add_module(native NB_STATIC NOMINSIZE NOSTRIP NB_DOMAIN mlx module.cpp ops.cpp primitive.cpp)
+nanobind_add_module(native NB_STATIC NOMINSIZE NB_DOMAIN mlx module.cpp ops.cpp primitive.cpp)
 target_link_libraries(native PRIVATE arithmetic mlx)
 set_target_properties(native PROPERTIES INSTALL_RPATH "$ORIGIN/../mlx/lib")
 

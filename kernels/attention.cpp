@@ -36,7 +36,7 @@ void attend_head(const Isa& isa, const Layout& layout, const Attention& attentio
                 .slot_stride = memory.slot_stride,
                 .key_count = end - first,
                 .head_size = size,
-                .first_read = i == 0,
+                .next_head = i == 0 && head + 1 < attention.heads ? memory.head_stride : 0,
                 .scores = scores.data(),
                 .out = attention.out + (row * attention.heads + head) * size});
   }
@@ -67,9 +67,9 @@ Layout::Layout(const std::vector<int>& query_counts, std::vector<std::vector<int
 }
 
 void run_attention(const Isa& isa, const Layout& layout, const Attention& attention) {
-  const int groups = layout.queries.size();
-  parallel_for(attention.heads * groups, [&](int task) {
-    attend_head(isa, layout, attention, layout.queries[task % groups], task / groups);
+  const int heads = attention.heads;
+  parallel_for(heads * layout.queries.size(), [&](int task) {
+    attend_head(isa, layout, attention, layout.queries[task / heads], task % heads);
   });
 }
 

@@ -79,8 +79,8 @@ struct HeadQuery {
   size_t slot_stride;
   int key_count;
   int head_size;
-  bool first_read;  // whether the keys and values have yet to come from memory
-  float* scores;    // holds the position bias on entry
+  size_t next_head;  // how far on its keys and values lie, to be fetched meanwhile; or 0
+  float* scores;     // holds the position bias on entry
   float* out;
 };
 

@@ -5,6 +5,7 @@ import os
 import socket
 import zipfile
 
+import ml_dtypes
 import numpy as np
 import pytest
 import tiny
@@ -14,7 +15,7 @@ from safetensors.numpy import save_file
 from t5spec import SpeculativeDecoder, T5SpecError, convert, load_model
 from t5spec.checkpoint.hf_config import rename
 from t5spec.checkpoint.locate import locate
-from t5spec.model.tensors import BFLOAT16
+from t5spec.model.tensors import widened
 
 
 def output_of(name, **keywords):
@@ -45,7 +46,7 @@ def test_t5_small_becomes_one_bfloat16_file_that_works_offline(cli, tmp_path):
     assert finish(start("translate", *arguments, env=os.environ | bare)).out == "Vielen Dank.\n"
 
 
-@pytest.mark.parametrize("stored", [np.float32, np.float16, BFLOAT16])
+@pytest.mark.parametrize("stored", [np.float32, np.float16, ml_dtypes.bfloat16])
 def test_the_default_type_is_the_narrowest_that_loses_nothing(tmp_path, stored):
     folder = tiny.write(tmp_path / "model")
     rounded = {n: t.astype(stored).astype(np.float32) for n, t in tiny.tensors("t5").items()}
@@ -57,8 +58,13 @@ def test_the_default_type_is_the_narrowest_that_loses_nothing(tmp_path, stored):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_a_type_can_be_chosen(tmp_path, dtype):
-    path = convert(tiny.write(tmp_path / "model"), tmp_path / "model.npz", dtype=dtype)
-    assert locate(path).read("wte.weight").dtype.name == dtype
+    folder = tiny.write(tmp_path / "model")
+    path = convert(folder, tmp_path / "model.npz", dtype=dtype)
+    rounded = {name: tensor.astype(dtype) for name, tensor in tiny.tensors("t5").items()}
+    stored = widened(locate(path).read("wte.weight"))
+    np.testing.assert_array_equal(stored, rounded["shared.weight"].astype(np.float32))
+    save_file(rounded, folder / "model.safetensors")
+    assert output_of(folder) == output_of(path)
 
 
 @pytest.mark.parametrize("family", ["t5", "t5-11b", "mt5"])

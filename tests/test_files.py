@@ -137,7 +137,8 @@ def test_a_data_set(translate, layout):
 
 def test_subtitles_keep_all_but_their_words(translate):
     def srt(first, second):
-        return f"7\n00:00:01,000 --> 00:00:02,500\n{first}\n\n8\n00:01:00,000 --> 00:01:01,000\n{second}\n"
+        cue = "{0}\n00:00:0{0},000 --> 00:00:0{0},500\n{1}\n".format
+        return f"{cue(7, first)}\n{cue(8, second)}"
 
     write("in.srt", srt("{\\an8}<i>The house\nis small.</i>", "- Thank you.\n- Thank you."))
     translate("--input", "in.srt", "--output", "out.srt")

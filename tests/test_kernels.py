@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from t5spec.model.backend import Layout, Norm
 from t5spec.model.quantize import as_floats, quantize
 from t5spec.model.stock import StockBackend
-from t5spec.model.tensors import BFLOAT16, to_mlx
+from t5spec.model.tensors import BFLOAT16, cast, to_mlx
 from t5spec.model.tuned import TunedBackend, load_kernels
 
 STOCK = StockBackend(mx.Device(mx.cpu), mx.float32)
@@ -38,7 +38,7 @@ def weights(random, kind, outputs, depth, sparse=False):
     values = normal(random, outputs, depth) / np.float32(depth**0.5)
     if kind == "int8":
         return quantize(values, sparse=sparse)
-    return values.astype(BFLOAT16) if kind == "bfloat16" else values
+    return cast(values, BFLOAT16) if kind == "bfloat16" else values
 
 
 def assert_close(ours, theirs, tolerance=2e-5):
@@ -131,7 +131,7 @@ def test_rank(ops, random, count, size, with_ties):
 @each_isa
 @given(seeds, st.integers(1, 70), st.lists(st.integers(0, 9), min_size=1), st.booleans())
 def test_take(ops, random, width, indices, narrow):
-    table = to_mlx(normal(random, 10, width).astype(BFLOAT16 if narrow else np.float32))
+    table = to_mlx(cast(normal(random, 10, width), BFLOAT16 if narrow else np.dtype(np.float32)))
     np.testing.assert_array_equal(ops.take(table, indices), STOCK.take(table, indices))
 
 

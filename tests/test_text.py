@@ -112,7 +112,8 @@ def test_layout_is_kept(translator):
         "# Thank you.\r\n\r\n  - The house is small.  Thank you.\n\t42\n\n```\nx = the house\n```\n"
     )
     assert translator.translate(text, "de").text == (
-        "# Vielen Dank.\r\n\r\n  - Das Haus ist klein.  Vielen Dank.\n\t42\n\n```\nx = the house\n```\n"
+        "# Vielen Dank.\r\n\r\n  - Das Haus ist klein.  Vielen Dank.\n"
+        "\t42\n\n```\nx = the house\n```\n"
     )
 
 

@@ -1,4 +1,4 @@
-"""Seeded models of a few kilobytes, with the real families' tensor names, tokens and config keys."""
+"""Tiny seeded models, with the real families' tensor names, tokens and config keys."""
 
 import io
 import json

@@ -39,6 +39,7 @@ def load_ctranslate2(task: Task) -> Decode:
         task["folder"], compute_type=task["type"], intra_threads=task["threads"]
     )
     tokenizer = tokenizers.Tokenizer.from_file(f"{task['folder']}/tokenizer.json")
+    vocabulary = tokenizer.get_vocab()
 
     def decode(prompts: list[str], limit: int) -> list[list[int]]:
         results = translator.translate_batch(
@@ -48,7 +49,7 @@ def load_ctranslate2(task: Task) -> Decode:
             max_decoding_length=limit,
             return_end_token=True,
         )
-        return [[tokenizer.token_to_id(piece) for piece in r.hypotheses[0]] for r in results]
+        return [[vocabulary[piece] for piece in each.hypotheses[0]] for each in results]
 
     return decode
 

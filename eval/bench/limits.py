@@ -49,7 +49,7 @@ def measure_machine(ops: Backend) -> Machine:
 
 
 def _weights(model: Model) -> tuple[int, int]:
-    """How many a source's token meets, and an output's. Those that ReLU's zeros skip don't count."""
+    """How many a source's token meets, and an output's, less those that ReLU's zeros skip."""
     config = model.network.config
     counts = {True: 0, False: config.vocab_size * config.d_model}
     for name, shape in config.tensor_shapes().items():
@@ -65,9 +65,9 @@ def _weights(model: Model) -> tuple[int, int]:
 
 
 def _phase(
+    machine: Machine,
     name: str,
     model: Model,
-    machine: Machine,
     weights: int,
     passes: float,
     rows: int,
@@ -127,5 +127,5 @@ def run(setup: Setup) -> None:
         ]
         show(
             [quantization or "default", "seconds", "bound by", "share of that limit"],
-            [_phase(name, model, machine, *rest) for name, model, *rest in phases if rest[-1]],
+            [_phase(machine, *phase) for phase in phases if phase[-1]],
         )

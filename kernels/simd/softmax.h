@@ -43,16 +43,17 @@ Peak peak(const float* row, int size) {
 template <int kHeadSize>
 void attend_sized(const HeadQuery& head) {
   const int size = kHeadSize ? kHeadSize : head.head_size;
+  const auto fetch = [&](const float* own) {
+    if (!head.next_head) return;
+    for (int i = 0; i < size; i += kCacheLine / 4)
+      __builtin_prefetch(own + head.next_head + i, 0, 2);
+  };
   for (int key = 0; key < head.key_count; ++key) {
     const size_t at = head.slots[key] * head.slot_stride;
-    const size_t later = head.slots[key + 8 < head.key_count ? key + 8 : key] * head.slot_stride;
+    fetch(head.keys + at);
     Vec products{};
 #pragma GCC unroll 8
     for (int i = 0; i < size; i += kLanes) {
-      if (head.first_read && i % 16 == 0) {
-        __builtin_prefetch(head.keys + later + i);
-        __builtin_prefetch(head.values + at + i, 0, 2);
-      }
       products = fma(load_some(head.query + i, size - i), load_some(head.keys + at + i, size - i),
                      products);
     }
@@ -67,6 +68,7 @@ void attend_sized(const HeadQuery& head) {
     Vec mixed[kVecs] = {};
     for (int key = 0; key < head.key_count; ++key) {
       const float* value = head.values + head.slots[key] * head.slot_stride;
+      if (first == 0) fetch(value);
       const Vec weight = splat(head.scores[key]);
 #pragma GCC unroll 8
       for (int v = 0; v < kVecs; ++v) {

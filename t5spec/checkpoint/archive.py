@@ -12,7 +12,7 @@ import numpy as np
 from zlib_ng import zlib_ng
 
 from t5spec.errors import T5SpecError, first_line
-from t5spec.model.tensors import BFLOAT16, Tensor
+from t5spec.model.tensors import Tensor
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of a member's name and extras
 
@@ -88,5 +88,4 @@ def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any
     shape, fortran_order, dtype = read(member)
     if dtype.hasobject:
         raise ValueError("it holds pickled objects")
-    # NumPy has no name for bfloat16. Like MLX, we store it as two opaque bytes.
-    return shape, fortran_order, BFLOAT16 if dtype == np.dtype("V2") else dtype
+    return shape, fortran_order, dtype

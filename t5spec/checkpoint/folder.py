@@ -13,7 +13,7 @@ from t5spec.checkpoint.hf_config import parse_config, read_json, rename
 from t5spec.checkpoint.hf_tokenizer import read_tokenizer
 from t5spec.errors import T5SpecError, first_line, import_extra
 from t5spec.model.config import EMBEDDING, HEAD
-from t5spec.model.tensors import BFLOAT16, FLOAT_TYPES, Tensor
+from t5spec.model.tensors import BFLOAT16, FLOAT_TYPES, Tensor, same_values
 
 # In order of preference.
 WEIGHT_FILES = (
@@ -52,7 +52,7 @@ def open_folder(folder: Path, origin: str) -> Checkpoint:
 
     if HEAD in tensors:
         tensors.setdefault(EMBEDDING, tensors[HEAD])
-        config = replace(config, tied_head=np.array_equal(read(EMBEDDING), read(HEAD)))
+        config = replace(config, tied_head=same_values(read(EMBEDDING), read(HEAD)))
     elif "scale_decoder_outputs" in read_json(folder / "config.json"):
         config = replace(config, tied_head=True)
     shapes = {name: stored.shape for name, stored in tensors.items()}
@@ -88,8 +88,10 @@ def _list_safetensors(file: Path) -> Iterator[tuple[str, _Stored]]:
     def read(name: str) -> Tensor:
         # Opened anew for each tensor, or the pages of all that was read would stay mapped.
         with safetensors.safe_open(file, "numpy") as opened:
+            if is_bfloat16 := opened.get_slice(name).get_dtype() == "BF16":
+                import ml_dtypes  # noqa: F401 (safetensors needs the type that it registers)
             tensor: Tensor = opened.get_tensor(name)
-        return tensor
+        return tensor.view(BFLOAT16) if is_bfloat16 else tensor
 
     try:
         with safetensors.safe_open(file, "numpy") as opened:

@@ -6,7 +6,6 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import platformdirs
 
 from t5spec.atomic import check_writable, write_atomically
@@ -20,7 +19,7 @@ from t5spec.checkpoint.npz import METADATA, open_npz, write_npz
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import EMBEDDING, HEAD
 from t5spec.model.quantize import check_quantization
-from t5spec.model.tensors import FLOAT_TYPES
+from t5spec.model.tensors import FLOAT_TYPES, same_values
 
 ModelName = str | os.PathLike[str]
 
@@ -131,7 +130,7 @@ def _open_bare_weights(archive: Archive, name: str) -> Checkpoint:
     description = _describe_folder(folder, name)
     config = description.config
     if HEAD in archive.shapes:
-        tied = np.array_equal(archive.read(HEAD), archive.read(EMBEDDING))
+        tied = same_values(archive.read(HEAD), archive.read(EMBEDDING))
         config = replace(config, tied_head=tied)
     check_shapes(config.tensor_shapes(), archive.shapes, str(archive.path))
     return Checkpoint(name, config, description.tokenizer, archive.read)

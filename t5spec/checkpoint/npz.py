@@ -13,7 +13,7 @@ from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import T5Config
 from t5spec.model.quantize import Quantized, Weight, as_floats, quantize, scales_shape
-from t5spec.model.tensors import FLOAT_TYPES, Tensor, cast_exactly
+from t5spec.model.tensors import FLOAT_TYPES, Tensor, cast, cast_exactly
 from t5spec.progress import progress_bar
 
 FORMAT_VERSION = 1
@@ -69,7 +69,7 @@ def _narrowest_type(checkpoint: Checkpoint, names: list[str]) -> str:
 def _cast(name: str, tensor: Tensor, dtype: str) -> Tensor:
     try:
         with np.errstate(over="raise"):
-            return tensor.astype(FLOAT_TYPES[dtype], copy=False)
+            return cast(tensor, FLOAT_TYPES[dtype])
     except FloatingPointError:
         raise T5SpecError(f"{name} overflows {dtype}; choose bfloat16 or float32") from None
 

@@ -52,6 +52,7 @@ class SlotPool:
         else:
             for index, layer in enumerate(self.layers):
                 self.layers[index] = self._backend.grow(layer, shape)
+                mx.clear_cache()  # or MLX would keep every outgrown array for reuse
         self._free += range(self.capacity, capacity)
         self.capacity = capacity
 

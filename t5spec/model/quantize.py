@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from t5spec.errors import OptionError
-from t5spec.model.tensors import BFLOAT16, Tensor, widened
+from t5spec.model.tensors import BFLOAT16, Tensor, cast, widened
 
 GROUP = 128
 QUANTIZATIONS = ("int8",)
@@ -62,7 +62,7 @@ def quantize(weights: Weight, *, sparse: bool = False) -> Quantized:
         scales[rows] = scale = _scale(bounds.reshape(len(block), -1, GROUP // 2).max(axis=2))
         levels = np.rint(block.reshape(len(block), -1, GROUP) / scale[:, :, None])
         values[rows] = levels.reshape(len(block), -1)[:, :inputs]
-    return Quantized(values, scales.astype(BFLOAT16), sparse)
+    return Quantized(values, cast(scales, BFLOAT16), sparse)
 
 
 def _scale(bound: Tensor) -> Tensor:

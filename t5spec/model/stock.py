@@ -59,7 +59,7 @@ class _PaddedLayout:
         self._dtype = dtype
         self._biased: tuple[mx.array, mx.array] | None = None
 
-    def keys_and_values(self, cache: mx.array) -> list[mx.array]:
+    def keys_and_values(self, cache: mx.array) -> Any:
         """Each is `[sequences, heads, keys, size]`. A lone sequence's are views, not copies."""
         if self._run:
             return mx.split(cache[None, :, self._run], 2, axis=1)

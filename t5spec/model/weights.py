@@ -11,7 +11,7 @@ from t5spec.model.backend import Backend, Matrix, Norm
 from t5spec.model.config import EMBEDDING, HEAD, T5Config
 from t5spec.model.positions import bias_by_offset
 from t5spec.model.quantize import Weight, as_floats, quantize
-from t5spec.model.tensors import Tensor, narrowed, to_mlx
+from t5spec.model.tensors import Tensor, narrowed, to_mlx, widened
 
 Layer = TypeVar("Layer")
 
@@ -41,7 +41,7 @@ class Weights(NamedTuple):
         return self.ops.matrix(parts, gated=gated, sparse=sparse)
 
     def norm(self, name: str, scale: float = 1.0) -> Norm:
-        weight = self.floats(f"{name}.weight").astype(np.float32) * np.float32(scale)
+        weight = widened(self.floats(f"{name}.weight")) * np.float32(scale)
         return Norm(mx.array(weight), self.config.epsilon)
 
     def biases(self, stack: str, depth: int) -> list[mx.array]:
