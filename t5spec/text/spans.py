@@ -50,6 +50,7 @@ _PATTERN = regex.compile(
     ) | (?P<MARK>
         \{{\\[^{{}}\n]{{1,200}}+\}}                         # a subtitle's styling
       | <\d\d:[\d:.]{{6,12}}>
+      | \x1b\[[\d;]{{0,30}}+[A-Za-z]                        # a terminal's colours
     ) | (?P<WORD>
         ``[^\n]{{1,500}}?`` | `[^`\n]{{1,500}}+`
       | (?i:<(?P<literal>code|kbd|samp|var)\b[^<>]{{0,500}}+>.{{0,500}}?</(?P=literal)>)
