@@ -40,6 +40,7 @@ KEPT = [
         "¾",
         "₹500",
         "→",
+        "\x1b[0m",
     ),
 ]
 fragments = st.sampled_from(

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from importlib import metadata, util
 from pathlib import Path
 from statistics import median
@@ -52,12 +53,14 @@ def latency(setup: Setup) -> None:
 
 
 def batch(setup: Setup) -> None:
-    sized = {
-        f"{name}, batches of {size}": task | {"batch_size": size}
-        for name, task in _ctranslate2(setup).items()
-        for size in _BATCH_SIZES
-    }
-    figures = _compare(setup, _ours(setup) | sized, [prompts(setup.batch_set)])
+    work, contestants = [prompts(setup.batch_set)], _ours(setup)
+    for name, task in _ctranslate2(setup).items():
+        # One trial of each size, whose two best go into the rounds.
+        sized = {f"{name}, batches of {n}": task | {"batch_size": n} for n in _BATCH_SIZES}
+        trials = _measure(replace(setup, rounds=1), sized, work)
+        for best in sorted(trials, key=lambda each: -trials[each].speed)[:2]:
+            contestants[best] = sized[best]
+    figures = _compare(setup, contestants, work)
     _show_ratio(figures, OURS, FLOAT32)
     _show_ratio(figures, OURS_INT8, INT8)
 
@@ -113,7 +116,7 @@ def _ctranslate2(setup: Setup) -> Contestants:
     return contestants
 
 
-def _compare(
+def _measure(
     setup: Setup, contestants: Contestants, batches: list[list[str]], beams: int = 1
 ) -> dict[str, Figures]:
     names = [
@@ -132,8 +135,14 @@ def _compare(
             script = Path(__file__).with_name("contestant.py")
             runs[name].append(json.loads(_python(name, ["-P", str(script)], json.dumps(task))))
             note(f"round {turn + 1}: {name} took {sum(runs[name][-1]['seconds']):.1f} s")
-    figures = {name: _figures(own) for name, own in runs.items()}
+    return {name: _figures(own) for name, own in runs.items()}
 
+
+def _compare(
+    setup: Setup, contestants: Contestants, batches: list[list[str]], beams: int = 1
+) -> dict[str, Figures]:
+    figures = _measure(setup, contestants, batches, beams)
+    names = list(figures)
     float32 = (
         name
         for wanted in ("transformers", FLOAT32, "")

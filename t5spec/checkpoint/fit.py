@@ -47,5 +47,5 @@ def _weight_bytes(model: Description, ops: Backend) -> int:
 
 def _available(ops: Backend) -> int:
     # Only CUDA reports this. Apple's GPUs share the host's memory.
-    own = mx.device_info(ops.device).get("free_memory") if ops.name == "gpu" else None
+    own = mx.device_info(ops.device).get("total_memory") if ops.name == "gpu" else None
     return int(own or usable_memory())

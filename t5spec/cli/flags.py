@@ -32,6 +32,11 @@ def draft_length(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
+def utf8_text(text: str) -> str:
+    """In an ASCII locale, Python leaves an argument's other bytes undecoded."""
+    return text.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
 def path_or_standard(text: str) -> Path | None:
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")

@@ -30,8 +30,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         "translate", "Translate a prompt, a text, a file, a data set or standard input."
     )
     add = parser.add_argument_group("input and output").add_argument
-    add("--prompt", help="the model's whole input, with its task prefix")
-    add("--text", help="plain text to translate")
+    add("--prompt", type=flags.utf8_text, help="the model's whole input, with its task prefix")
+    add("--text", type=flags.utf8_text, help="plain text to translate")
     add("--input", type=flags.path_or_standard, metavar="PATH", help="default: standard input")
     add("--output", type=flags.path_or_standard, metavar="PATH", help="default: standard output")
     add("--paragraphs", action="store_true", help="join hard-wrapped lines first")
