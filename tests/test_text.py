@@ -27,21 +27,8 @@ KEPT = [
     *("`git add -p`", "<code>ls -l</code>", "<br/>", "</s>", "<extra_id_7>", "<pad>", "<unk>"),
     *("https://example.org/a_(b)?c=d&e=f", "ann@example.org", "/usr/local/bin", "~/notes.md"),
     *("C:\\Program Files\\app.exe", "setup.py", "max_tokens", "--dry-run", "@ann", "x <= 3"),
-    *(
-        "🙂",
-        "👨‍👩‍👧",
-        "🇩🇪",
-        "Wałęsa",
-        "Ångström",
-        "Nguyễn",
-        "Москва",
-        "東京",
-        "m³",
-        "¾",
-        "₹500",
-        "→",
-        "\x1b[0m",
-    ),
+    *("🙂", "👨‍👩‍👧", "🇩🇪", "Wałęsa", "Ångström", "Nguyễn", "Москва", "東京"),
+    *("m³", "¾", "₹500", "→", "\x1b[0m"),
 ]
 fragments = st.sampled_from(
     [*KEPT, *["<b>", "</b>", "**", "word", "Two.", "…", "\n", "\r\n", "\t"], " ", " ", "_1_"]

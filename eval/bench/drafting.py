@@ -45,7 +45,9 @@ def auto_against_fixed(setup: Setup) -> None:
     }
     _show_speedups(race(contestants, [[p] for p in prompts(setup.latency_set)], setup.rounds))
     batched = {"plain": contestants["plain"], "auto, batch of 32": _contestant(target, draft)}
-    _show_speedups(race(batched, [prompts(setup.batch_set)], setup.rounds))
+    work = prompts(setup.batch_set)
+    halves = [half for half in (work[::2], work[1::2]) if half]  # shorter turns even out more drift
+    _show_speedups(race(batched, halves, setup.rounds))
 
 
 def lookup(setup: Setup) -> None:

@@ -10,11 +10,17 @@ import numpy as np
 
 from bench.setup import PREFIX, WARM_UP, Setup, prompts, show
 from t5spec import Model, Translator
+from t5spec.checkpoint.fit import weight_bytes
+from t5spec.checkpoint.locate import describe
 from t5spec.decoding.results import Stats
-from t5spec.model.backend import Backend
+from t5spec.model.backend import Backend, Norm
+from t5spec.model.devices import select_backend
 from t5spec.model.quantize import Weight, quantize
+from t5spec.model.tensors import BFLOAT16, cast
 
 _WIDTH = 1024
+_CHAIN = 256
+_TRIES = 60
 
 
 class Machine(NamedTuple):
@@ -22,28 +28,29 @@ class Machine(NamedTuple):
     peaks: dict[bool, float]  # operations/s, by whether the weights are int8
 
 
-def _best_seconds(ops: Backend, weight: Weight, copies: int, repeats: int, rows: int) -> float:
+def _product_seconds(ops: Backend, weight: Weight, copies: int, rows: int) -> float:
+    """The best time of one product, in a chain like a model's that cycles through the copies."""
     with mx.stream(ops.device):
-        matrices = [ops.matrix([weight]) for _ in range(copies)] * repeats
-        x, times = mx.ones((rows, _WIDTH)), []
-        for _ in range(9):
-            started = time.perf_counter()
-            mx.eval([ops.linear(x, matrix) for matrix in matrices])
+        matrices = [ops.matrix([weight]) for _ in range(copies)]
+        norm, times = Norm(mx.ones(_WIDTH), 1e-6), []
+        for _ in range(_TRIES):
+            x, started = mx.ones((rows, _WIDTH)), time.perf_counter()
+            for index in range(_CHAIN):
+                x = ops.linear(x, matrices[index % copies], norm=norm)
+            mx.eval(ops.fuse(x))
             times.append(time.perf_counter() - started)
-    return min(times)
+    return min(times) / _CHAIN
 
 
 def measure_machine(ops: Backend) -> Machine:
-    """One row against a gigabyte of weights, and many rows against weights that stay cached."""
-    random = np.random.default_rng(0)
-    large, small = (random.standard_normal((n, _WIDTH), np.float32) for n in (16384, 512))
-    width = 4 if ops.exact else 2
-    bandwidth = 16 * large.size * width / _best_seconds(ops, large, 16, 1, 1)
-    rows, repeats = (60, 100) if ops.name == "cpu-tuned" else (2048, 4)
-    operations = 2 * rows * repeats * small.size
+    """One row against 0.5 GB of weights, and many rows against weights that stay cached."""
+    weight = cast(np.random.default_rng(0).standard_normal((_WIDTH, _WIDTH), np.float32), BFLOAT16)
+    width = 4 if ops.exact and ops.name != "cpu-tuned" else 2
+    bandwidth = weight.size * width / _product_seconds(ops, weight, _CHAIN, 1)
+    rows = {"cpu-tuned": 60, "cpu-stock": 1, "gpu": 1024}[ops.name]
     peaks = {
-        int8: operations / _best_seconds(ops, quantize(small) if int8 else small, 1, repeats, rows)
-        for int8 in (False, True)
+        int8: 2 * rows * weight.size / _product_seconds(ops, each, 1, rows)
+        for int8, each in ((False, weight), (True, quantize(weight)))
     }
     return Machine(bandwidth, peaks)
 
@@ -74,24 +81,25 @@ def _phase(
     seconds: float,
 ) -> list[str]:
     int8 = model.network.int8
-    memory = passes * weights * (1 if int8 else 2) / machine.bandwidth
+    width = 1 if int8 else weight_bytes(describe(model.name), model.network.ops)
+    memory = passes * weights * width / machine.bandwidth
     arithmetic = 2 * rows * weights / machine.peaks[int8]
     limit = "memory" if memory > arithmetic else "arithmetic"
     return [name, f"{seconds:.2f}", limit, f"{max(memory, arithmetic) / seconds:.0%}"]
 
 
 def run(setup: Setup) -> None:
+    machine = measure_machine(select_backend())
+    print(
+        f"{machine.bandwidth / 1e9:.0f} GB/s, {machine.peaks[False] / 1e9:.0f} GFLOP/s, "
+        f"{machine.peaks[True] / 1e9:.0f} int8 GOP/s\n"
+    )
     for quantization in (None, "int8"):
         decoder = Translator(
             setup.model, setup.draft, quantize=quantization, encoder_cache_bytes=0
         ).decoder
         target, draft = decoder.model, decoder.draft_model
         assert isinstance(draft, Model)
-        machine = measure_machine(target.network.ops)
-        print(
-            f"{machine.bandwidth / 1e9:.0f} GB/s, {machine.peaks[False] / 1e9:.0f} GFLOP/s, "
-            f"{machine.peaks[True] / 1e9:.0f} int8 GOP/s\n"
-        )
         decoder.speculative_decode(PREFIX + WARM_UP)
         work = prompts(setup.latency_set)
         rounds = [

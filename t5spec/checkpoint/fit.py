@@ -24,7 +24,7 @@ def check_fit(model: Description, ops: Backend, quantize: str | None) -> None:
     if 4 * (matrices + embedding) <= available:
         return
     stored_int8 = isinstance(model, Checkpoint) and model.quantize
-    width = _weight_bytes(model, ops)
+    width = weight_bytes(model, ops)
     in_int8 = matrices + width * embedding
     needed = in_int8 if quantize or stored_int8 else width * (matrices + embedding)
     if needed > available:
@@ -37,7 +37,7 @@ def check_fit(model: Description, ops: Backend, quantize: str | None) -> None:
         )
 
 
-def _weight_bytes(model: Description, ops: Backend) -> int:
+def weight_bytes(model: Description, ops: Backend) -> int:
     if ops.name != "cpu-tuned":
         return 4 if ops.exact else 2
     if not isinstance(model, Checkpoint) or model.quantize:
