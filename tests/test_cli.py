@@ -102,7 +102,10 @@ def test_a_terminal_shows_drafted_tokens_in_colour():
 
 @pytest.mark.parametrize("ending", ["interrupt", "closed pipe"])
 def test_ctrl_c_and_a_closed_pipe_are_quiet(ending):
-    with start("translate", *SMALL, "--to", "de", stdin=subprocess.PIPE) as run:
+    def listen():  # a background job's children ignore Ctrl-C
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with start("translate", *SMALL, "--to", "de", stdin=subprocess.PIPE, preexec_fn=listen) as run:
         print("Thank you.", file=run.stdin, flush=True)
         assert run.stdout.readline() == "Vielen Dank.\n"  # with the input still open
         if ending == "interrupt":
