@@ -136,7 +136,8 @@ def _translate_file(args: argparse.Namespace, keywords: dict[str, Any], task: Ta
         # On a terminal, the lines themselves show the progress.
         progress = display.Progress(source.count(), shown=args.output or not sys.stdout.isatty())
         stack.callback(progress.close)
-        decoder = Translator(**keywords).decoder
+        # A job remembers whole translations, so an encoder cache would only take up memory.
+        decoder = Translator(**keywords, encoder_cache_bytes=0).decoder
         job = FileJob(decoder, task, source, progress, as_json=args.json)
         if args.output:
             job.run_to_file(args.output, options)
