@@ -64,8 +64,8 @@ def test_real_tokens_and_beams_match_transformers(name):
         for decode in (decoder.generate, decoder.speculative_decode):
             result = decode(case["prompt"], case["limit"])
             assert result.tokens == case["tokens"]
-            # transformers also removes a space that the model wrote before punctuation.
-            assert result.text.replace(" .", ".") == case["text"]
+            # For some checkpoints, transformers removes a space before punctuation.
+            assert result.text.replace(" .", ".") == case["text"].replace(" .", ".")
         for width, penalty, tokens in case["beams"]:
             result = decoder.generate(case["prompt"], 40, num_beams=width, length_penalty=penalty)
             assert result.tokens == tokens
