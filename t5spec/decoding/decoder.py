@@ -12,13 +12,13 @@ from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.batch import Batch
 from t5spec.decoding.context import Context, Limits
 from t5spec.decoding.drafters import Drafter
-from t5spec.decoding.options import Options
+from t5spec.decoding.options import PLAIN, Options
 from t5spec.decoding.request import OnToken, Request
 from t5spec.decoding.results import Chunk, Result
 from t5spec.errors import T5SpecError
 
 # How many batches' worth of results may wait for a slow one before them.
-_LOOKAHEAD = 8
+LOOKAHEAD = 8
 
 
 class SpeculativeDecoder:
@@ -94,7 +94,7 @@ class SpeculativeDecoder:
         **options: Any,
     ) -> Result:
         """Decode with the target alone."""
-        options |= {"num_draft": 0, "delta": 0.0, "accept_rule": "greedy"}
+        options |= PLAIN
         return self.speculative_decode(prompt, max_tokens, on_token=on_token, **options)
 
     def stream(self, prompt: str, max_tokens: int | None = None, **options: Any) -> Iterator[Chunk]:
@@ -136,7 +136,7 @@ class SpeculativeDecoder:
     ) -> Iterator[Result]:
         """Like `decode_batch`, but takes each prompt only when the batch has room for it."""
         batch = self.batch(**_with_limit(options, max_tokens))
-        unread, lookahead = _several(prompts), _LOOKAHEAD * self.limits.batch_size
+        unread, lookahead = _several(prompts), LOOKAHEAD * self.limits.batch_size
 
         def results() -> Iterator[Result]:
             pending: deque[Request] = deque()

@@ -10,6 +10,8 @@ from t5spec.errors import OptionError
 ACCEPT_RULES = ("greedy", "ratio")
 MAX_DRAFT = 64
 MAX_BEAMS = 64
+# The options that leave the target to itself.
+PLAIN = {"num_draft": 0, "delta": 0.0, "accept_rule": "greedy"}
 
 
 @dataclass(frozen=True)

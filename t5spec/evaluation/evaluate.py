@@ -12,7 +12,7 @@ from t5spec.checkpoint.load import Model, describe_model, load_model
 from t5spec.checkpoint.locate import ModelName
 from t5spec.decoding.context import check_settings
 from t5spec.decoding.drafters import PromptLookup
-from t5spec.decoding.options import Options, check_real
+from t5spec.decoding.options import PLAIN, Options, check_real
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.evaluation import environment
@@ -23,8 +23,6 @@ from t5spec.evaluation.timing import Measurement, Translate, measure, speed_figu
 from t5spec.text.languages import Languages
 from t5spec.text.pipeline import check_size
 from t5spec.translator import Translator
-
-_PLAIN = {"num_draft": 0, "delta": 0.0, "accept_rule": "greedy"}
 
 
 def evaluate(
@@ -90,9 +88,9 @@ def evaluate(
         if any(run["name"] == run_name for run in runs):
             continue
         # The target runs again beside every setting, so that drift can't pass for a speed-up.
-        contestants = {"target": contestant(large, None, _PLAIN)}
+        contestants = {"target": contestant(large, None, PLAIN)}
         if not runs and isinstance(draft, Model):
-            contestants["draft"] = contestant(_as_target(draft, draft_model, loading), None, _PLAIN)
+            contestants["draft"] = contestant(_as_target(draft, draft_model, loading), None, PLAIN)
         contestants[run_name] = contestant(large, draft, setting)
         label = run_name if loading.progress else None
         results = measure(list(contestants.values()), texts, batch_size, label)

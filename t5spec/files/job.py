@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from t5spec.checkpoint.load import Model
-from t5spec.decoding.decoder import SpeculativeDecoder
+from t5spec.decoding.decoder import LOOKAHEAD, SpeculativeDecoder
 from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
 from t5spec.files.base import FileOptions, Record
@@ -20,9 +20,6 @@ from t5spec.files.inputs import Input
 from t5spec.files.journal import Entry, Journal, work_folder
 from t5spec.text.languages import Task
 from t5spec.text.pipeline import Document, Pipeline, Translation
-
-# How many batches' worth of finished records may wait for a slow one before them.
-_LOOKAHEAD = 8
 
 Entries = Iterator[tuple[Record, Entry | None]]
 
@@ -144,7 +141,7 @@ def translate_records(
     failure: Exception | None = None
     while pending or not failure:
         while (
-            not failure and len(job.waiting) < batch_size and len(pending) < _LOOKAHEAD * batch_size
+            not failure and len(job.waiting) < batch_size and len(pending) < LOOKAHEAD * batch_size
         ):
             try:
                 if not (record := feed.take(wait=not pending) if feed else next(records)):
