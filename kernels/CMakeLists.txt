@@ -28,15 +28,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_isa(avx512 ${AVX512})
   add_isa(avx512_vnni ${AVX512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  add_isa(neon -DT5SPEC_NEON)
-  add_isa(neon_dot -DT5SPEC_NEON -march=armv8.2-a+dotprod)
+  # GCC's first scheduling pass loads a tile's inputs so early that its sums spill.
+  set(NEON -DT5SPEC_NEON $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  add_isa(neon ${NEON})
+  add_isa(neon_dot ${NEON} -march=armv8.2-a+dotprod)
 endif()
 
 if(NOT SKBUILD)
   return()
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -m mlx --cmake-dir

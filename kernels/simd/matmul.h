@@ -70,6 +70,16 @@ inline Vec widen(const char* words, int half) {
   return (Vec)(half == 0 ? pairs << 16 : pairs & 0xffff0000u);
 }
 
+// Left to itself, GCC moves the sums from register to register, and with AVX2's sixteen it then
+// keeps one on the stack, where every step waits for it.
+inline void accumulate(Vec& sum, Vec input, Vec weights) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(input), "x"(weights));
+#else
+  sum = fma(input, weights, sum);
+#endif
+}
+
 template <WeightType kType, int kRows>
 void multiply_tile(const Tile& tile) {
   constexpr int kPerWord = kType == WeightType::bfloat16 ? 2 : 1;
@@ -98,7 +108,7 @@ void multiply_tile(const Tile& tile) {
             const Vec input = splat(x[row * kRun + half]);
 #pragma GCC unroll 4
             for (int v = 0; v < kPanelVecs; ++v) {
-              sums[row * kPanelVecs + v] = fma(input, weights[v], sums[row * kPanelVecs + v]);
+              accumulate(sums[row * kPanelVecs + v], input, weights[v]);
             }
           }
         }
