@@ -75,7 +75,7 @@ MatrixPart DenseMatrix::source_row(const std::vector<MatrixPart>& parts, int pan
 void DenseMatrix::write_trailers(const MatrixPart& row, int panel, int column) const {
   for (int k = 0; k < padded_depth; k += kGroup) {
     const int8_t* group = reinterpret_cast<const int8_t*>(row.data) + k;
-    const uint16_t trailer[] = {uint16_t(std::accumulate(group, group + kGroup, 0)),
+    const uint16_t trailer[] = {uint16_t(std::accumulate(group, group + kGroup, int16_t{})),
                                 row.scales[k / kGroup]};
     std::memcpy(trailers(panel, k) + 4 * column, trailer, 4);
   }

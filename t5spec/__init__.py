@@ -4,9 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from t5spec.checkpoint.convert import convert as convert
     from t5spec.checkpoint.load import Model as Model
     from t5spec.checkpoint.load import load_model as load_model
-    from t5spec.checkpoint.locate import convert as convert
     from t5spec.cluster.worker import RayTranslator as RayTranslator
     from t5spec.decoding.decoder import SpeculativeDecoder as SpeculativeDecoder
     from t5spec.decoding.drafters import Drafter as Drafter
@@ -35,7 +35,7 @@ _EXPORTS = {
     "T5SpecWarning": "errors",
     "Translation": "text.pipeline",
     "Translator": "translator",
-    "convert": "checkpoint.locate",
+    "convert": "checkpoint.convert",
     "evaluate": "evaluation.evaluate",
     "load_model": "checkpoint.load",
     "set_threads": "model.devices",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import zipfile
 
@@ -113,6 +114,25 @@ def test_two_first_runs_at_once_share_the_cache(tmp_path):
     assert {path.suffix for path in (tmp_path / "models").iterdir()} <= {".npz", ".lock"}
 
 
+def test_int8_of_a_cached_model_is_kept_and_follows_its_original(tmp_path, monkeypatch):
+    monkeypatch.setenv("T5SPEC_CACHE", str(tmp_path))
+    original, copy = tmp_path / "models/mine.npz", tmp_path / "models/int8/mine.npz"
+    original.parent.mkdir()
+    for seed in (0, 1):
+        folder = tiny.write(tmp_path / f"{seed}/mine", seed=seed)
+        convert(folder, original)
+        assert output_of("mine", quantize="int8") == output_of(folder, quantize="int8")
+        assert description(copy)["quantize"] == "int8"
+        written = copy.stat().st_mtime_ns
+        assert load_model("mine", quantize="int8").fingerprint == load_model(folder).fingerprint
+        assert copy.stat().st_mtime_ns == written
+        os.utime(copy, (0, 0))
+
+    shutil.rmtree(copy.parent)
+    copy.parent.write_text("not a folder")
+    assert output_of("mine", quantize="int8") == output_of(folder, quantize="int8")
+
+
 def test_no_network_is_one_line(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -131,6 +151,15 @@ def test_a_damaged_file_is_one_line(cli, tmp_path, damage):
     path = convert(tiny.write(tmp_path / "model"), tmp_path / "broken.npz")
     path.write_bytes(damage(path.read_bytes()))
     assert cli("translate", "--model", path, "--prompt", "Hi").refuses("broken.npz", "damaged")
+
+
+@pytest.mark.parametrize("change", [{"d_model": "8"}, {"activation": "tanh"}, {"depth": 1}])
+def test_a_damaged_description_is_one_line(cli, tmp_path, change):
+    path = convert(tiny.write(tmp_path / "model"), tmp_path / "broken.npz")
+    metadata, arrays = description(path), dict(np.load(path))
+    metadata["config"] |= change
+    np.savez(path, **arrays | {"t5spec.json": np.frombuffer(json.dumps(metadata).encode(), "u1")})
+    assert cli("translate", "--model", path, "--prompt", "Hi").refuses("damaged", *change)
 
 
 def test_foreign_and_future_files_are_one_line(cli):

@@ -11,7 +11,7 @@ import numpy as np
 from bench.setup import PREFIX, WARM_UP, Setup, prompts, show
 from t5spec import Model, Translator
 from t5spec.checkpoint.fit import weight_bytes
-from t5spec.checkpoint.locate import describe
+from t5spec.checkpoint.locate import locate
 from t5spec.decoding.results import Stats
 from t5spec.model.backend import Backend, Norm
 from t5spec.model.devices import select_backend
@@ -81,7 +81,7 @@ def _phase(
     seconds: float,
 ) -> list[str]:
     int8 = model.network.int8
-    width = 1 if int8 else weight_bytes(describe(model.name), model.network.ops)
+    width = 1 if int8 else weight_bytes(locate(model.name), model.network.ops)
     memory = passes * weights * width / machine.bandwidth
     arithmetic = 2 * rows * weights / machine.peaks[int8]
     limit = "memory" if memory > arithmetic else "arithmetic"

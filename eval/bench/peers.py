@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from bench.setup import PREFIX, WARM_UP, Setup, note, prompts, rotated, show
 from t5spec import T5SpecError
-from t5spec.checkpoint.locate import cache_folder, locate
+from t5spec.checkpoint.cache import cache_folder, quantized_copy
+from t5spec.checkpoint.locate import locate
 
 Contestants = dict[str, dict[str, Any]]
 
@@ -88,8 +89,8 @@ def startup(setup: Setup) -> None:
 
 
 def _ours(setup: Setup) -> Contestants:
-    for name in (setup.model, setup.draft):
-        locate(name, progress=True)
+    for name in (setup.model, setup.draft):  # converted beforehand, as the peers' are
+        quantized_copy(locate(name, progress=True), "int8", progress=True)
     drafting = {"library": "t5spec", "draft": setup.draft}
     return {OURS: drafting, OURS_INT8: drafting | {"quantize": "int8"}}
 

@@ -1,10 +1,12 @@
 """Reads and writes `.npz` files one array at a time. No pickle is ever read or written."""
 
+import io
 import math
 import struct
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -15,10 +17,10 @@ from t5spec.errors import T5SpecError, first_line
 from t5spec.model.tensors import Tensor
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of a member's name and extras
+_LONGEST_HEADER = 4096  # of an array
 
 
-class _Member(NamedTuple):
-    info: zipfile.ZipInfo
+class _Header(NamedTuple):
     shape: tuple[int, ...]
     fortran_order: bool
     dtype: np.dtype[Any]
@@ -36,21 +38,26 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._members: dict[str, _Member] = {}
         with self._explaining_damage(), zipfile.ZipFile(path) as archive:
-            for info in archive.infolist():
-                if info.filename.endswith(".npy"):
-                    with archive.open(info) as member:
-                        self._members[info.filename[:-4]] = _Member(info, *_read_header(member))
+            arrays = (info for info in archive.infolist() if info.filename.endswith(".npy"))
+            self._members = {info.filename.removesuffix(".npy"): info for info in arrays}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._members
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {name: member.shape for name, member in self._members.items()}
+        shapes = {}
+        with self._explaining_damage(), zipfile.ZipFile(self.path) as archive:
+            for name, info in self._members.items():
+                with archive.open(info) as member:
+                    shapes[name] = _read_header(member.read(_LONGEST_HEADER)).shape
+        return shapes
 
     def read(self, name: str) -> Tensor:
         with self._explaining_damage():
-            info, shape, fortran_order, dtype = self._members[name]
-            data = self._read_bytes(info)
+            data = self._read_bytes(self._members[name])
+            shape, fortran_order, dtype = _read_header(data[:_LONGEST_HEADER].tobytes())
             array = data[len(data) - math.prod(shape) * dtype.itemsize :].view(dtype)
             return array.reshape(shape, order="F" if fortran_order else "C")
 
@@ -81,11 +88,16 @@ class Archive:
             ) from error
 
 
-def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    npy = np.lib.format
+def _read_header(start: bytes) -> _Header:
+    return _parse_header(start[: start.index(b"\n", 12) + 1])
+
+
+@lru_cache(64)  # parsing is slow, and a model's hundreds of tensors have few shapes
+def _parse_header(header: bytes) -> _Header:
+    npy, member = np.lib.format, io.BytesIO(header)
     first_version = npy.read_magic(member) == (1, 0)
     read = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
     shape, fortran_order, dtype = read(member)
     if dtype.hasobject:
         raise ValueError("it holds pickled objects")
-    return shape, fortran_order, dtype
+    return _Header(shape, fortran_order, dtype)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError
@@ -24,6 +25,7 @@ class Description:
 class Checkpoint(Description):
     """A model on disk. `read` fetches one tensor of `config.tensor_shapes()`, from any thread."""
 
+    path: Path
     read: Callable[[str], Weight]
     quantize: str | None = None
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from t5spec.checkpoint.base import Checkpoint, check_shapes
+from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
 from t5spec.checkpoint.hf_config import parse_config, read_json, rename
 from t5spec.checkpoint.hf_tokenizer import read_tokenizer
 from t5spec.errors import T5SpecError, first_line, import_extra
@@ -29,10 +29,16 @@ class _Stored(NamedTuple):
     read: Callable[[], Tensor]
 
 
-def open_folder(folder: Path, origin: str) -> Checkpoint:
+def describe_folder(folder: Path, origin: str) -> Description:
     if not (folder / "config.json").is_file():
         raise T5SpecError(f"{folder} has no config.json; name a Hugging Face checkpoint's folder")
     config = parse_config(read_json(folder / "config.json"), origin)
+    return Description(origin, config, read_tokenizer(folder))
+
+
+def open_folder(folder: Path, origin: str) -> Checkpoint:
+    description = describe_folder(folder, origin)
+    config = description.config
     tensors: dict[str, _Stored] = {}
     for file in _weight_files(folder):
         listing = _list_safetensors if file.suffix == ".safetensors" else _list_pickle
@@ -57,7 +63,7 @@ def open_folder(folder: Path, origin: str) -> Checkpoint:
         config = replace(config, tied_head=True)
     shapes = {name: stored.shape for name, stored in tensors.items()}
     check_shapes(config.tensor_shapes(), shapes, str(folder))
-    return Checkpoint(origin, config, read_tokenizer(folder), read)
+    return Checkpoint(origin, config, description.tokenizer, folder, read)
 
 
 def shard_names(index: Path) -> list[str]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import mlx.core as mx
 
 from t5spec.checkpoint.base import Checkpoint, Description
+from t5spec.checkpoint.cache import quantized_copy
 from t5spec.checkpoint.fit import check_fit
-from t5spec.checkpoint.locate import ModelName, describe, locate
+from t5spec.checkpoint.locate import ModelName, describe, find, locate
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.model.devices import select_backend
 from t5spec.model.quantize import as_floats, check_quantization
@@ -33,7 +34,7 @@ class Model:
 
 
 def load_model(
-    name: ModelName,
+    model: ModelName,
     *,
     device: str | None = None,
     dtype: str | None = None,
@@ -49,14 +50,14 @@ def load_model(
     started = time.perf_counter()
     check_quantization(quantize)
     ops = select_backend(device, dtype)
-    checkpoint = describe(name)
-    if not isinstance(checkpoint, Checkpoint):
-        check_fit(checkpoint, ops, quantize)  # before a long download
-        checkpoint = locate(name, progress=progress)
+    if not find(model):
+        check_fit(describe(model), ops, quantize)  # before a long download
+    stored = checkpoint = locate(model, progress=progress)
     check_fit(checkpoint, ops, quantize)
-    int8 = bool(quantize or checkpoint.quantize)
+    if quantize:
+        stored = quantized_copy(checkpoint, quantize, progress=progress)
     with mx.stream(ops.device):
-        network = T5(Weights(checkpoint.config, checkpoint.read, ops, int8))
+        network = T5(Weights(stored.config, stored.read, ops, bool(quantize or stored.quantize)))
     seconds = time.perf_counter() - started
     return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, fingerprint(checkpoint))
 

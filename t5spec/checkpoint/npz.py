@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import IO, Any
+from dataclasses import asdict, fields
+from typing import IO, Any, get_args
 
 import numpy as np
 
 from t5spec.checkpoint.archive import Archive, write_archive
-from t5spec.checkpoint.base import Checkpoint, check_shapes
+from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import T5Config
@@ -74,25 +74,33 @@ def _cast(name: str, tensor: Tensor, dtype: str) -> Tensor:
         raise T5SpecError(f"{name} overflows {dtype}; choose bfloat16 or float32") from None
 
 
-def open_npz(archive: Archive) -> Checkpoint:
+def describe_npz(archive: Archive) -> Description:
     metadata = _read_metadata(archive)
     try:
-        config, origin = T5Config(**metadata["config"]), str(metadata["origin"])
         tokenizer = Tokenizer(archive.read(TOKENIZER).tobytes().decode())
-        quantization = metadata.get("quantize")
-        shapes = config.tensor_shapes()
-        quantized = {name for name in shapes if quantization and config.is_matrix(name)}
-        shapes |= {n + SCALES: scales_shape(shapes[n], config.is_sparse(n)) for n in quantized}
-        check_shapes(shapes, archive.shapes, str(archive.path))
+        config = T5Config(**metadata["config"])
+        _check_types(config)
+        return Description(str(metadata["origin"]), config, tokenizer)
     except (KeyError, TypeError, UnicodeError) as error:
         raise _damaged(archive, error) from error
+
+
+def open_npz(archive: Archive) -> Checkpoint:
+    description, quantization = describe_npz(archive), _read_metadata(archive).get("quantize")
+    config = description.config
+    shapes = config.tensor_shapes()
+    quantized = {name for name in shapes if quantization and config.is_matrix(name)}
+    shapes |= {n + SCALES: scales_shape(shapes[n], config.is_sparse(n)) for n in quantized}
+    check_shapes(shapes, archive.shapes, str(archive.path))
 
     def read(name: str) -> Weight:
         if name not in quantized:
             return archive.read(name)
         return Quantized(archive.read(name), archive.read(name + SCALES), config.is_sparse(name))
 
-    return Checkpoint(origin, config, tokenizer, read, quantization)
+    return Checkpoint(
+        description.origin, config, description.tokenizer, archive.path, read, quantization
+    )
 
 
 def _read_metadata(archive: Archive) -> dict[str, Any]:
@@ -108,6 +116,13 @@ def _read_metadata(archive: Archive) -> dict[str, Any]:
             f"{FORMAT_VERSION}; upgrade t5spec, or convert the model again"
         )
     return metadata
+
+
+def _check_types(config: T5Config) -> None:
+    for field in fields(config):
+        value, choices = getattr(config, field.name), get_args(field.type)
+        if not (value in choices if choices else type(value) is field.type):
+            raise TypeError(f"{field.name} is {value!r:.40}")
 
 
 def _damaged(archive: Archive, error: Exception) -> T5SpecError:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from t5spec.checkpoint.locate import convert
+from t5spec.checkpoint.convert import convert
 from t5spec.cli.flags import Parser
 from t5spec.model.quantize import QUANTIZATIONS
 from t5spec.model.tensors import FLOAT_TYPES
