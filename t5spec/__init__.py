@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from t5spec.decoding.drafters import PromptLookup as PromptLookup
     from t5spec.decoding.results import Chunk as Chunk
     from t5spec.decoding.results import Result as Result
+    from t5spec.decoding.results import Stats as Stats
     from t5spec.errors import T5SpecError as T5SpecError
     from t5spec.errors import T5SpecWarning as T5SpecWarning
     from t5spec.evaluation.evaluate import evaluate as evaluate
     from t5spec.model.devices import set_threads as set_threads
+    from t5spec.text.pieces import Piece as Piece
     from t5spec.text.pipeline import Translation as Translation
     from t5spec.translator import Translator as Translator
 
@@ -27,10 +29,12 @@ _EXPORTS = {
     "Chunk": "decoding.results",
     "Drafter": "decoding.drafters",
     "Model": "checkpoint.load",
+    "Piece": "text.pieces",
     "PromptLookup": "decoding.drafters",
     "RayTranslator": "cluster.worker",
     "Result": "decoding.results",
     "SpeculativeDecoder": "decoding.decoder",
+    "Stats": "decoding.results",
     "T5SpecError": "errors",
     "T5SpecWarning": "errors",
     "Translation": "text.pipeline",

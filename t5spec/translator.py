@@ -5,13 +5,13 @@ from typing import Any, overload
 
 from t5spec.checkpoint.load import Model, describe_model
 from t5spec.checkpoint.locate import ModelName
-from t5spec.decoding.context import check_settings
+from t5spec.decoding.context import split_settings
 from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
 from t5spec.errors import T5SpecError
 from t5spec.text.languages import Languages
 from t5spec.text.pieces import Piece
-from t5spec.text.pipeline import Document, Pipeline, Translation
+from t5spec.text.pipeline import Pipeline, Translation
 
 
 class Translator:
@@ -35,8 +35,8 @@ class Translator:
         progress: bool = False,
         **options: Any,
     ) -> None:
-        if check_settings(**options).num_beams > 1 and draft_model == AUTO:
-            draft_model = None
+        if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
+            draft_model = None  # beam search doesn't draft
         loading = Loading(device, draft_device, dtype, quantize, progress)
         self.decoder = SpeculativeDecoder(*load_pair(model, draft_model, loading), **options)
         self._languages = Languages(describe_model(self.decoder.model), prefix)
@@ -99,11 +99,4 @@ class Translator:
         """Yield the translation as it is settled: pieces with `text`, `from_draft`, `corrected`."""
         pipeline = Pipeline(self.decoder)
         task = self._languages.task(target, source, raw=raw, paragraphs=paragraphs)
-        return stream_document(pipeline, pipeline.open(task, **options).add(text))
-
-
-def stream_document(pipeline: Pipeline, document: Document) -> Iterator[Piece]:
-    yield from document.read()
-    while not document.is_done:
-        pipeline.step()
-        yield from document.read()
+        return pipeline.stream(pipeline.open(task, **options).add(text))

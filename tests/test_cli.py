@@ -49,6 +49,12 @@ def test_a_translation_prompt_gets_the_text_layer_unless_raw(cli):
     assert "can't write" in raw.err
 
 
+@pytest.mark.parametrize("asked", [[], ["--num-draft", 3], ["--drafter", "model"]])
+def test_beam_search_says_that_it_does_not_draft_only_if_asked_to(cli, asked):
+    outcome = cli("translate", *SMALL, "--prompt", PROMPT, "--num-beams", 2, *asked)
+    assert ("doesn't draft" in outcome.err) == bool(asked)
+
+
 def test_reaching_the_limit_is_reported(cli):
     outcome = cli("translate", *SMALL, "--prompt", PROMPT, "-m", 2)
     assert outcome.out == "Das Haus\n"

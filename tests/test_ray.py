@@ -12,8 +12,11 @@ import pytest
 from conftest import SENTENCES, SMALL, finish, load, start
 
 from t5spec import RayTranslator
-from t5spec.cluster.folder import _share_cores
+from t5spec.cluster.folder import FolderJob
+from t5spec.cluster.pool import share_cores
+from t5spec.files.base import FileOptions
 from t5spec.machine import usable_cpus
+from t5spec.text.languages import Task
 
 TEXTS = [f"{i}: {SENTENCES[i % 16]}" for i in range(240)]
 
@@ -72,10 +75,25 @@ def test_the_callable_takes_each_batch_format(kind):
     }
 
 
+def test_a_job_depends_on_the_drafts_weights_where_they_shape_the_text(tmp_path, tiny_folders):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.jsonl").write_text('{"text": "Hi"}\n')
+    job = FolderJob(tmp_path / "in", tmp_path / "out", FileOptions(output_column="out"))
+
+    def identity(draft, **options):
+        models = {"model": tiny_folders["target"], "draft_model": tiny_folders[draft]}
+        return job._identity(Task(), models | {"prefix": None, **options})
+
+    assert (
+        identity("good") == identity("useless", batch_size=2) != identity("good", quantize="int8")
+    )
+    assert identity("good", delta=0.5) != identity("useless", delta=0.5)
+
+
 def test_cores_are_shared_out():
     nodes = [{"Alive": True, "Resources": {"CPU": count}} for count in (0, 8, 30)]
-    assert _share_cores(nodes, None) == (4, 9)
-    assert _share_cores(nodes, 16) == (16, 1)
+    assert share_cores(nodes, None) == (4, 9)
+    assert share_cores(nodes, 16) == (16, 1)
 
 
 def test_a_bad_folder_is_one_line_and_starts_no_ray(translate):

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from t5spec import T5SpecError, Translator
 from t5spec.text.languages import language_code
-from t5spec.text.letters import letters_for
+from t5spec.text.letters import Letters, letters_for
 from t5spec.text.loops import LoopWatch
 from t5spec.text.markers import STYLES, Masked
 from t5spec.text.pieces import GAP, Piece, edited, joined
-from t5spec.text.sentences import LONGEST_SENTENCE, Source, split_text
 from t5spec.text.spans import find_spans
+from t5spec.text.splitting import LONGEST_SENTENCE, Source, split_text
 
 CASES = [
     json.loads(line) for line in (ROOT / "tests/text_cases.jsonl").read_text("utf-8").splitlines()
@@ -77,7 +77,8 @@ def test_splitting_keeps_every_character(text):
 @given(texts, st.integers(0, len(STYLES) - 1), st.booleans())
 def test_a_model_that_copies_or_drops_markers_loses_no_span(text, attempt, copies):
     for source in (part for part in split(text) if isinstance(part, Source)):
-        masked = Masked(source, attempt, load("t5-small").tokenizer.carries)
+        carries = load("t5-small").tokenizer.carries
+        masked = Masked(source, attempt, carries, Letters(None, carries))
         output = masked.text if copies else "Nichts"
         restored = masked.restore(output)
         result = restored.before + joined(edited([Piece(output)], restored.edits)) + restored.after
@@ -93,6 +94,13 @@ def test_a_span_with_no_place_is_kept_with_a_warning(translator):
     assert cut.text.index("<b>") < cut.text.index("</b>")
     assert any("{name}" in warning for warning in cut.warnings)
     assert cut.finish_reason == "length"
+
+
+@pytest.mark.parametrize(
+    ("text", "word"), [("It was a naïve idea.", "naive"), ("We eat a jalapeño.", "alapeño")]
+)
+def test_a_loan_word_is_spelled_as_the_target_spells_it(translator, text, word):
+    assert word in translator.translate(text, "de").text
 
 
 def test_layout_is_kept(translator):

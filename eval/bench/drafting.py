@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bench.setup import PREFIX, WARM_UP, Setup, prompts, race, show
+from bench.setup import WARM_UP_PROMPT, Setup, prompts, race, show
 from t5spec import Model, PromptLookup, SpeculativeDecoder, load_model
 from t5spec.checkpoint.locate import locate
 from t5spec.decoding.pair import Loading
@@ -18,7 +18,7 @@ _FIXED_LENGTHS = (2, 3, 4, 5, 7, 9)
 
 def _contestant(target: Model, draft: Any, **options: Any) -> Callable[[Sequence[str]], object]:
     decoder = SpeculativeDecoder(target, draft, encoder_cache_bytes=0, **options)
-    decoder.speculative_decode(PREFIX + WARM_UP)
+    decoder.speculative_decode(WARM_UP_PROMPT)
     return decoder.decode_batch
 
 

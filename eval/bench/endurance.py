@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from statistics import median
 from typing import Any
 
-from bench.setup import PREFIX, WARM_UP, Setup, prompts, show
+from bench.setup import PREFIX, WARM_UP_PROMPT, Setup, prompts, show
 from t5spec import Translator, set_threads
 from t5spec.errors import import_extra
 
@@ -14,7 +14,7 @@ from t5spec.errors import import_extra
 def _seconds(setup: Setup, barrier: Any) -> float:
     set_threads(setup.threads)
     decoder = Translator(setup.model, setup.draft).decoder
-    decoder.speculative_decode(PREFIX + WARM_UP)
+    decoder.speculative_decode(WARM_UP_PROMPT)
     barrier.wait()
     started = time.perf_counter()
     for prompt in prompts(setup.latency_set):

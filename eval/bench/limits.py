@@ -8,7 +8,7 @@ from typing import NamedTuple
 import mlx.core as mx
 import numpy as np
 
-from bench.setup import PREFIX, WARM_UP, Setup, prompts, show
+from bench.setup import WARM_UP_PROMPT, Setup, prompts, show
 from t5spec import Model, Translator
 from t5spec.checkpoint.fit import weight_bytes
 from t5spec.checkpoint.locate import locate
@@ -100,7 +100,7 @@ def run(setup: Setup) -> None:
         ).decoder
         target, draft = decoder.model, decoder.draft_model
         assert isinstance(draft, Model)
-        decoder.speculative_decode(PREFIX + WARM_UP)
+        decoder.speculative_decode(WARM_UP_PROMPT)
         work = prompts(setup.latency_set)
         rounds = [
             Stats.total(decoder.speculative_decode(p).stats for p in work)

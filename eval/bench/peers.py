@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from bench.setup import PREFIX, WARM_UP, Setup, note, prompts, rotated, show
+from bench.setup import PREFIX, WARM_UP_PROMPT, Setup, note, prompts, rotated, show
 from t5spec import T5SpecError
 from t5spec.checkpoint.cache import cache_folder, quantized_copy
 from t5spec.checkpoint.locate import locate
@@ -130,9 +130,7 @@ def _measure(
     shared = {"model": setup.model, "threads": setup.threads, "beams": beams, "batches": batches}
     for turn in range(setup.rounds):
         for name in rotated(names, turn):
-            task = (
-                contestants[name] | shared | {"warm_up": PREFIX + WARM_UP, "started": time.time()}
-            )
+            task = contestants[name] | shared | {"warm_up": WARM_UP_PROMPT, "started": time.time()}
             script = Path(__file__).with_name("contestant.py")
             runs[name].append(json.loads(_python(name, ["-P", str(script)], json.dumps(task))))
             note(f"round {turn + 1}: {name} took {sum(runs[name][-1]['seconds']):.1f} s")

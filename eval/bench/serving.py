@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from bench.setup import WARM_UP, Setup, race, show
+from bench.setup import Setup, race, show
 from t5spec import Translator
 from t5spec.errors import import_extra
+from t5spec.evaluation.timing import WARM_UP
 
 Ask = Callable[[str], str | int]
 

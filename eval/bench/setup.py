@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, TypeVar
 
-from t5spec.evaluation.report import markdown_table
+from t5spec.evaluation.summary import markdown_table
+from t5spec.evaluation.timing import WARM_UP
 from t5spec.files.lines import TextFile, without_end
 
 PREFIX = "translate English to German: "
-WARM_UP = "The committee will publish its report on the new railway line at the end of the year."
+WARM_UP_PROMPT = PREFIX + WARM_UP
 
 Item = TypeVar("Item")
 

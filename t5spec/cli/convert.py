@@ -4,24 +4,16 @@ import sys
 from collections.abc import Sequence
 
 from t5spec.checkpoint.convert import convert
-from t5spec.cli.flags import Parser
-from t5spec.model.quantize import QUANTIZATIONS
+from t5spec.cli.flags import Parser, add_checkpoint_flags
 from t5spec.model.tensors import FLOAT_TYPES
 
 
 def run(arguments: Sequence[str]) -> None:
     parser = Parser("convert", "Write a Hugging Face checkpoint as one self-contained .npz file.")
+    add_checkpoint_flags(parser, "t5-small")
     add = parser.add_argument
-    add(
-        "--model",
-        "--model-name",
-        default="t5-small",
-        metavar="NAME",
-        help="a Hub name, a folder or a .npz file (default: %(default)s)",
-    )
     add("--output", metavar="PATH", help="default: NAME.npz, with each / as -")
-    add("--dtype", choices=list(FLOAT_TYPES), help="default: the narrowest that loses nothing")
-    add("--quantize", choices=QUANTIZATIONS, help="faster and smaller, but not lossless")
+    add("--dtype", choices=list(FLOAT_TYPES), help="to store (default: the narrowest exact one)")
     args = parser.parse_args(arguments)
     path = convert(args.model, args.output, dtype=args.dtype, quantize=args.quantize, progress=True)
     print(f"Wrote {path} ({path.stat().st_size / 1e6:,.0f} MB).", file=sys.stderr)

@@ -11,7 +11,7 @@ from t5spec.decoding.options import check_whole
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.evaluation import data
 from t5spec.evaluation.evaluate import evaluate
-from t5spec.evaluation.report import summary
+from t5spec.evaluation.summary import summary
 from t5spec.files.base import FileOptions
 from t5spec.text.languages import Task, language_code
 
@@ -57,7 +57,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     add("--tokenize", metavar="NAME", help="sacreBLEU's tokenizer")
     add("--max-bleu-drop", type=float, metavar="X", help="for the recommendation (default: 0.5)")
-    flags.add_language_flags(parser)
+    flags.add_text_flags(parser)
     flags.add_model_flags(parser)
     flags.add_decoding_flags(parser, sweep=True)
     args = parser.parse_args(arguments)
@@ -89,7 +89,7 @@ def run(arguments: Sequence[str]) -> None:
     report = evaluate(
         corpus.texts,
         corpus.references,
-        name=corpus.name,
+        data_name=corpus.name,
         **flags.given(args, ["target", "source", "raw", "tokenize", "max_bleu_drop", "output"]),
         **sweep,
         **keywords,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from t5spec import __version__
-from t5spec.decoding.context import Limits, check_settings
+from t5spec.decoding.context import Limits, split_settings
 from t5spec.decoding.drafters import PromptLookup
 from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
@@ -51,16 +51,24 @@ def several(parse: Callable[[str], Value]) -> Callable[[str], list[Value]]:
     return comma_separated
 
 
-def add_model_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("models").add_argument
-    add(
+def add_checkpoint_flags(group: Any, default: str) -> None:
+    group.add_argument(
         "--model-name",
         "--model",
         dest="model",
-        default=DEFAULT_MODEL,
+        default=default,
         metavar="NAME",
         help="a Hub name, a folder or a .npz file (default: %(default)s)",
     )
+    group.add_argument(
+        "--quantize", choices=QUANTIZATIONS, help="faster and smaller, but not lossless"
+    )
+
+
+def add_model_flags(parser: Parser) -> None:
+    group = parser.add_argument_group("models")
+    add_checkpoint_flags(group, DEFAULT_MODEL)
+    add = group.add_argument
     add(
         "--draft-model-name",
         "--model-draft",
@@ -75,7 +83,6 @@ def add_model_flags(parser: Parser) -> None:
         help="lookup drafts from the prompt and the output so far, and needs no second model",
     )
     add("--prefix", metavar="TEXT", help="what a fine-tuned model's prompts start with")
-    add("--quantize", choices=QUANTIZATIONS, help="faster and smaller, but not lossless")
     add("--device", choices=DEVICES, help="default: gpu if there is one")
     add("--draft-device", choices=DEVICES, help="default: the target's")
     add("--dtype", choices=list(COMPUTE_TYPES), help="a GPU's arithmetic (default: bfloat16)")
@@ -83,7 +90,7 @@ def add_model_flags(parser: Parser) -> None:
 
 
 def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
-    """With `sweep`, the two flags that trade quality and speed take lists."""
+    """With `sweep`, the two flags that trade quality and speed take lists, and all must draft."""
     add = parser.add_argument_group("decoding").add_argument
 
     def swept(parse: Callable[[str], Any]) -> dict[str, Any]:
@@ -122,8 +129,9 @@ def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
         "--top-p", type=float, metavar="P", help="sample from the likeliest tokens that add up to P"
     )
     add("--seed", type=int, default=0, metavar="N", help="for sampling (default: 0)")
-    add("--num-beams", type=int, metavar="N", help="above 1, use beam search, which doesn't draft")
-    add("--length-penalty", type=float, metavar="X", help="for beam search (default: 1)")
+    if not sweep:
+        add("--num-beams", type=int, metavar="N", help="above 1, beam search, which doesn't draft")
+        add("--length-penalty", type=float, metavar="X", help="for beam search (default: 1)")
     add("--max-kv-size", type=int, metavar="N", help="attend to the last N output tokens only")
     add(
         "--batch-size",
@@ -139,11 +147,15 @@ def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
     )
 
 
-def add_language_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("languages").add_argument
+def add_language_flags(group: Any) -> None:
+    add = group.add_argument
     add("--to", dest="target", metavar="LANGUAGE", help="a code or a name: de, German, de-DE")
     add("--from", dest="source", metavar="LANGUAGE", help="default: English")
-    add(
+
+
+def add_text_flags(parser: Parser) -> None:
+    add_language_flags(group := parser.add_argument_group("languages and text"))
+    group.add_argument(
         "--raw",
         action="store_true",
         help="the model's own output: no splitting, protection or repair",
@@ -180,9 +192,8 @@ def field_names(kind: Any) -> list[str]:
 def translator_keywords(args: argparse.Namespace) -> dict[str, Any]:
     """The model and decoding flags, checked, as the keywords of `Translator`."""
     settings = given(args, [*OPTION_NAMES, *field_names(Limits)])
-    check_settings(**settings)
-    loading = given(args, field_names(Loading))
-    loading["progress"] = True
+    split_settings(**settings)
+    loading: dict[str, Any] = given(args, field_names(Loading)) | {"progress": True}
     Loading(**loading)
     if args.threads is not None:
         set_threads(args.threads)
@@ -197,11 +208,11 @@ def _draft_choice(args: argparse.Namespace) -> DraftChoice:
         return None
     if args.drafter == "lookup":
         return PromptLookup()
-    if args.draft_model is None and (args.num_beams or 1) > 1:
-        asked = args.drafter or args.num_draft not in (None, 0)
-        # Any drafter makes beam search say that it doesn't draft, and this one is free.
-        return PromptLookup() if asked else None
-    return AUTO if args.draft_model is None else str(args.draft_model)
+    if args.draft_model is not None:
+        return str(args.draft_model)
+    if (args.drafter or args.num_draft) and (getattr(args, "num_beams", None) or 1) > 1:
+        return PromptLookup()  # costs nothing, and makes beam search say that it doesn't draft
+    return AUTO
 
 
 def refuse_together(args: argparse.Namespace, first: str, *others: str) -> None:

@@ -31,10 +31,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         metavar="N",
         help="requests that may run or wait; any more get a 429 (default: %(default)s)",
     )
-    add(
-        "--to", dest="target", metavar="LANGUAGE", help="the language that --prefix translates into"
-    )
-    add("--from", dest="source", metavar="LANGUAGE", help="and the one that it translates from")
+    flags.add_language_flags(parser.add_argument_group("the languages that --prefix stands for"))
     flags.add_model_flags(parser)
     flags.add_decoding_flags(parser)
     args = parser.parse_args(arguments)

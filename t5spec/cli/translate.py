@@ -20,7 +20,7 @@ from t5spec.files.inputs import open_file, open_split
 from t5spec.files.job import FileJob
 from t5spec.text.languages import Languages, Task
 from t5spec.text.pipeline import Pipeline, check_size
-from t5spec.translator import Translator, stream_document
+from t5spec.translator import Translator
 
 _FILE_FLAGS = ("column", "output_column", "format", "encoding", "delimiter", "no_header", "ray")
 
@@ -37,7 +37,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--paragraphs", action="store_true", help="join hard-wrapped lines first")
     add("--json", action="store_true", help="write an object for each text, with its statistics")
     add("--verbose", action="store_true", help="show timings, and colour drafted tokens")
-    flags.add_language_flags(parser)
+    flags.add_text_flags(parser)
     files = parser.add_argument_group("files and data sets")
     flags.add_reading_flags(files)
     files.add_argument("--output-column", metavar="NAME", help="default: translation_<code>")
@@ -108,7 +108,7 @@ def _translate_text(
         if args.output:
             out = stack.enter_context(write_atomically(args.output))
         colour = args.verbose and not args.output and display.uses_colour()
-        for piece in stream_document(pipeline, document):
+        for piece in pipeline.stream(document):
             if not args.json:
                 out.write((display.coloured(piece) if colour else piece.text).encode())
                 out.flush()

@@ -31,6 +31,11 @@ def connected(address: str) -> Iterator[Any]:
                 ray.init(LOCAL, num_cpus=usable_cpus(), include_dashboard=False, **quiet)
         else:
             ray.init(address, **quiet)
+    except AttributeError as error:
+        raise OptionError(
+            f"Ray {ray.__version__} can't be started privately ({first_line(error):.200}); "
+            "start it yourself, and give `ray` its address"
+        ) from error
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise OptionError(
             f"can't reach Ray at {address} ({first_line(error):.200}); check `ray`"

@@ -8,10 +8,11 @@ from t5spec.checkpoint.load import Model
 from t5spec.decoding.acceptance import accept
 from t5spec.decoding.beam import UNUSED_DRAFT, beam_search
 from t5spec.decoding.context import Context
-from t5spec.decoding.drafting import FromDrafter, FromModel, Proposal
 from t5spec.decoding.options import Options
 from t5spec.decoding.planner import Planner
-from t5spec.decoding.request import Draft, OnToken, Request, encode_prompt
+from t5spec.decoding.prompts import encode_prompt
+from t5spec.decoding.proposals import FromDrafter, FromModel, Proposal
+from t5spec.decoding.request import Draft, OnToken, Request
 from t5spec.decoding.results import Chunk
 
 

@@ -35,11 +35,11 @@ class Limits:
             raise OptionError("`num_beams` and `max_kv_size` can't go together; drop one")
 
 
-def check_settings(**settings: Any) -> Options:
-    """Find a mistake in a decoder's keywords before any model is loaded."""
+def split_settings(**settings: Any) -> tuple[Options, Limits]:
+    """A decoder's keywords, checked. This finds a mistake before any model is loaded."""
     limits = Limits(**{f.name: settings.pop(f.name) for f in fields(Limits) if f.name in settings})
     limits.check(options := Options().but(**settings))
-    return options
+    return options, limits
 
 
 @dataclass

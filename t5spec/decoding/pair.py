@@ -3,7 +3,7 @@
 import os
 import warnings
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeGuard
 
 from t5spec.checkpoint.family import Family, family_of
 from t5spec.checkpoint.load import Model, load_model
@@ -59,17 +59,21 @@ class Loading:
         )
 
 
+def is_name(choice: object) -> TypeGuard[ModelName]:
+    return isinstance(choice, str | os.PathLike) and choice != AUTO
+
+
 def load_pair(
     model: Model | ModelName, draft_model: DraftChoice, loading: Loading
 ) -> tuple[Any, Any]:
     """Whatever isn't a name is passed on as it is, for `SpeculativeDecoder` to check."""
-    if isinstance(draft_model, str | os.PathLike) and draft_model != AUTO:
+    if is_name(draft_model):
         describe(draft_model)  # a wrong name fails before the target's long load
     target = loading.target(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(draft_model, str | os.PathLike) or not isinstance(target, Model):
-        return target, draft_model
-    if draft_model == AUTO:
+    if isinstance(target, Model) and draft_model == AUTO:
         return target, _load_default_draft(target, loading)
+    if not (isinstance(target, Model) and is_name(draft_model)):
+        return target, draft_model
     if draft_model == model and loading.draft_device in (None, loading.device):
         return target, target
     return target, loading.draft(draft_model)

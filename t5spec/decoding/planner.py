@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from t5spec.decoding.context import Context
-from t5spec.decoding.drafting import Proposal
+from t5spec.decoding.proposals import Proposal
 from t5spec.decoding.request import Request
 from t5spec.decoding.tuner import Plan, Tuner
 

@@ -1,7 +1,11 @@
 """Which setting to use."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
+
+from t5spec.decoding.options import Options
 
 _FEWEST_TO_TELL = 100
 
@@ -25,3 +29,13 @@ def recommend(runs: Sequence[Run], max_bleu_drop: float, n_texts: int) -> dict[s
     if best["name"] != "target":
         flags = f"--num-draft {best['num_draft']} --delta {best['delta']:g}"
     return {"run": best["name"], "flags": flags, "cautions": cautions}
+
+
+def as_flags(settings: Mapping[str, Any]) -> str:
+    """The settings that differ from the command line's defaults."""
+    usual = asdict(Options(seed=0))
+    return " ".join(
+        f"--{name.replace('_', '-')} {shlex.quote(str(value))}"
+        for name, value in settings.items()
+        if value not in (None, usual.get(name))
+    )

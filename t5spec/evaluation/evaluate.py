@@ -10,15 +10,16 @@ from typing import Any
 
 from t5spec.checkpoint.load import Model, describe_model, load_model
 from t5spec.checkpoint.locate import ModelName
-from t5spec.decoding.context import check_settings
+from t5spec.decoding.context import split_settings
 from t5spec.decoding.drafters import PromptLookup
-from t5spec.decoding.options import PLAIN, Options, check_real
-from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
+from t5spec.decoding.options import PLAIN, check_real
+from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, is_name, load_pair
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.evaluation import environment
-from t5spec.evaluation.advice import Run, recommend
-from t5spec.evaluation.report import FORMAT_VERSION, Report, ReportFolder, as_flags
+from t5spec.evaluation.advice import Run, as_flags, recommend
+from t5spec.evaluation.report import FORMAT_VERSION, ReportFolder
 from t5spec.evaluation.scores import Scorer
+from t5spec.evaluation.summary import Report
 from t5spec.evaluation.timing import Measurement, Translate, measure, speed_figures
 from t5spec.text.languages import Languages
 from t5spec.text.pipeline import check_size
@@ -40,7 +41,7 @@ def evaluate(
     prefix: str | None = None,
     tokenize: str | None = None,
     max_bleu_drop: float = 0.5,
-    name: str = "the given data",
+    data_name: str = "the given data",
     output: str | os.PathLike[str] | None = None,
     **keywords: Any,
 ) -> Report:
@@ -52,6 +53,7 @@ def evaluate(
     reference_lists = _checked_data(texts, references)
     check_real("max_bleu_drop", max_bleu_drop, 0, 100)
     loading = Loading.taken_from(keywords)
+    keywords.pop("encoder_cache_bytes", None)
     sweep = _sweep(num_draft, delta, {"batch_size": batch_size, **keywords})
     task = Languages(describe_model(model), prefix).task(target, source, raw=raw)
     scorer = Scorer(reference_lists, task.target, tokenize)
@@ -67,14 +69,16 @@ def evaluate(
         return lambda batch: translator.translate(batch, task.target, task.source, raw=raw)
 
     draft_name = draft.name if isinstance(draft, Model) else type(draft).__name__
+    draft_source = draft_model if is_name(draft_model) else draft_name
+    placement = {key: value for key, value in asdict(loading).items() if key != "progress"}
     digest = hashlib.sha256(repr((list(texts), reference_lists)).encode()).hexdigest()
     report: Report = {
         "format_version": FORMAT_VERSION,
-        "data": {"name": name, "n_texts": len(texts), "sha256": digest},
+        "data": {"name": data_name, "n_texts": len(texts), "sha256": digest},
         "settings": {"model": large.name, "weights": large.fingerprint, "draft_model": draft_name}
         | {"batch_size": batch_size, "max_bleu_drop": max_bleu_drop, "tokenize": tokenize}
         | asdict(task)
-        | {key: value for key, value in asdict(loading).items() if key != "progress"}
+        | placement
         | {"options": keywords, "sweep": sweep},
         "hardware": environment.hardware(large.network.ops),
         "versions": environment.versions("sacrebleu"),
@@ -82,7 +86,13 @@ def evaluate(
     }
     runs, baseline = folder.unfinished(report) if folder else ([], [])
     report["runs"] = runs
-    common_flags = _common_flags(model, draft_model, draft, loading, keywords)
+    shared_flags = as_flags(
+        {"model_name": model if is_name(model) else large.name, "prefix": prefix}
+        | {"draft_model_name": draft_source if isinstance(draft, Model) else None}
+        | {"drafter": "lookup" if isinstance(draft, PromptLookup) else None}
+        | placement
+        | keywords
+    )
 
     for run_name, setting in sweep.items():
         if any(run["name"] == run_name for run in runs):
@@ -90,7 +100,10 @@ def evaluate(
         # The target runs again beside every setting, so that drift can't pass for a speed-up.
         contestants = {"target": contestant(large, None, PLAIN)}
         if not runs and isinstance(draft, Model):
-            contestants["draft"] = contestant(_as_target(draft, draft_model, loading), None, PLAIN)
+            # Alone it runs as a user would run it, and not in the int8 in which it drafts.
+            is_ours = draft is not draft_model and draft.network.int8 and not loading.quantize
+            alone = load_model(draft_source, device="cpu") if is_ours else draft
+            contestants["draft"] = contestant(alone, None, PLAIN)
         contestants[run_name] = contestant(large, draft, setting)
         label = run_name if loading.progress else None
         results = measure(list(contestants.values()), texts, batch_size, label)
@@ -99,7 +112,7 @@ def evaluate(
         baseline = baseline or plain.hypotheses
         runs += [_run(n, sweep.get(n), each, plain, baseline, scorer) for n, each in fresh.items()]
         advice = recommend(runs, max_bleu_drop, len(texts))
-        report["recommendation"] = advice | {"flags": common_flags + advice["flags"]}
+        report["recommendation"] = advice | {"flags": f"{shared_flags} {advice['flags']}"}
         report["complete"] = run_name == next(reversed(sweep))
         if folder:
             folder.save(report, {f"{n}.txt": each.hypotheses for n, each in fresh.items()})
@@ -137,20 +150,12 @@ def _sweep(num_draft: Any, delta: Any, others: dict[str, Any]) -> dict[str, dict
     if not settings:
         raise OptionError("`num_draft` and `delta` need at least one value each")
     for setting in settings:
-        if check_settings(**setting, **others).num_beams > 1:
+        if split_settings(**setting, **others)[0].num_beams > 1:
             raise OptionError("`num_beams` rules out drafting, which leaves nothing to compare")
         setting["delta"] = float(setting["delta"])
     if len(settings) == 1:
         return {"speculative": settings[0]}
     return {f"speculative-draft-{s['num_draft']}-delta-{s['delta']:g}": s for s in settings}
-
-
-def _as_target(draft: Model, choice: DraftChoice, loading: Loading) -> Model:
-    """The draft as one would run it alone, and not in the int8 in which it drafts."""
-    if isinstance(choice, Model) or loading.quantize or not draft.network.int8:
-        return draft
-    named = isinstance(choice, str | os.PathLike) and choice != AUTO
-    return load_model(choice if named else draft.name, device="cpu")  # type: ignore[arg-type]
 
 
 def _run(
@@ -167,25 +172,4 @@ def _run(
         | (setting or {"num_draft": 0, "delta": 0.0})
         | scorer.score(run.hypotheses, baseline)
         | speed_figures(run, plain)
-    )
-
-
-def _common_flags(
-    model: Model | ModelName,
-    choice: DraftChoice,
-    draft: object,
-    loading: Loading,
-    options: dict[str, Any],
-) -> str:
-    """What all the runs share, so that the recommended flags repeat one of them."""
-    flags: dict[str, Any] = {"model_name": model.name if isinstance(model, Model) else model}
-    if isinstance(draft, PromptLookup):
-        flags["drafter"] = "lookup"
-    elif isinstance(draft, Model):
-        is_named = isinstance(choice, str | os.PathLike) and choice != AUTO
-        flags["draft_model_name"] = choice if is_named else draft.name
-    flags |= {key: value for key, value in asdict(loading).items() if isinstance(value, str)}
-    usual = asdict(Options(seed=0))
-    return as_flags(
-        flags | {key: value for key, value in options.items() if value != usual.get(key)}
     )

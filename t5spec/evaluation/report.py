@@ -1,84 +1,17 @@
-"""A report as a table, and on disk. docs/evaluation.md describes the format."""
+"""A report on disk. docs/evaluation.md describes the format."""
 
 import json
-import re
-import shlex
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from t5spec.atomic import check_writable, write_atomically
 from t5spec.errors import T5SpecError, T5SpecWarning, first_line
 from t5spec.evaluation.advice import Run
+from t5spec.evaluation.summary import Report, as_markdown
 
 FORMAT_VERSION = 1
-
-Report = dict[str, Any]
-
-
-def _with_interval(run: Run, key: str, interval: str, form: str) -> str:
-    low, high = run[interval]
-    return f"{run[key]:{form}}" + ("" if low == high else f" ({low:{form}} to {high:{form}})")
-
-
-def _optional(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
-
-
-_COLUMNS: dict[str, Callable[[Run], str]] = {
-    "run": lambda run: run["name"],
-    "BLEU": lambda run: f"{run['bleu']:.2f}",
-    "BLEU change": lambda run: _with_interval(run, "bleu_difference", "bleu_interval", "+.2f"),
-    "chrF": lambda run: f"{run['chrf']:.2f}",
-    "chrF change": lambda run: _with_interval(run, "chrf_difference", "chrf_interval", "+.2f"),
-    "identical": lambda run: f"{run['identical']:.1%}",
-    "accepted": lambda run: _optional(run["acceptance_rate"], ".0%"),
-    "tokens/pass": lambda run: f"{run['tokens_per_step']:.2f}",
-    "tokens/s": lambda run: f"{run['tokens_per_second']:.1f}",
-    "median s": lambda run: f"{run['latency_median']:.3f}",
-    "p95 s": lambda run: f"{run['latency_p95']:.3f}",
-    "speed-up": lambda run: (
-        _with_interval(run, "speedup", "speedup_interval", ".2f") + " slower" * (run["speedup"] < 1)
-    ),
-    "predicted": lambda run: _optional(run["predicted_speedup"], ".2f"),
-}
-_QUALITY_COLUMNS = 6
-
-
-def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned, so that it reads well on a terminal too. The first row is the header."""
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
-
-
-def summary(report: Report, quote: Callable[[str], str] = str) -> str:
-    rows = [list(_COLUMNS), *([cell(run) for cell in _COLUMNS.values()] for run in report["runs"])]
-    data, settings, advice = report["data"], report["settings"], report["recommendation"]
-    hardware, draft = report["hardware"], settings["draft_model"]
-    models = quote(settings["model"]) + (f" with {quote(draft)}" if draft else "")
-    paragraphs = [
-        f"{models} on {data['n_texts']} texts of {quote(data['name'])}, "
-        f"{settings['batch_size']} at a time.\n"
-        f"{hardware['processor']}, {hardware['threads']} threads, {hardware['backend']}. "
-        "Intervals are 95%.",
-        markdown_table([row[:_QUALITY_COLUMNS] for row in rows]),
-        markdown_table([row[:1] + row[_QUALITY_COLUMNS:] for row in rows]),
-        f"BLEU: {report['signatures']['bleu']}\nchrF: {report['signatures']['chrf']}",
-        f"Fastest within {settings['max_bleu_drop']:g} BLEU of the target: {quote(advice['flags'])}"
-        + "".join(f"\nCaution: {caution}." for caution in advice["cautions"]),
-    ]
-    if not report["complete"]:
-        paragraphs.append("The sweep is unfinished. The same command goes on with it.")
-    return "\n\n".join(paragraphs)
-
-
-def as_flags(settings: Mapping[str, Any]) -> str:
-    return "".join(
-        f"--{name.replace('_', '-')} {shlex.quote(str(value))} " for name, value in settings.items()
-    )
 
 
 class ReportFolder:
@@ -102,8 +35,7 @@ class ReportFolder:
     def save(self, report: Report, hypotheses: Mapping[str, Sequence[str]]) -> None:
         for name, lines in hypotheses.items():
             self._write(name, "".join(f"{line}\n" for line in lines))
-        text = re.sub(r"(?<![|\n])\n(?!\n)", "  \n", summary(report, _as_code))
-        self._write("report.md", f"# Evaluation\n\n{text}\n")
+        self._write("report.md", as_markdown(report))
         self._write("report.json", json.dumps(report, indent=2) + "\n")
 
     def plot(self, report: Report) -> None:
@@ -120,9 +52,3 @@ class ReportFolder:
     def _write(self, name: str, text: str) -> None:
         with write_atomically(self._path / name) as file:
             file.write(text.encode(errors="replace"))
-
-
-def _as_code(text: str) -> str:
-    """Keeps a name that holds markup as text."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {' '.join(text.splitlines())} {fence}"

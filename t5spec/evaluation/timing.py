@@ -13,7 +13,7 @@ from t5spec.evaluation.scores import as_line, interval
 from t5spec.progress import progress_bar
 from t5spec.text.pipeline import Translation
 
-_WARM_UP = "The committee will publish its report on the new railway line at the end of the year."
+WARM_UP = "The committee will publish its report on the new railway line at the end of the year."
 
 Translate = Callable[[Sequence[str]], list[Translation]]
 
@@ -31,7 +31,7 @@ def measure(
 ) -> list[Measurement]:
     """All translate each batch before any starts the next, and they take turns at going first."""
     for translate in contestants:
-        translate([_WARM_UP])
+        translate([WARM_UP])
     measurements = [Measurement() for _ in contestants]
     order = list(zip(contestants, measurements, strict=True))
     starts = range(0, len(texts), batch_size)

@@ -7,7 +7,7 @@ import warnings
 
 import mlx.core as mx
 
-from t5spec.errors import T5SpecError, T5SpecWarning
+from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.model.backend import Backend
 from t5spec.model.stock import StockBackend
 from t5spec.model.tuned import KernelsUnavailable, TunedBackend, load_kernels
@@ -39,7 +39,9 @@ def select_backend(device: str | None = None, dtype: str | None = None) -> Backe
 def set_threads(count: int) -> None:
     """Set how many threads the CPU kernels use, for the whole process."""
     if not isinstance(count, int) or not 1 <= count <= MAX_THREADS:
-        raise T5SpecError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {count!r}")
+        raise OptionError(
+            f"`threads` must be a whole number from 1 to {MAX_THREADS}, not {count!r}"
+        )
     try:
         load_kernels().set_thread_count(count)
     except KernelsUnavailable:

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from t5spec.decoding.options import check_whole
 from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
-from t5spec.server.engine import Order, Progress
+from t5spec.server.engine import Order, Update
 from t5spec.server.exchange import Fields, Service, event_stream, options_in, read_fields, texts_in
 from t5spec.text.pieces import joined
 from t5spec.text.pipeline import Translation
@@ -66,7 +66,7 @@ def routes(service: Service) -> APIRouter:
 
         async def messages() -> AsyncIterator[Fields | str]:
             async for event in events:
-                if isinstance(event, Progress):
+                if isinstance(event, Update):
                     yield head | {"choices": [_choice(event.position, joined(event.pieces))]}
                     continue
                 for index, each in enumerate(event):

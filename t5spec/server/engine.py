@@ -12,7 +12,7 @@ from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Document, Job, Pipeline, Translation
 
 
-class Progress(NamedTuple):
+class Update(NamedTuple):
     """The next pieces of the text at `position`."""
 
     position: int
@@ -20,7 +20,7 @@ class Progress(NamedTuple):
 
 
 # An order's last event is its translations, or the error that ended it.
-Event = Progress | list[Translation] | Exception
+Event = Update | list[Translation] | Exception
 
 
 @dataclass(eq=False)
@@ -89,12 +89,12 @@ class Engine:
             order.notify(error)
         else:
             if order.streams:
-                order.notify(Progress(0, []))  # tells that it was accepted
+                order.notify(Update(0, []))  # tells that it was accepted
 
     def _report(self, order: Order) -> None:
         for position, document in enumerate(order.documents if order.streams else ()):
             if pieces := document.read():
-                order.notify(Progress(position, pieces))
+                order.notify(Update(position, pieces))
         if not any(job.waiting or job.running for job in order.jobs.values()):
             self._close(order)
             order.notify([document.translation() for document in order.documents])

@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 
 from t5spec.errors import T5SpecError
-from t5spec.server.engine import Engine, Order, Progress
+from t5spec.server.engine import Engine, Order, Update
 from t5spec.text.languages import Languages, Task
 from t5spec.text.pipeline import Translation
 
@@ -22,7 +22,7 @@ MAX_TEXTS = 2000
 _BODY_SECONDS = 30
 
 Fields = dict[str, Any]
-Events = AsyncGenerator[Progress | list[Translation], None]
+Events = AsyncGenerator[Update | list[Translation], None]
 
 
 class Refusal(Exception):
@@ -62,7 +62,7 @@ class Service:
         watcher = asyncio.create_task(watch())
         self.engine.submit(order)
         try:
-            while isinstance(event := await mailbox.get(), Progress):
+            while isinstance(event := await mailbox.get(), Update):
                 yield event
             if isinstance(event, Exception):
                 raise event

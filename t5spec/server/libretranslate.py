@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from t5spec.errors import T5SpecError
-from t5spec.server.engine import Order, Progress
+from t5spec.server.engine import Order, Update
 from t5spec.server.exchange import Fields, Service, event_stream, options_in, read_fields, texts_in
 from t5spec.text.languages import language_name
 from t5spec.text.pipeline import Translation
@@ -46,7 +46,7 @@ def routes(service: Service) -> APIRouter:
 
         async def messages() -> AsyncIterator[Fields]:
             async for event in events:
-                if isinstance(event, Progress):
+                if isinstance(event, Update):
                     yield {"index": event.position, "pieces": [p._asdict() for p in event.pieces]}
                 else:
                     stats = [translation.stats.as_dict() for translation in event]

@@ -6,7 +6,7 @@ from functools import cache
 
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
-from t5spec.decoding.request import check_text
+from t5spec.decoding.prompts import check_prompt, check_text
 from t5spec.errors import OptionError, T5SpecError
 
 MAX_PREFIX_CHARACTERS = 500
@@ -76,9 +76,7 @@ class Languages:
         self, prompt: str, *, raw: bool = False, paragraphs: bool = False
     ) -> tuple[Task, str]:
         """The task that a whole prompt asks for, and its text. Only a translation isn't raw."""
-        check_text(prompt, "the prompt")
-        if not prompt.strip():
-            raise T5SpecError("the prompt is empty; give the model something to read")
+        check_prompt(prompt)
         if raw:
             return self.task(None, raw=True, paragraphs=paragraphs), prompt
         if self._prefix and prompt.startswith(self._prefix):

@@ -76,6 +76,11 @@ class Letters:
                 warnings.append(f"the model can't write a character of {shown!r}; {outcome}")
         return Repair(edits, warnings)
 
+    def spelling(self, word: str, plain: str) -> str:
+        """A loan word as the language spells it: with its accents, unless it drops them."""
+        shares = word_frequencies(self._language)
+        return plain if shares.get(_folded(plain), 0) > shares.get(_folded(word), 0) else word
+
     @cached_property
     def _words(self) -> str:
         """The words that may need repair, one to a line."""

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import regex
 
+from t5spec.text.letters import Letters
 from t5spec.text.pieces import GAP, Edit
-from t5spec.text.sentences import Source
 from t5spec.text.spans import Carries, Kind, Span
+from t5spec.text.splitting import Source
 
 # Each attempt at a sentence has its own style: how a marker is written, and how it may come back.
 # t5-small copies the first in 95% of news sentences, and the others fail on different ones.
@@ -45,8 +46,9 @@ class Restored(NamedTuple):
 class Masked:
     """A sentence as the model gets it."""
 
-    def __init__(self, source: Source, attempt: int, carries: Carries) -> None:
-        self._source, self._attempt, self._carries = source, attempt, carries
+    def __init__(self, source: Source, attempt: int, carries: Carries, letters: Letters) -> None:
+        self._source, self._attempt = source, attempt
+        self._carries, self._letters = carries, letters
         self._markers: list[_Marker] = []
         self._numbers = (n for n in count(1) if self._is_free(STYLES[attempt][1].format(n)))
         self._tag_names = iter(_TAG_NAMES if attempt == 0 else "")
@@ -100,7 +102,8 @@ class Masked:
         taken = any(m.written == written and m.original != word for m in self._markers)
         if not optional and (self._attempt or taken or not self._is_free(pattern)):
             return None
-        return _Marker(word, written, pattern, optional=optional)
+        spelled = self._letters.spelling(word, written) if optional else word
+        return _Marker(spelled, written, pattern, optional=optional)
 
     def restore(self, output: str) -> Restored:
         places = [self._places(marker, output) for marker in self._markers]

@@ -7,6 +7,8 @@ GAP = "\ufffd"  # stands for `<unk>` until it is repaired
 
 
 class Piece(NamedTuple):
+    """A part of a streamed translation. The texts of all its pieces join to the whole."""
+
     text: str
     from_draft: bool = False
     corrected: bool = False  # it replaces a drafted token that was rejected

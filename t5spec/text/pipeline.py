@@ -1,6 +1,7 @@
 """Feeds the sentences of many texts through one batch, and puts the texts together again."""
 
 from collections import OrderedDict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +9,15 @@ import regex
 
 from t5spec.decoding.batch import Batch
 from t5spec.decoding.decoder import SpeculativeDecoder
-from t5spec.decoding.request import check_text
+from t5spec.decoding.prompts import check_text
 from t5spec.decoding.results import FinishReason, Stats
 from t5spec.errors import T5SpecError
 from t5spec.text.languages import Task
 from t5spec.text.letters import letters_for, native_letters
 from t5spec.text.pieces import Piece, joined
 from t5spec.text.sentence import Sentence, Tools
-from t5spec.text.sentences import Source, split_text, unwrapped
 from t5spec.text.spans import find_spans, plain
+from t5spec.text.splitting import Source, split_text, unwrapped
 
 MAX_TEXT_CHARACTERS = 1_000_000
 _REMEMBERED_SENTENCES = 2048
@@ -179,6 +180,13 @@ class Pipeline:
         self._batch.step()
         for job in self._jobs:
             job.update()
+
+    def stream(self, document: Document) -> Iterator[Piece]:
+        """Step until `document` is done."""
+        yield from document.read()
+        while not document.is_done:
+            self.step()
+            yield from document.read()
 
     def _tools(self, task: Task) -> Tools:
         tokenizer = self._decoder.tokenizer

@@ -14,8 +14,8 @@ from t5spec.text.letters import Letters
 from t5spec.text.loops import LoopWatch
 from t5spec.text.markers import STYLES, Masked
 from t5spec.text.pieces import GAP, Edit, Piece, edited, joined
-from t5spec.text.sentences import Source
 from t5spec.text.spans import Carries
+from t5spec.text.splitting import Source
 
 # A translation has about as many tokens as its source.
 _SHORT_SHARE = 0.5
@@ -58,7 +58,8 @@ class Sentence:
         if task.raw:
             self.request = submit(task.prefix + self.source.text)
             return
-        self._masked = Masked(self.source, len(self._attempts), self._tools.carries)
+        carries, letters = self._tools.carries, self._tools.letters
+        self._masked = Masked(self.source, len(self._attempts), carries, letters)
         self.request = submit(task.prefix + self._masked.text)
         self._source_tokens = self.request.source[len(self._tools.tokenizer.encode(task.prefix)) :]
         self._watch = LoopWatch(self._source_tokens)
