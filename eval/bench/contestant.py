@@ -3,6 +3,7 @@
 Run as a script, so that a peer's start-up and memory include nothing of t5spec's.
 """
 
+import importlib
 import json
 import resource
 import sys
@@ -81,6 +82,8 @@ def peak_bytes() -> int:
 
 def main() -> None:
     task = json.load(sys.stdin)
+    for module in task.get("imports", ()):
+        importlib.import_module(module)
     decode: Decode = globals()[f"load_{task['library']}"](task)
     measured = {"loaded": time.time() - task["started"]}
     decode([task["warm_up"]], 1)

@@ -1,6 +1,7 @@
 """Us beside CTranslate2 and transformers: the same sentences and threads, in turns."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from importlib import metadata, util
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
+from unittest import mock
 
 from bench.setup import PREFIX, WARM_UP_PROMPT, Setup, note, prompts, rotated, show
 from t5spec import T5SpecError
@@ -71,6 +73,16 @@ def beams(setup: Setup) -> None:
     contestants.pop(INT8, None)
     figures = _compare(setup, contestants, [[p] for p in prompts(setup.latency_set)], beams=4)
     _show_ratio(figures, OURS, FLOAT32)
+
+
+def imports(setup: Setup) -> None:
+    """Libraries with threads of their own, imported before us and with their default settings."""
+    ours = _ours(setup)[OURS]
+    modules = [module for module in ("numpy", "torch") if util.find_spec(module)]
+    contestants = {OURS: ours} | {f"after {each}": ours | {"imports": [each]} for each in modules}
+    with mock.patch.dict(os.environ):
+        del os.environ["OPENBLAS_NUM_THREADS"]
+        _compare(setup, contestants, [[prompt] for prompt in prompts(setup.latency_set)])
 
 
 def startup(setup: Setup) -> None:
