@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 from unittest import mock
 
@@ -13,9 +14,16 @@ from t5spec.machine import usable_cpus
 LOCAL = "local"
 
 
+def check_installed() -> None:
+    """Without importing Ray, which has to wait for its settings."""
+    if not find_spec("ray"):
+        import_extra("ray", "ray", "translating on Ray")
+
+
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     """Gives the module `ray`. A local one stays on loopback, and contacts no other host."""
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # its failures reach us as errors
     if address == LOCAL:
         # Ray reads these when it is imported. The first keeps it on loopback on Linux too.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

@@ -11,7 +11,7 @@ from typing import Any
 
 from t5spec.checkpoint.load import fingerprint
 from t5spec.checkpoint.locate import locate
-from t5spec.cluster.connection import connected
+from t5spec.cluster.connection import check_installed, connected
 from t5spec.cluster.pool import translate_texts
 from t5spec.decoding.context import split_settings
 from t5spec.decoding.pair import AUTO, DraftChoice, Loading, is_name
@@ -29,6 +29,7 @@ class FolderJob:
     """Only the texts travel. This process reads and writes the files, so all else stays exact."""
 
     def __init__(self, folder: Path | None, output: Path | None, options: FileOptions) -> None:
+        check_installed()
         if folder is None or output is None or not folder.is_dir():
             raise OptionError("`ray` needs a folder of files as `input`, and a new one as `output`")
         if output.exists() and (not output.is_dir() or any(output.iterdir())):

@@ -86,13 +86,10 @@ def evaluate(
     }
     runs, baseline = folder.unfinished(report) if folder else ([], [])
     report["runs"] = runs
-    shared_flags = as_flags(
-        {"model_name": model if is_name(model) else large.name, "prefix": prefix}
-        | {"draft_model_name": draft_source if isinstance(draft, Model) else None}
-        | {"drafter": "lookup" if isinstance(draft, PromptLookup) else None}
-        | placement
-        | keywords
-    )
+    shared = {"model_name": model if is_name(model) else large.name, "prefix": prefix}
+    shared |= placement | keywords
+    drafting = {"draft_model_name": draft_source if isinstance(draft, Model) else None}
+    drafting |= {"drafter": "lookup" if isinstance(draft, PromptLookup) else None}
 
     for run_name, setting in sweep.items():
         if any(run["name"] == run_name for run in runs):
@@ -112,7 +109,8 @@ def evaluate(
         baseline = baseline or plain.hypotheses
         runs += [_run(n, sweep.get(n), each, plain, baseline, scorer) for n, each in fresh.items()]
         advice = recommend(runs, max_bleu_drop, len(texts))
-        report["recommendation"] = advice | {"flags": f"{shared_flags} {advice['flags']}"}
+        flags = as_flags(shared if advice["run"] == "target" else shared | drafting)
+        report["recommendation"] = advice | {"flags": f"{flags} {advice['flags']}"}
         report["complete"] = run_name == next(reversed(sweep))
         if folder:
             folder.save(report, {f"{n}.txt": each.hypotheses for n, each in fresh.items()})
