@@ -48,7 +48,7 @@ def create_app(service: Service, max_queue: int) -> FastAPI:
 
     app.include_router(libretranslate.routes(service))
     app.include_router(completions.routes(service))
-    app.add_middleware(Gate, max_queue)
+    app.add_middleware(Gate, max_queue=max_queue)
     return app
 
 
