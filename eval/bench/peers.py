@@ -50,9 +50,8 @@ def latency(setup: Setup) -> None:
     contestants["transformers"] = {"library": "transformers"}
     contestants["transformers assisted"] = {"library": "transformers", "draft": setup.draft}
     figures = _compare(setup, contestants, [[prompt] for prompt in prompts(setup.latency_set)])
-    for ours, theirs in ((OURS, "CTranslate2"), (OURS, FLOAT32), (OURS, PLAIN), (PLAIN, FLOAT32)):
-        _show_ratio(figures, ours, theirs)
-    _show_ratio(figures, OURS_INT8, "CTranslate2")
+    against_peer = [(OURS, "CTranslate2"), (OURS_INT8, "CTranslate2"), (OURS, FLOAT32)]
+    _show_ratios(figures, *against_peer, (PLAIN, FLOAT32), (OURS, PLAIN))
 
 
 def batch(setup: Setup) -> None:
@@ -64,15 +63,14 @@ def batch(setup: Setup) -> None:
         for best in sorted(trials, key=lambda each: -trials[each].speed)[:2]:
             contestants[best] = sized[best]
     figures = _compare(setup, contestants, work)
-    _show_ratio(figures, OURS, FLOAT32)
-    _show_ratio(figures, OURS_INT8, INT8)
+    _show_ratios(figures, (OURS, FLOAT32), (OURS_INT8, INT8))
 
 
 def beams(setup: Setup) -> None:
     contestants = {OURS: {"library": "t5spec"}} | _ctranslate2(setup)
     contestants.pop(INT8, None)
     figures = _compare(setup, contestants, [[p] for p in prompts(setup.latency_set)], beams=4)
-    _show_ratio(figures, OURS, FLOAT32)
+    _show_ratios(figures, (OURS, FLOAT32))
 
 
 def imports(setup: Setup) -> None:
@@ -193,11 +191,15 @@ def _row(name: str, own: Figures, reference: Figures) -> list[str]:
     ]
 
 
-def _show_ratio(figures: dict[str, Figures], ours: str, theirs: str) -> None:
-    """Against the fastest of those whose names start with `theirs`."""
-    if ours in figures and (rivals := [name for name in figures if name.startswith(theirs)]):
-        best = max(rivals, key=lambda name: figures[name].speed)
-        print(f"{ours} / {best}: {figures[ours].speed / figures[best].speed:.2f}x", flush=True)
+def _show_ratios(figures: dict[str, Figures], *pairs: tuple[str, str]) -> None:
+    """Each of ours against the fastest of those whose names start with its partner."""
+    ratios = {}
+    for ours, theirs in pairs:
+        if ours in figures and (rivals := [name for name in figures if name.startswith(theirs)]):
+            best = max(rivals, key=lambda name: figures[name].speed)
+            ratios[f"{ours} / {best}"] = figures[ours].speed / figures[best].speed
+    for names, ratio in ratios.items():
+        print(f"{names}: {ratio:.2f}x", flush=True)
 
 
 def _python(name: str, arguments: list[str], given: str = "") -> str:
