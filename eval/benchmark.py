@@ -20,6 +20,7 @@ SUITES = {
     "latency": peers.latency,
     "batch": peers.batch,
     "beams": peers.beams,
+    "batch-beams": peers.batch_beams,
     "limits": limits.run,
     "startup": peers.startup,
     "drafting": drafting.auto_against_fixed,
@@ -29,19 +30,20 @@ SUITES = {
     "imports": peers.imports,
     "graph": graph.run,
 }
-USUAL = ["latency", "batch", "beams", "limits"]
+USUAL = ["latency", "batch", "beams", "batch-beams", "limits"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: the first 4")
+    add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: the first 5")
     add("--source", type=Path, required=True, help="English sentences, such as NTREX's")
     add("--model-name", default="t5-large")
     add("--draft-model-name", default="t5-small")
     add("--rounds", type=int, default=3)
     add("--threads", type=int, default=usable_cpus())
     add("--skip", nargs="+", default=[], metavar="WORD", help="leave out contestants so named")
+    add("--against", metavar="COMMIT", help="install that commit apart, and time it in turns too")
     args = parser.parse_args()
     if unknown := set(args.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()}")

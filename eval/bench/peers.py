@@ -12,6 +12,7 @@ from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
 
+from bench.commit import python_for
 from bench.setup import PREFIX, WARM_UP_PROMPT, Setup, note, prompts, rotated, show
 from t5spec import T5SpecError
 from t5spec.checkpoint.cache import cache_folder, quantized_copy
@@ -21,7 +22,7 @@ Contestants = dict[str, dict[str, Any]]
 
 OURS, PLAIN, OURS_INT8 = "t5spec", "t5spec --regular-decode", "t5spec --quantize int8"
 FLOAT32, INT8 = "CTranslate2 float32", "CTranslate2 int8"
-_BATCH_SIZES = (16, 32, 64, 128)
+_BATCH_SIZES = (8, 16, 32, 64, 128)
 _ONE_PROMPT = f"{PREFIX}The ferry was cancelled."
 _TRANSFORMERS_JOB = """
 import sys
@@ -55,15 +56,9 @@ def latency(setup: Setup) -> None:
 
 
 def batch(setup: Setup) -> None:
-    work, contestants = [prompts(setup.batch_set)], _ours(setup)
-    for name, task in _ctranslate2(setup).items():
-        # One trial of each size, whose two best go into the rounds.
-        sized = {f"{name}, batches of {n}": task | {"batch_size": n} for n in _BATCH_SIZES}
-        trials = _measure(replace(setup, rounds=1), sized, work)
-        for best in sorted(trials, key=lambda each: -trials[each].speed)[:2]:
-            contestants[best] = sized[best]
-    figures = _compare(setup, contestants, work)
-    _show_ratios(figures, (OURS, FLOAT32), (OURS_INT8, INT8))
+    work = [prompts(setup.batch_set)]
+    contestants = _ours(setup) | _at_best_sizes(setup, _ctranslate2(setup), work)
+    _show_ratios(_compare(setup, contestants, work), (OURS, FLOAT32), (OURS_INT8, INT8))
 
 
 def beams(setup: Setup) -> None:
@@ -71,6 +66,28 @@ def beams(setup: Setup) -> None:
     contestants.pop(INT8, None)
     figures = _compare(setup, contestants, [[p] for p in prompts(setup.latency_set)], beams=4)
     _show_ratios(figures, (OURS, FLOAT32))
+
+
+def batch_beams(setup: Setup) -> None:
+    """The batch set with 4 beams, in int8."""
+    work = [prompts(setup.batch_set)]
+    peer = {name: task for name, task in _ctranslate2(setup).items() if name == INT8}
+    contestants = {OURS_INT8: _ours(setup)[OURS_INT8] | {"draft": None}}
+    contestants |= _at_best_sizes(setup, peer, work, beams=4)
+    _show_ratios(_compare(setup, contestants, work, beams=4), (OURS_INT8, INT8))
+
+
+def _at_best_sizes(
+    setup: Setup, peers: Contestants, batches: list[list[str]], beams: int = 1
+) -> Contestants:
+    """One trial of each batch size, whose two best go into the rounds."""
+    chosen = {}
+    for name, task in peers.items():
+        sized = {f"{name}, batches of {n}": task | {"batch_size": n} for n in _BATCH_SIZES}
+        trials = _measure(replace(setup, rounds=1), sized, batches, beams)
+        for best in sorted(trials, key=lambda each: -trials[each].speed)[:2]:
+            chosen[best] = sized[best]
+    return chosen
 
 
 def imports(setup: Setup) -> None:
@@ -87,13 +104,17 @@ def startup(setup: Setup) -> None:
     """One sentence, from the start of the process to its exit."""
     models = ["--model-name", setup.model, "--draft-model-name", setup.draft]
     commands = {OURS: ["-m", "t5spec", "translate", *models, "--prompt", _ONE_PROMPT]}
+    pythons = {}
+    if setup.against:
+        commands[earlier := _at_commit(OURS, setup.against)] = commands[OURS]
+        pythons[earlier] = python_for(setup.against)
     if util.find_spec("torch"):
         commands["transformers"] = ["-c", _TRANSFORMERS_JOB, setup.model, setup.draft, _ONE_PROMPT]
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     for turn in range(setup.rounds + 1):  # the first fills the disk's cache
         for name in rotated(list(commands), turn):
             started = time.perf_counter()
-            _python(name, commands[name])
+            _python(name, commands[name], python=pythons.get(name))
             seconds[name].append(time.perf_counter() - started)
     show(["", "start to exit, s"], [[n, f"{median(own[1:]):.2f}"] for n, own in seconds.items()])
 
@@ -142,7 +163,8 @@ def _measure(
         for name in rotated(names, turn):
             task = contestants[name] | shared | {"warm_up": WARM_UP_PROMPT, "started": time.time()}
             script = Path(__file__).with_name("contestant.py")
-            runs[name].append(json.loads(_python(name, ["-P", str(script)], json.dumps(task))))
+            measured = _python(name, [str(script)], json.dumps(task), task.get("python"))
+            runs[name].append(json.loads(measured))
             note(f"round {turn + 1}: {name} took {sum(runs[name][-1]['seconds']):.1f} s")
     return {name: _figures(own) for name, own in runs.items()}
 
@@ -150,6 +172,10 @@ def _measure(
 def _compare(
     setup: Setup, contestants: Contestants, batches: list[list[str]], beams: int = 1
 ) -> dict[str, Figures]:
+    ours = [name for name, task in contestants.items() if task["library"] == "t5spec"]
+    earlier = {name: _at_commit(name, setup.against) for name in ours if setup.against}
+    for name, other in earlier.items():
+        contestants[other] = contestants[name] | {"python": python_for(str(setup.against))}
     figures = _measure(setup, contestants, batches, beams)
     names = list(figures)
     float32 = (
@@ -173,7 +199,20 @@ def _compare(
     )
     libraries = sorted({"mlx", *(contestants[name]["library"] for name in names)} - {"t5spec"})
     print(", ".join(f"{name} {metadata.version(name)}" for name in libraries))
+    for name, other in earlier.items():
+        if name in figures and other in figures:
+            now, then = figures[name], figures[other]
+            print(f"{name} / {other}: {now.speed / then.speed:.2f}x, {_equal(now, then)} equal")
     return figures
+
+
+def _at_commit(name: str, commit: str) -> str:
+    return f"{commit}: {name}"
+
+
+def _equal(own: Figures, other: Figures) -> str:
+    pairs = zip(own.tokens, other.tokens, strict=True)
+    return f"{sum(ours == theirs for ours, theirs in pairs)}/{len(own.tokens)}"
 
 
 def _figures(runs: list[dict[str, Any]]) -> Figures:
@@ -183,11 +222,10 @@ def _figures(runs: list[dict[str, Any]]) -> Figures:
 
 
 def _row(name: str, own: Figures, reference: Figures) -> list[str]:
-    equal = sum(ours == theirs for ours, theirs in zip(own.tokens, reference.tokens, strict=True))
     return [
         *(name, f"{own.speed:.1f}", f"{min(own.speeds):.1f}-{max(own.speeds):.1f}"),
         *(f"{own.memory / 1e9:.2f}", f"{own.loaded:.1f}", f"{own.first_token:.1f}"),
-        f"{equal}/{len(own.tokens)}",
+        _equal(own, reference),
     ]
 
 
@@ -202,8 +240,10 @@ def _show_ratios(figures: dict[str, Figures], *pairs: tuple[str, str]) -> None:
         print(f"{names}: {ratio:.2f}x", flush=True)
 
 
-def _python(name: str, arguments: list[str], given: str = "") -> str:
-    done = subprocess.run([sys.executable, *arguments], input=given, capture_output=True, text=True)
+def _python(name: str, arguments: list[str], given: str = "", python: str | None = None) -> str:
+    # With -P, the checkout's package doesn't hide that of another commit.
+    command = [python or sys.executable, "-P", *arguments]
+    done = subprocess.run(command, input=given, capture_output=True, text=True)
     if done.returncode:
         raise T5SpecError(f"{name} failed with {done.returncode}:\n{done.stderr[-2000:]}")
     return done.stdout

@@ -26,12 +26,14 @@ class Setup:
     rounds: int
     threads: int
     skip: list[str]
+    against: str | None
 
     @classmethod
     def from_arguments(cls, args: argparse.Namespace) -> "Setup":
         lines = map(without_end, TextFile(str(args.source), args.source).lines())
         models = args.model_name, args.draft_model_name
-        return cls(list(filter(None, lines)), *models, args.rounds, args.threads, args.skip)
+        choices = args.rounds, args.threads, args.skip, args.against
+        return cls(list(filter(None, lines)), *models, *choices)
 
     @property
     def latency_set(self) -> list[str]:
