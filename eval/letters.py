@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from t5spec.checkpoint.locate import describe
-from t5spec.text.letters import letters_for, native_letters
+from t5spec.text.letters import Letters, native_letters
 from t5spec.text.pieces import GAP, Piece, edited, joined
 
 
@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("reference", type=Path)
     args = parser.parse_args()
     tokenizer = describe("t5-small").tokenizer
-    letters = letters_for(args.language, tokenizer)
+    letters = Letters(args.language, tokenizer.carries)
     lost = {c for c in native_letters(args.language) | set("‚ëÏË") if not tokenizer.carries(c)}
     wanted, missed = Counter[str](), Counter[str]()
     lines = (path.read_text("utf-8").splitlines() for path in (args.source, args.reference))

@@ -45,8 +45,11 @@ void attend_head(const Isa& isa, const Layout& layout, const Attention& attentio
 }  // namespace
 
 Layout::Layout(const std::vector<int>& query_counts, std::vector<std::vector<int>> slots,
-               bool causal, int window)
-    : key_slots(std::move(slots)), causal(causal), window(window) {
+               bool causal, int window, std::optional<int> first_query)
+    : key_slots(std::move(slots)), causal(causal), window(window), first_query(first_query) {
+  if (first_query && (*first_query < 0 || causal || key_slots.size() != 1)) {
+    throw std::invalid_argument("a layout can skip queries only in one sequence that isn't causal");
+  }
   if (query_counts.size() != key_slots.size() || window < 0 || (window && !causal)) {
     throw std::invalid_argument("a layout needs keys for each sequence, and a causal window");
   }
@@ -58,9 +61,10 @@ Layout::Layout(const std::vector<int>& query_counts, std::vector<std::vector<int
     const auto [lowest, highest] = std::ranges::minmax(key_slots[sequence]);
     if (lowest < 0) throw std::invalid_argument("a slot can't be negative");
     slot_count = std::max(slot_count, highest + 1);
+    const int position = first_query.value_or(keys - count);
     for (int i = 0; i < count; i += kQueriesPerTask) {
       queries.push_back(
-          {int(sequence), row_count + i, std::min(kQueriesPerTask, count - i), keys - count + i});
+          {int(sequence), row_count + i, std::min(kQueriesPerTask, count - i), position + i});
     }
     row_count += count;
   }

@@ -1,6 +1,7 @@
 // Attention over sequences of different lengths, with no padding.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "isa.h"
@@ -10,7 +11,7 @@ namespace t5spec {
 // Which keys each query sees. The Python class `Layout` describes the arguments.
 struct Layout {
   Layout(const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots, bool causal,
-         int window);
+         int window, std::optional<int> first_query = {});
 
   // A few successive queries of one sequence: the unit of work, for each head.
   struct Queries {
@@ -22,6 +23,7 @@ struct Layout {
   std::vector<Queries> queries;
   bool causal;
   int window;  // 0 for none
+  std::optional<int> first_query;
   int row_count = 0, slot_count = 0;
 };
 

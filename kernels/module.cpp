@@ -96,10 +96,14 @@ NB_MODULE(native, m) {
   m.def("matrix",
         [](const Isa& isa, const std::vector<HostMatrix>& parts, const std::vector<Scales>& scales,
            bool gated, bool sparse) { return MatrixRef{pack(isa, parts, scales, gated, sparse)}; });
-  m.def("layout", [](const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots,
-                     bool causal, int window) {
-    return LayoutRef{std::make_shared<Layout>(query_counts, std::move(key_slots), causal, window)};
-  });
+  m.def(
+      "layout",
+      [](const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots, bool causal,
+         int window, std::optional<int> first_query) {
+        return LayoutRef{std::make_shared<Layout>(query_counts, std::move(key_slots), causal,
+                                                  window, first_query)};
+      },
+      "query_counts"_a, "key_slots"_a, "causal"_a, "window"_a, "first_query"_a.none());
   m.def("slots", [](std::vector<int> slots) {
     return SlotsRef{std::make_shared<std::vector<int>>(std::move(slots))};
   });

@@ -33,6 +33,25 @@ int add_input(std::vector<mx::array>& inputs, const MaybeArray& input) {
   return inputs.size() - 1;
 }
 
+// The indices of the `count` highest scores, highest first. Of equal ones, the earlier wins.
+std::vector<int> highest(const float* scores, int size, int count) {
+  std::vector<int> best;
+  const auto enter = [&](int index) {
+    const auto is_lower = [&](int other) { return scores[other] < scores[index]; };
+    best.insert(std::ranges::find_if(best, is_lower), index);
+  };
+  for (int index = 0; index < count; ++index) enter(index);
+  float lowest = scores[best.back()];
+  for (int index = count; index < size; ++index) {
+    if (scores[index] > lowest) [[unlikely]] {
+      enter(index);
+      best.pop_back();
+      lowest = scores[best.back()];
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 mx::array take(const mx::array& table, std::vector<int> rows) {
@@ -112,13 +131,14 @@ mx::array store(const mx::array& cache, const mx::array& projected,
 
 mx::array attend(const Isa& isa, const mx::array& projected, const MaybeArray& cache,
                  std::shared_ptr<Layout> layout, int heads, const MaybeArray& bias) {
-  require(is_float(projected, 2) && projected.shape(0) == layout->row_count && heads > 0,
+  const int skipped = layout->first_query.value_or(0);
+  require(is_float(projected, 2) && projected.shape(0) >= skipped + layout->row_count && heads > 0,
           "attend needs a float32 row for each query");
   require(!cache || (is_float(*cache, 3) && cache->shape(0) == 2 * heads),
           "attend needs float32 keys and values for each head");
   const size_t width = projected.shape(1);
   const size_t size = cache ? cache->shape(2) : width / (3 * heads);
-  const size_t capacity = cache ? cache->shape(1) : layout->row_count;
+  const size_t capacity = cache ? cache->shape(1) : projected.shape(0);
   require(size > 0 && width >= heads * size, "attend needs a query for each head");
   require(size_t(layout->slot_count) <= capacity, "attend got a slot that is out of range");
   require(!bias || (is_float(*bias, 2) && bias->shape(0) == heads && bias->shape(1) % 2 == 1),
@@ -131,24 +151,26 @@ mx::array attend(const Isa& isa, const mx::array& projected, const MaybeArray& c
     const KeysValues memory = cache_at ? KeysValues{floats(in[cache_at]), capacity * size, size}
                                        : KeysValues{floats(in[0]) + heads * size, size, width};
     run_attention(isa, *layout,
-                  {floats(in[0]), width, memory, heads, int(size),
+                  {floats(in[0]) + skipped * width, width, memory, heads, int(size),
                    bias_at ? floats(in[bias_at]) : nullptr, reach, out});
   });
 }
 
-mx::array rank(const Isa& isa, const mx::array& logits, std::vector<int> candidates) {
+mx::array rank(const Isa& isa, const mx::array& logits, std::vector<int> candidates, int count) {
   require(is_float(logits, 2) && size_t(logits.shape(0)) == candidates.size(),
           "rank needs float32 logits and a candidate for each row");
   const int rows = logits.shape(0), size = logits.shape(1);
   require(all_below(candidates, size), "rank got a candidate that is out of range");
+  require(count > 0 && count <= size, "rank can't give more tokens than there are");
   require(size <= 1 << 24, "rank returns tokens as float32, which is exact up to 2^24");
-  return defer("Rank", {3, rows}, {logits}, [=, &isa](void* const* in, float* out) {
+  return defer("Rank", {rows, 2 * count + 1}, {logits}, [=, &isa](void* const* in, float* out) {
     parallel_for(rows, [&](int row) {
       const float* scores = floats(in[0]) + size_t(row) * size;
       const Peak peak = isa.peak(scores, size);
-      out[row] = peak.index;
-      out[rows + row] = -peak.log_sum;
-      out[2 * rows + row] = scores[candidates[row]] - peak.value - peak.log_sum;
+      const auto logprob = [&](int token) { return scores[token] - peak.value - peak.log_sum; };
+      const auto best = count == 1 ? std::vector{peak.index} : highest(scores, size, count);
+      float* own = std::ranges::copy(best, out + size_t(row) * (2 * count + 1)).out;
+      *std::ranges::transform(best, own, logprob).out = logprob(candidates[row]);
     });
   });
 }

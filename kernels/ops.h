@@ -27,7 +27,7 @@ mx::array store(const mx::array& cache, const mx::array& projected,
 mx::array attend(const Isa& isa, const mx::array& projected, const MaybeArray& cache,
                  std::shared_ptr<Layout> layout, int heads, const MaybeArray& bias);
 
-// For each row: the best token, its log-probability, and that of the row's candidate.
-mx::array rank(const Isa& isa, const mx::array& logits, std::vector<int> candidates);
+// For each row: its `count` best tokens, their log-probabilities, and that of its candidate.
+mx::array rank(const Isa& isa, const mx::array& logits, std::vector<int> candidates, int count);
 
 }  // namespace t5spec

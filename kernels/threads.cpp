@@ -1,5 +1,7 @@
 #include "threads.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -31,23 +33,18 @@ void spin_until(Done done) {
 
 class Pool {
  public:
+  explicit Pool(int size) : size_(size) {}
+
   int size() const { return size_; }
 
   void resize(int size) {
     std::lock_guard turn(turn_);
-    if (size == size_) return;
-    stopping_ = true;
-    announce();
-    for (std::thread& worker : workers_) worker.join();
-    workers_.clear();
-    stopping_ = false;
-    shares_ = std::vector<Share>(size);
-    for (int id = 1; id < size; ++id) workers_.emplace_back([this, id] { serve(id); });
     size_ = size;
   }
 
   void run(int count, void (*call)(const void*, int), const void* task) {
     std::lock_guard turn(turn_);
+    if (int(shares_.size()) != size_) replace_workers();
     call_ = call;
     task_ = task;
     const int64_t threads = shares_.size();
@@ -68,6 +65,16 @@ class Pool {
     std::atomic<int> next{0};
     int end = 0;
   };
+
+  void replace_workers() {
+    stopping_ = true;
+    announce();
+    for (std::thread& worker : workers_) worker.join();
+    workers_.clear();
+    stopping_ = false;
+    shares_ = std::vector<Share>(size_);
+    for (int id = 1; id < size_; ++id) workers_.emplace_back([this, id] { serve(id); });
+  }
 
   void announce() {
     ++generation_;
@@ -112,7 +119,7 @@ class Pool {
   std::vector<Share> shares_ = std::vector<Share>(1);
   void (*call_)(const void*, int) = nullptr;
   const void* task_ = nullptr;
-  std::atomic<int> size_{1}, inside_{0}, sleepers_{0};
+  std::atomic<int> size_, inside_{0}, sleepers_{0};
   std::atomic<bool> open_{false}, stopping_{false};
   std::atomic<uint64_t> generation_{0};
   std::mutex sleep_;
@@ -121,7 +128,11 @@ class Pool {
 
 // Never destroyed: MLX's own threads may still run a kernel while the process exits.
 Pool& pool() {
-  static Pool* const instance = new Pool;
+  static Pool* instance = [] {
+    // A fork leaves the workers behind, perhaps with a lock, so the child gets a new pool.
+    pthread_atfork(nullptr, nullptr, [] { instance = new Pool(instance->size()); });
+    return new Pool(1);
+  }();
   return *instance;
 }
 

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from t5spec.checkpoint.load import load_model as load_model
     from t5spec.cluster.worker import RayTranslator as RayTranslator
     from t5spec.decoding.decoder import SpeculativeDecoder as SpeculativeDecoder
-    from t5spec.decoding.drafters import Drafter as Drafter
-    from t5spec.decoding.drafters import PromptLookup as PromptLookup
+    from t5spec.decoding.drafting.drafters import Drafter as Drafter
+    from t5spec.decoding.drafting.drafters import PromptLookup as PromptLookup
     from t5spec.decoding.results import Chunk as Chunk
     from t5spec.decoding.results import Result as Result
     from t5spec.decoding.results import Stats as Stats
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from t5spec.evaluation.evaluate import evaluate as evaluate
     from t5spec.model.devices import set_threads as set_threads
     from t5spec.text.pieces import Piece as Piece
-    from t5spec.text.pipeline import Translation as Translation
+    from t5spec.text.translation import Translation as Translation
     from t5spec.translator import Translator as Translator
 
 __version__ = "0.1.0"
@@ -27,17 +27,17 @@ __version__ = "0.1.0"
 # Each is imported on first use, so that a program pays only for what it needs.
 _EXPORTS = {
     "Chunk": "decoding.results",
-    "Drafter": "decoding.drafters",
+    "Drafter": "decoding.drafting.drafters",
     "Model": "checkpoint.load",
     "Piece": "text.pieces",
-    "PromptLookup": "decoding.drafters",
+    "PromptLookup": "decoding.drafting.drafters",
     "RayTranslator": "cluster.worker",
     "Result": "decoding.results",
     "SpeculativeDecoder": "decoding.decoder",
     "Stats": "decoding.results",
     "T5SpecError": "errors",
     "T5SpecWarning": "errors",
-    "Translation": "text.pipeline",
+    "Translation": "text.translation",
     "Translator": "translator",
     "convert": "checkpoint.convert",
     "evaluate": "evaluation.evaluate",

@@ -1,6 +1,8 @@
 """What t5spec raises and warns with."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -14,6 +16,16 @@ class OptionError(T5SpecError):
 
 class T5SpecWarning(UserWarning):
     """Something works, but not as well as it could."""
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Says which of many inputs an error is about."""
+    try:
+        yield
+    except T5SpecError as error:
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

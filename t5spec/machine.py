@@ -25,7 +25,11 @@ def usable_memory() -> int:
     """The bytes that this process could still get, swap included, within its container's limit."""
     fields = {line.split(":")[0]: line.split()[1] for line in _read(Path("/proc/meminfo"))}
     if "MemAvailable" not in fields:
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        import psutil
+
+        # macOS compresses or swaps all that isn't wired, so only that is out of reach.
+        memory = psutil.virtual_memory()
+        return int(memory.total - getattr(memory, "wired", 0))
     files = [folder / "memory.max" for folder in _own_cgroups()]
     files.append(_CGROUP / "memory/memory.limit_in_bytes")
     limits = [limit for file in files for limit in _numbers(file)]

@@ -1,17 +1,32 @@
-"""The library's way to translate text."""
+"""The one door to translating: for the library, the command line, the server and Ray."""
 
+import os
 from collections.abc import Iterable, Iterator
-from typing import Any, overload
+from contextlib import closing
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO, overload
 
 from t5spec.checkpoint.load import Model, describe_model
 from t5spec.checkpoint.locate import ModelName
-from t5spec.decoding.context import split_settings
 from t5spec.decoding.decoder import SpeculativeDecoder
+from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
-from t5spec.errors import T5SpecError
-from t5spec.text.languages import Languages
+from t5spec.decoding.prompts import Vocabulary, each_of
+from t5spec.errors import OptionError, T5SpecError, naming
+from t5spec.files.base import FileOptions, default_output_column
+from t5spec.files.inputs import Input, check_output, open_file
+from t5spec.files.job import FileJob
+from t5spec.files.progress import FileResult, Observer, Recorder
+from t5spec.text.document import Document
+from t5spec.text.languages import Languages, Task
 from t5spec.text.pieces import Piece
-from t5spec.text.pipeline import Pipeline, Translation
+from t5spec.text.pipeline import Client, Pipeline
+from t5spec.text.preparing import Prepared, check, prepare
+from t5spec.text.translation import Translation
+
+PathName = str | os.PathLike[str]
 
 
 class Translator:
@@ -21,6 +36,8 @@ class Translator:
     `prefix` is what a fine-tuned model's prompts start with. `device`, `dtype`, `quantize` and
     `progress` are `load_model`'s, and `options` are `SpeculativeDecoder`'s.
     """
+
+    _loads_at_once = True
 
     def __init__(
         self,
@@ -37,14 +54,23 @@ class Translator:
     ) -> None:
         if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
             draft_model = None  # beam search doesn't draft
-        loading = Loading(device, draft_device, dtype, quantize, progress)
-        self.decoder = SpeculativeDecoder(*load_pair(model, draft_model, loading), **options)
-        self._languages = Languages(describe_model(self.decoder.model), prefix)
+        self._models, self._options = (model, draft_model), options
+        self._loading = Loading(device, draft_device, dtype, quantize, progress)
+        description = describe_model(model)
+        self._vocabulary = Vocabulary(description.tokenizer, description.config)
+        self.tasks = Languages(description, prefix)
+        if self._loads_at_once:
+            _ = self.decoder
+
+    @cached_property
+    def decoder(self) -> SpeculativeDecoder:
+        models = load_pair(*self._models, self._loading)
+        return SpeculativeDecoder(*models, self._vocabulary.tokenizer, **self._options)
 
     @property
     def languages(self) -> dict[str, tuple[str, ...]]:
         """For each source language that the model's family knows, the codes of its targets."""
-        return dict(self._languages.pairs)
+        return dict(self.tasks.pairs)
 
     @overload
     def translate(
@@ -76,15 +102,30 @@ class Translator:
         """
         if isinstance(text, bytes) or not isinstance(text, Iterable):
             raise T5SpecError(f"the text must be a string or a list, not {type(text).__name__}")
-        pipeline = Pipeline(self.decoder)
-        task = self._languages.task(target, source, raw=raw, paragraphs=paragraphs)
-        job = pipeline.open(task, **options)
-        documents = [job.add(each) for each in ([text] if isinstance(text, str) else text)]
-        job.start_longest_first()
-        while job.waiting or job.running:
-            pipeline.step()
-        translations = [document.translation() for document in documents]
+        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        client = (pipeline := self.pipeline()).open(**options)
+        if isinstance(text, str):
+            documents = [client.add(self.prepare(text, task))]
+        else:
+            documents = list(self._added(client, each_of(text, "the texts"), task))
+        client.start_longest_first()
+        translations = list(_translations(pipeline, documents))
         return translations[0] if isinstance(text, str) else translations
+
+    def translate_iter(
+        self,
+        texts: Iterable[str],
+        target: str | None = None,
+        source: str | None = None,
+        *,
+        raw: bool = False,
+        paragraphs: bool = False,
+        **options: Any,
+    ) -> Iterator[Translation]:
+        """Like `translate`, but takes each text only when the batch has room for it."""
+        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        client = (pipeline := self.pipeline()).open(**options)
+        return _translations(pipeline, self._added(client, each_of(texts, "the texts"), task))
 
     def stream(
         self,
@@ -97,6 +138,92 @@ class Translator:
         **options: Any,
     ) -> Iterator[Piece]:
         """Yield the translation as it is settled: pieces with `text`, `from_draft`, `corrected`."""
-        pipeline = Pipeline(self.decoder)
-        task = self._languages.task(target, source, raw=raw, paragraphs=paragraphs)
-        return pipeline.stream(pipeline.open(task, **options).add(text))
+        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        return self.begin(text, task, **options)[0]
+
+    def translate_file(
+        self,
+        input: PathName,
+        output: PathName,
+        target: str | None = None,
+        source: str | None = None,
+        *,
+        raw: bool = False,
+        paragraphs: bool = False,
+        **options: Any,
+    ) -> FileResult:
+        """Write a file's translation, whole or not at all. Called again, it goes on where it was.
+
+        It also takes `column`, `output_column`, `format`, `encoding`, `delimiter` and `no_header`.
+        """
+        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        given = {f.name: options.pop(f.name) for f in fields(FileOptions) if f.name in options}
+        given["output_column"] = given.get("output_column") or default_output_column(task.target)
+        reading = FileOptions(**given, paragraphs=paragraphs)
+        input_path, output_path = _path(input, "input"), _path(output, "output")
+        check_output(output_path, input_path)
+        with (
+            open_file(input_path, reading, output_path, spool=True) as opened,
+            closing(Recorder(shows_progress=self._loading.progress)) as recorder,
+        ):
+            self.translate_input(opened, output_path, task, recorder, **options)
+        return recorder.result
+
+    # The rest is for the command line, the server and Ray, which know their `Task` already.
+
+    def check(self, text: str, task: Task) -> None:
+        check(text, task, self._vocabulary)
+
+    def prepare(self, text: str, task: Task) -> Prepared:
+        return prepare(text, task, self._vocabulary)
+
+    def pipeline(self, *, shared: bool = False) -> Pipeline:
+        """For driving the texts of many clients at once."""
+        return Pipeline(self.decoder, shared=shared)
+
+    def begin(self, text: str, task: Task, **options: Any) -> tuple[Iterator[Piece], Document]:
+        """The document has its translation once all the pieces have been read."""
+        prepared = self.prepare(text, task)
+        document = (pipeline := self.pipeline()).open(**options).add(prepared)
+        return pipeline.pieces(document), document
+
+    def translate_input(
+        self,
+        input: Input,
+        output: Path | BinaryIO,
+        task: Task,
+        observer: Observer,
+        *,
+        as_json: bool = False,
+        **options: Any,
+    ) -> None:
+        chosen = split_settings(**self._options | options)[0]
+        if chosen.output_prefix:
+            raise OptionError("`output_prefix` can begin only one sentence, not a whole file")
+        if chosen.num_alternatives and not as_json:
+            raise OptionError("a file has no place for `num_alternatives`, except with `json`")
+        count = input.count(lambda text: self.check(text, task))  # before any model loads
+        job = FileJob(self.decoder, input, task, options, observer, as_json=as_json)
+        job.run(output, count)
+
+    def _added(self, client: Client, texts: Iterator[str], task: Task) -> Iterator[Document]:
+        for index, text in enumerate(texts):
+            with naming(f"at index {index}"):
+                prepared = self.prepare(text, task)
+            yield client.add(prepared)
+
+
+class DeferredTranslator(Translator):
+    """Loads its models at their first use, so that a mistake in the input is found before that."""
+
+    _loads_at_once = False
+
+
+def _translations(pipeline: Pipeline, documents: Iterable[Document]) -> Iterator[Translation]:
+    return (each for _, each in pipeline.translations(enumerate(documents)) if each)
+
+
+def _path(name: object, what: str) -> Path:
+    if not isinstance(name, str | os.PathLike) or not os.fspath(name):
+        raise T5SpecError(f"the {what} must be a file's path, not {name!r:.40}")
+    return Path(name).expanduser()

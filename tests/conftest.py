@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import mlx.core as mx
 import pytest
 import tiny
 from hypothesis import settings
 
 from t5spec import Translator, load_model
 from t5spec.cli import main
+from t5spec.model.devices import COMPUTE_TYPES
+from t5spec.model.stock import StockBackend
+from t5spec.model.streams import has_gpu
 
+os.environ.setdefault("MLX_ENABLE_TF32", "0")  # MLX reads it once, whichever test comes first
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
@@ -26,17 +31,30 @@ ON_LINUX = sys.platform == "linux"
 linux_only = pytest.mark.skipif(not ON_LINUX, reason="the tuned kernels are for Linux")
 
 
+GPU_TYPES = {"gpu": "float32", "gpu-bfloat16": "bfloat16"}
+
+
 @functools.cache
 def load(name, backend="tuned", **keywords):
+    """A GPU's backends use a real one if there is any, and otherwise the CPU in a GPU's way."""
+    if backend in GPU_TYPES and has_gpu():
+        return load_model(name, device="gpu", dtype=GPU_TYPES[backend], **keywords)
+    if backend in GPU_TYPES:
+        ops = StockBackend(mx.Device(mx.cpu), COMPUTE_TYPES[GPU_TYPES[backend]], as_gpu=True)
+        with mock.patch("t5spec.checkpoint.load.select_backend", return_value=ops):
+            return load_model(name, **keywords)
     with mock.patch.dict(os.environ, T5SPEC_BACKEND=backend):
         model = load_model(name, device="cpu", **keywords)
     assert model.backend == ("cpu-stock" if backend == "stock" or not ON_LINUX else "cpu-tuned")
     return model
 
 
-@pytest.fixture(params=["tuned", "stock"])
+@pytest.fixture(params=["tuned", "stock", "gpu"])
 def backend(request):
     return request.param
+
+
+with_bfloat16 = pytest.mark.parametrize("backend", ["tuned", "stock", *GPU_TYPES])
 
 
 @pytest.fixture(scope="session")

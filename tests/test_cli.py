@@ -36,7 +36,9 @@ def test_the_root_script_translates_and_imports_nothing_heavy():
 def test_json_holds_the_documented_fields(cli):
     draft = ["--draft-model-name", "t5-small", "--num-draft", 3]
     fields = json.loads(cli("translate", *SMALL, *draft, "--prompt", PROMPT, "--json").out)
-    assert fields.keys() == {"text", "tokens", "finish_reason", "warnings", "stats", "backend"}
+    assert " ".join(fields) == (
+        "text warnings stats tokens finish_reason logprobs score alternatives backend"
+    )
     assert fields["stats"]["n_accepted"] == fields["stats"]["n_draft"] > 0
     assert (fields["tokens"][-1], fields["finish_reason"]) == (1, "stop")
 

@@ -12,12 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from t5spec.model.backend import Layout, Norm
+from t5spec.model.config import T5Config
 from t5spec.model.quantize import as_floats, quantize
+from t5spec.model.slots import History
 from t5spec.model.stock import StockBackend
 from t5spec.model.tensors import BFLOAT16, cast, to_mlx
 from t5spec.model.tuned import TunedBackend, load_kernels
 
 STOCK = StockBackend(mx.Device(mx.cpu), mx.float32)
+AS_GPU = StockBackend(mx.Device(mx.cpu), mx.float32, as_gpu=True)
 ISAS = load_kernels().supported_isas() if ON_LINUX else []
 pytestmark = linux_only
 each_isa = pytest.mark.parametrize(
@@ -79,52 +82,67 @@ def test_sparse_linear(ops, random, kind, count, depth, outputs, density):
 @each_isa
 @given(
     seeds,
-    st.lists(st.tuples(st.integers(1, 40), st.integers(0, 40)), min_size=1, max_size=3),
+    st.lists(st.tuples(st.integers(1, 40), st.sampled_from([9, 900])), min_size=1, max_size=3),
     st.integers(1, 3),
     st.sampled_from([1, 5, 24, 64, 128, 150]),
-    st.sampled_from([(False, None), (True, None), (True, 1), (True, 7)]),
-    st.booleans(),
+    st.sampled_from([None, 1, 7]),
+    st.sampled_from([STOCK, AS_GPU]),
 )
-def test_attention_over_a_cache(ops, random, sequences, heads, size, visibility, biased):
-    counts = [count for count, _ in sequences]
-    order = iter(random.permutation(256).tolist())
-    key_slots = [[next(order) for _ in range(count + past)] for count, past in sequences]
-    slots = [slot for own in key_slots for slot in own]
-    memory = mx.array(normal(random, len(slots), 2 * heads * size))
-    queries = mx.array(normal(random, sum(counts), heads * size) / np.float32(size**0.5))
-    bias = mx.array(normal(random, heads, 21)) if biased else None
+def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin):
+    """Passes over some of the histories, which then roll back or branch."""
+    config, seed = T5Config(1, 1, size, 1, heads, 1, 1), random.integers(2**32)
 
-    def attend(backend):
-        cache = backend.grow(None, (2 * heads, 256, size))
-        mx.eval(cache := backend.store(cache, memory, backend.slots(slots)))
-        cache = backend.grow(cache, (2 * heads, 300, size))
-        plan = backend.plan(Layout(counts, key_slots, *visibility))
-        return np.array(backend.attend(queries, cache, plan, heads, bias))
+    def results(backend):
+        random, cache = np.random.default_rng(seed), backend.cache(config)
 
-    assert_close(attend(ops), attend(STOCK))
+        def rows(count, parts):
+            values = normal(random, count, parts * heads * size) / np.float32(size**0.25)
+            return backend.take(mx.array(values), list(range(count)))
+
+        seats = [cache.open(*request) for request in requests]
+        mx.eval(cache.source_writer(seats)(0, rows(sum(length for length, _ in requests), 2)))
+        histories, bias = (
+            [History(seat, window) for seat in seats],
+            mx.array(normal(random, heads, 21)),
+        )
+        for _ in range(4):
+            chosen = [each for each in histories if random.random() < 0.7] or histories
+            counts = random.integers(1, 40, len(chosen)).tolist()
+            cached, total = cache.begin(chosen, counts), sum(counts)
+            yield np.array(cached.attend_to_output(0, rows(total, 3), bias))[:total]
+            yield np.array(cached.attend_to_source(0, rows(total, 1)))[:total]
+            for history, count in zip(chosen, counts, strict=True):
+                history.roll_back(history.length - random.integers(count))
+            if not window:
+                histories.append(chosen[0].branch())
+
+    for ours, theirs in zip(results(ops), results(twin), strict=True):
+        assert_close(ours, theirs)
 
 
 @each_isa
-@given(seeds, st.integers(1, 50), st.integers(1, 50), st.sampled_from([3, 64]))
-def test_attention_without_a_cache(ops, random, first, second, size):
-    layout = Layout([first, second], [list(range(first)), list(range(first, first + second))])
+@given(seeds, st.integers(1, 50), st.integers(1, 50), st.sampled_from([3, 64]), st.booleans())
+def test_attention_without_a_cache(ops, random, first, second, size, is_slice):
+    rows = list(range(first + second))
+    layout = Layout([first, second], [rows[:first], rows[first:]])
+    if is_slice:
+        layout = Layout([first], [rows], first_query=second // 2)
     projected = mx.array(normal(random, first + second, 6 * size) / np.float32(size**0.25))
     bias = mx.array(normal(random, 2, 9))
-    ours, theirs = (
-        each.attend(projected, None, each.plan(layout), 2, bias) for each in (ops, STOCK)
-    )
-    assert_close(np.array(ours), theirs)
+    ours = np.array(ops.encoder_attention(layout, 2)(projected, bias))
+    for twin in (STOCK, AS_GPU):
+        assert_close(ours, twin.encoder_attention(layout, 2)(projected, bias)[: len(ours)])
 
 
 @each_isa
-@given(seeds, st.integers(1, 6), st.integers(1, 3000), st.booleans())
-def test_rank(ops, random, count, size, with_ties):
-    logits = 10 * normal(random, count, size)
-    logits = mx.array(np.round(logits / 10) if with_ties else logits)
-    candidates = random.integers(size, size=count).tolist()
-    ours, theirs = ops.rank(logits, candidates), STOCK.rank(logits, candidates)
-    assert ours.best.tolist() == theirs.best.tolist()
-    assert_close(ours.best_logprob, theirs.best_logprob)
+@given(seeds, st.integers(1, 6), st.integers(1, 3000), st.sampled_from([1, 2, 9]), st.booleans())
+def test_rank(ops, random, rows, size, count, with_ties):
+    logits = 10 * normal(random, rows, size)
+    logits = mx.array(np.round(logits / 10) + 0 if with_ties else logits)
+    asked = random.integers(size, size=rows).tolist(), min(count, size)
+    ours, theirs = ops.rank(logits, *asked), STOCK.rank(logits, *asked)
+    assert ours.tokens.tolist() == theirs.tokens.tolist()
+    assert_close(ours.logprobs, theirs.logprobs)
     assert_close(ours.candidate_logprob, theirs.candidate_logprob)
 
 
@@ -154,13 +172,17 @@ def test_extreme_int8_values_do_not_saturate(ops):
 
 @each_isa
 def test_shapes_and_indices_are_checked(ops):
-    table = mx.zeros((4, 8))
+    table, native = mx.zeros((4, 8)), load_kernels()
     with pytest.raises(ValueError, match="out of range"):
         ops.take(table, [4])
     with pytest.raises(ValueError, match="depth"):
         ops.linear(table, ops.matrix([np.zeros((2, 9), np.float32)]))
     with pytest.raises(ValueError, match="out of range"):
-        ops.store(ops.grow(None, (2, 3, 4)), table, ops.slots([0, 1, 2, 3]))
+        native.store(native.grow(None, 2, 3, 4), table, native.slots([0, 1, 2, 3]))
+    with pytest.raises(ValueError, match="for each query"):
+        ops.encoder_attention(Layout([2], [[0, 1, 2, 3]], first_query=3), 1)(table, None)
+    with pytest.raises(ValueError, match="more tokens"):
+        ops.rank(table, None, 9)
 
 
 def run_python(code, **environment):

@@ -15,23 +15,29 @@ from safetensors.numpy import save_file
 from t5spec import PromptLookup, SpeculativeDecoder, T5SpecError, Translator, convert
 from t5spec.checkpoint.locate import describe
 from t5spec.checkpoint.tokenizer import TextStream
-from t5spec.model.cache import DecoderCache, EncoderCache, SlotPool
+from t5spec.model.encoder_cache import EncoderCache
+from t5spec.model.slots import History
+from t5spec.model.streams import on_device
 from t5spec.text.languages import Languages
 
 large = pytest.mark.large
 
 
 def start(model, source, window=None):
+    """A cache that holds `source`, and an empty history in it."""
     network = model.network
-    cache = DecoderCache(SlotPool(network.config, network.ops), len(source), window)
-    with mx.stream(mx.cpu):
-        network.store_sources(network.encode([source]), [cache])
-    return cache
+    cache = network.ops.cache(network.config)
+    seat = cache.open(len(source), 100)
+    with on_device(network.ops.device):
+        mx.eval(list(network.store_sources(network.encode([source]), [seat], cache)))
+    return cache, History(seat, window)
 
 
-def read(model, cache, tokens):
-    with mx.stream(mx.cpu):
-        return np.array(model.network.decode(tokens, [len(tokens)], [cache]))
+def read(model, started, tokens):
+    cache, history = started
+    with on_device(model.network.ops.device):
+        logits = model.network.decode(tokens, [len(tokens)], [history], cache)
+        return np.array(logits[: len(tokens)].astype(mx.float32))
 
 
 def check_case(model, case):
@@ -141,9 +147,21 @@ def test_a_rollback_gives_what_a_fresh_pass_gives(models, window):
             fresh = read(model, start(model, source, window), kept + block)[len(kept) :]
             np.testing.assert_allclose(logits, fresh, atol=1e-4 * (model.backend != "cpu-tuned"))
             kept += block[:keep]
-            cache.roll_back(len(kept))
+            cache[1].roll_back(len(kept))
 
     check()
+
+
+def test_a_source_encoded_in_slices_has_the_same_states(models):
+    network, source = models["target"].network, [3 + 7 * i % 90 for i in range(150)]
+    with on_device(network.ops.device):
+        slices, pauses = network.encode_in_slices(source, 64), []
+        with pytest.raises(StopIteration) as end:
+            while True:
+                pauses.append(next(slices))
+        whole, sliced = (np.array(x[:150]) for x in (*network.encode([source]), end.value.value))
+    assert len(pauses) == 3 * len(network.encoder)
+    np.testing.assert_allclose(sliced, whole, atol=2e-3 * (network.ops.name != "cpu-tuned"))
 
 
 def test_the_encoder_cache_drops_the_least_recently_used():

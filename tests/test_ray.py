@@ -78,7 +78,7 @@ def test_the_callable_takes_each_batch_format(kind):
 def test_a_job_depends_on_the_drafts_weights_where_they_shape_the_text(tmp_path, tiny_folders):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.jsonl").write_text('{"text": "Hi"}\n')
-    job = FolderJob(tmp_path / "in", tmp_path / "out", FileOptions(output_column="out"))
+    job = FolderJob(tmp_path / "in", tmp_path / "out", FileOptions(output_column="out"), len)
 
     def identity(draft, **options):
         models = {"model": tiny_folders["target"], "draft_model": tiny_folders[draft]}

@@ -9,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from t5spec import T5SpecError, Translator
+from t5spec.text.alphabet import Alphabet
 from t5spec.text.languages import language_code
-from t5spec.text.letters import Letters, letters_for
+from t5spec.text.letters import Letters
 from t5spec.text.loops import LoopWatch
 from t5spec.text.markers import STYLES, Masked
 from t5spec.text.pieces import GAP, Piece, edited, joined
-from t5spec.text.spans import find_spans
-from t5spec.text.splitting import LONGEST_SENTENCE, Source, split_text
+from t5spec.text.spans import Segment, find_spans
+from t5spec.text.splitting import LONGEST_SENTENCE, split_text
 
 CASES = [
     json.loads(line) for line in (ROOT / "tests/text_cases.jsonl").read_text("utf-8").splitlines()
@@ -38,11 +39,11 @@ texts = st.lists(fragments | st.text(max_size=5), max_size=25).map("".join)
 
 def split(text):
     spans = find_spans(text, load("t5-small").tokenizer.carries)
-    return list(split_text(text, spans, "en"))
+    return list(split_text(Segment(text, spans), "en"))
 
 
 def sentences(text):
-    return [part.text for part in split(text) if isinstance(part, Source)]
+    return [part.text for part in split(text) if isinstance(part, Segment)]
 
 
 def check_cases(translator, cases):
@@ -76,9 +77,8 @@ def test_splitting_keeps_every_character(text):
 
 @given(texts, st.integers(0, len(STYLES) - 1), st.booleans())
 def test_a_model_that_copies_or_drops_markers_loses_no_span(text, attempt, copies):
-    for source in (part for part in split(text) if isinstance(part, Source)):
-        carries = load("t5-small").tokenizer.carries
-        masked = Masked(source, attempt, carries, Letters(None, carries))
+    for source in (part for part in split(text) if isinstance(part, Segment)):
+        masked = Masked(source, attempt, Alphabet(load("t5-small").tokenizer, None, None))
         output = masked.text if copies else "Nichts"
         restored = masked.restore(output)
         result = restored.before + joined(edited([Piece(output)], restored.edits)) + restored.after
@@ -177,14 +177,14 @@ def test_a_stream_joins_to_the_translation(translator):
 def test_letters_are_restored(language, text):
     tokenizer = load("t5-small").tokenizer
     gapped = "".join(c if c == " " or tokenizer.carries(c) else GAP for c in text)
-    edits, warnings = letters_for(language, tokenizer).repair(gapped, 'He said "so"')
+    edits, warnings = Letters(language, tokenizer.carries).repair(gapped, 'He said "so"')
     assert (joined(edited([Piece(gapped)], edits)), warnings) == (text, [])
 
 
 @pytest.mark.parametrize("language", ["de", None])
 def test_a_letter_that_cannot_be_guessed_is_a_warning(language):
     gapped = f"Xq{GAP}zk {GAP}"
-    edits, warnings = letters_for(language, load("t5-small").tokenizer).repair(gapped, "")
+    edits, warnings = Letters(language, load("t5-small").tokenizer.carries).repair(gapped, "")
     assert GAP not in joined(edited([Piece(gapped)], edits))
     assert len(warnings) == 2
 

@@ -45,7 +45,7 @@ def _product_seconds(ops: Backend, weight: Weight, copies: int, rows: int) -> fl
 def measure_machine(ops: Backend) -> Machine:
     """One row against 0.5 GB of weights, and many rows against weights that stay cached."""
     weight = cast(np.random.default_rng(0).standard_normal((_WIDTH, _WIDTH), np.float32), BFLOAT16)
-    width = 4 if ops.exact and ops.name != "cpu-tuned" else 2
+    width = 2 if ops.name == "cpu-tuned" else ops.dtype.size
     bandwidth = weight.size * width / _product_seconds(ops, weight, _CHAIN, 1)
     rows = {"cpu-tuned": 60, "cpu-stock": 1, "gpu": 1024}[ops.name]
     peaks = {

@@ -163,7 +163,9 @@ def _measure(
         for name in rotated(names, turn):
             task = contestants[name] | shared | {"warm_up": WARM_UP_PROMPT, "started": time.time()}
             script = Path(__file__).with_name("contestant.py")
-            measured = _python(name, [str(script)], json.dumps(task), task.get("python"))
+            measured = _python(
+                name, [str(script)], json.dumps(task), contestants[name].get("python")
+            )
             runs[name].append(json.loads(measured))
             note(f"round {turn + 1}: {name} took {sum(runs[name][-1]['seconds']):.1f} s")
     return {name: _figures(own) for name, own in runs.items()}

@@ -1,4 +1,4 @@
-"""Refuses a model that can't fit in memory, before it is loaded."""
+"""A model and the memory: refuses one that can't fit, before it is loaded."""
 
 import math
 
@@ -13,6 +13,7 @@ from t5spec.model.quantize import as_floats
 from t5spec.model.tensors import narrowed
 
 _SAMPLE = "decoder.layers.0.self_attention.query_proj.weight"
+_METAL_LIMIT = "max_recommended_working_set_size"
 
 
 def check_fit(model: Description, ops: Backend, quantize: str | None) -> None:
@@ -39,13 +40,22 @@ def check_fit(model: Description, ops: Backend, quantize: str | None) -> None:
 
 def weight_bytes(model: Description, ops: Backend) -> int:
     if ops.name != "cpu-tuned":
-        return 4 if ops.exact else 2
+        return ops.dtype.size
     if not isinstance(model, Checkpoint) or model.quantize:
         return 2
     return narrowed(as_floats(model.read(_SAMPLE)))[0].itemsize
 
 
 def _available(ops: Backend) -> int:
-    # Only CUDA reports this. Apple's GPUs share the host's memory.
-    own = mx.device_info(ops.device).get("total_memory") if ops.name == "gpu" else None
-    return int(own or usable_memory())
+    gpu = mx.device_info(ops.device) if ops.name == "gpu" else {}
+    if "free_memory" in gpu:  # CUDA
+        return int(gpu["free_memory"]) + mx.get_cache_memory()
+    if _METAL_LIMIT in gpu:  # Apple's GPUs may use a part of the host's memory
+        return min(int(gpu[_METAL_LIMIT]) - mx.get_active_memory(), usable_memory())
+    return usable_memory()
+
+
+def keep_resident(ops: Backend) -> None:
+    """Or macOS may page a large model's weights out between two passes."""
+    if ops.name == "gpu" and (limit := mx.device_info(ops.device).get(_METAL_LIMIT)):
+        mx.set_wired_limit(int(limit))

@@ -4,15 +4,14 @@ import hashlib
 import time
 from dataclasses import dataclass, field
 
-import mlx.core as mx
-
 from t5spec.checkpoint.base import Checkpoint, Description
 from t5spec.checkpoint.cache import quantized_copy
-from t5spec.checkpoint.fit import check_fit
+from t5spec.checkpoint.fit import check_fit, keep_resident
 from t5spec.checkpoint.locate import ModelName, describe, find, locate
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.model.devices import select_backend
 from t5spec.model.quantize import as_floats, check_quantization
+from t5spec.model.streams import on_device
 from t5spec.model.t5 import T5
 from t5spec.model.weights import Weights
 
@@ -56,7 +55,8 @@ def load_model(
     check_fit(checkpoint, ops, quantize)
     if quantize:
         stored = quantized_copy(checkpoint, quantize, progress=progress)
-    with mx.stream(ops.device):
+    with on_device(ops.device):
+        keep_resident(ops)
         network = T5(Weights(stored.config, stored.read, ops, bool(quantize or stored.quantize)))
     seconds = time.perf_counter() - started
     return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, fingerprint(checkpoint))

@@ -51,21 +51,19 @@ def show_stats(stats: Stats, backend: str, *, verbose: bool) -> None:
 class Progress:
     """Watches a file's job. A pipe has no length, and gets no bar."""
 
-    def __init__(self, total: int | None, *, shown: bool = True) -> None:
+    def __init__(self, *, shown: bool = True) -> None:
         self.stats = Stats()
-        self._total = total
-        self._shown = shown and bool(total)
+        self._shown = shown
         self._bar: tqdm | None = None
         self._warned: Counter[str] = Counter()
 
-    def started(self, count: int = 0, changed: bool = False) -> None:
-        if count:
-            note(f"Resuming: {count:,} of {self._total:,} texts are done already.")
+    def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:
+        if done:
+            note(f"Resuming: {done:,} of {total:,} texts are done already.")
         elif changed:
             warn("the input or the settings have changed since the unfinished job; starting anew")
-        self._bar = progress_bar(
-            total=self._total, initial=count, unit=" texts", smoothing=0, shown=self._shown
-        )
+        shown = self._shown and bool(total)
+        self._bar = progress_bar(total=total, initial=done, unit=" texts", smoothing=0, shown=shown)
 
     def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
         for warning in warnings:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from t5spec import __version__
-from t5spec.decoding.context import Limits, split_settings
-from t5spec.decoding.drafters import PromptLookup
-from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES
+from t5spec.decoding.drafting.drafters import PromptLookup
+from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES, Limits, split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.files.inputs import FORMATS
@@ -132,12 +131,27 @@ def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
     if not sweep:
         add("--num-beams", type=int, metavar="N", help="above 1, beam search, which doesn't draft")
         add("--length-penalty", type=float, metavar="X", help="for beam search (default: 1)")
+    add(
+        "--repetition-penalty",
+        type=float,
+        metavar="X",
+        help="above 1, makes the tokens that an output has already less likely (default: 1)",
+    )
+    add("--no-repeat-ngram-size", type=int, metavar="N", help="no N tokens in a row come twice")
+    add(
+        "--bad-words",
+        type=utf8_text,
+        nargs="+",
+        action="extend",
+        metavar="WORD",
+        help="words or phrases that the model may not write",
+    )
     add("--max-kv-size", type=int, metavar="N", help="attend to the last N output tokens only")
     add(
         "--batch-size",
         type=int,
         metavar="N",
-        help=f"sentences decoded at once (default: {1 if sweep else Limits.batch_size})",
+        help=f"sentences or beams at once (default: {1 if sweep else Limits.batch_size})",
     )
     add(
         "--token-budget",

@@ -5,12 +5,10 @@ import logging
 import os
 from collections.abc import Sequence
 
-from t5spec.checkpoint.locate import describe
 from t5spec.cli import display, flags
 from t5spec.decoding.options import check_whole
 from t5spec.errors import OptionError, import_extra
-from t5spec.text.languages import Languages
-from t5spec.translator import Translator
+from t5spec.translator import DeferredTranslator
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -52,24 +50,23 @@ def run(arguments: Sequence[str]) -> None:
     for module in ("fastapi", "uvicorn", "python_multipart"):
         import_extra(module, "server", "the server")
     from t5spec.server.app import bind, create_app, serve
-    from t5spec.server.engine import Engine
     from t5spec.server.exchange import Service
     from t5spec.server.gate import log
+    from t5spec.server.model_thread import ModelThread
 
-    keywords = flags.translator_keywords(args)
-    languages = Languages(describe(args.model), args.prefix)
-    only_task = languages.task(args.target, args.source) if args.target else None
+    translator = DeferredTranslator(**flags.translator_keywords(args))
+    only_task = translator.tasks.task(args.target, args.source) if args.target else None
     with bind(args.host, args.port) as bound:
-        engine = Engine(Translator(**keywords).decoder)
-        app = create_app(Service(engine, languages, args.api_key, only_task), args.max_queue)
+        models = ModelThread(translator)
+        app = create_app(Service(translator, models, args.api_key, only_task), args.max_queue)
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
         bound.listen()
         host = f"[{args.host}]" if ":" in args.host else args.host
         display.note(
-            f"Serving {engine.decoder.model.name} at http://{host}:{bound.getsockname()[1]}"
+            f"Serving {translator.decoder.model.name} at http://{host}:{bound.getsockname()[1]}"
         )
         try:
             serve(app, bound)
         finally:
-            engine.stop()
+            models.stop()

@@ -2,25 +2,20 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.atomic import check_writable, write_atomically
-from t5spec.checkpoint.locate import describe
 from t5spec.cli import display, flags
-from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError
 from t5spec.files.base import FileOptions, default_output_column
-from t5spec.files.inputs import open_file, open_split
-from t5spec.files.job import FileJob
-from t5spec.text.languages import Languages, Task
-from t5spec.text.pipeline import Pipeline, check_size
-from t5spec.translator import Translator
+from t5spec.files.inputs import check_output, open_file, open_split
+from t5spec.text.languages import Task
+from t5spec.translator import DeferredTranslator, Translator
 
 _FILE_FLAGS = ("column", "output_column", "format", "encoding", "delimiter", "no_header", "ray")
 
@@ -37,6 +32,18 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--paragraphs", action="store_true", help="join hard-wrapped lines first")
     add("--json", action="store_true", help="write an object for each text, with its statistics")
     add("--verbose", action="store_true", help="show timings, and colour drafted tokens")
+    add(
+        "--output-prefix",
+        type=flags.utf8_text,
+        metavar="TEXT",
+        help="the words that one sentence's translation is to go on from",
+    )
+    add(
+        "--num-alternatives",
+        type=int,
+        metavar="N",
+        help="with --num-beams, also write the N next best, each after its score",
+    )
     flags.add_text_flags(parser)
     files = parser.add_argument_group("files and data sets")
     flags.add_reading_flags(files)
@@ -58,6 +65,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     flags.refuse_together(args, "text", "input", "dataset", *_FILE_FLAGS)
     flags.refuse_together(args, "dataset", "input", "ray")
     flags.refuse_together(args, "ray", "json", "encoding", "delimiter", "no_header")
+    flags.refuse_together(args, "ray", "output_prefix", "num_alternatives")
     flags.check_dataset_flags(args)
     if not arguments:
         raise OptionError("nothing to translate; give `prompt`, or `target` with `text` or `input`")
@@ -67,92 +75,81 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def run(arguments: Sequence[str]) -> None:
     args = _parse(arguments)
     keywords = flags.translator_keywords(args)
-    if args.output and not args.ray:
+    is_one_text = args.prompt is not None or args.text is not None
+    if args.output and is_one_text:
         check_writable(args.output)
-        _refuse_own_input(args)
-    languages = Languages(describe(args.model), args.prefix)
+    elif args.output and not args.ray:
+        input_path = Path(args.dataset) if args.dataset else args.input
+        check_output(args.output, input_path, is_dataset=bool(args.dataset))
+    # A repeated sentence is translated once, so an encoder cache would only take up memory.
+    translator = DeferredTranslator(**keywords, encoder_cache_bytes=0)
     layer = {"raw": args.raw, "paragraphs": args.paragraphs}
     if args.prompt is not None:
-        _translate_text(args, keywords, *languages.split_prompt(args.prompt, **layer))
+        _translate_text(args, translator, *translator.tasks.split_prompt(args.prompt, **layer))
         return
-    task = languages.task(args.target, args.source, **layer)
+    task = translator.tasks.task(args.target, args.source, **layer)
     if args.text is not None:
-        _translate_text(args, keywords, task, args.text)
+        _translate_text(args, translator, task, args.text)
     elif args.ray:
-        _translate_folder(args, keywords, task)
+        _translate_folder(args, translator, task, keywords)
     else:
-        _translate_file(args, keywords, task)
-
-
-def _refuse_own_input(args: argparse.Namespace) -> None:
-    if args.prompt is not None or args.text is not None:
-        return
-    with suppress(OSError):  # one of the two doesn't exist
-        if args.dataset:
-            is_own = args.output.resolve().is_relative_to(Path(args.dataset).resolve(strict=True))
-        else:
-            is_own = os.path.samestat(args.output.stat(), os.stat(args.input or 0))  # noqa: PTH116
-        if is_own:
-            raise OptionError("the output would replace or alter the input; name another `output`")
+        _translate_file(args, translator, task)
 
 
 def _translate_text(
-    args: argparse.Namespace, keywords: dict[str, Any], task: Task, text: str
+    args: argparse.Namespace, translator: Translator, task: Task, text: str
 ) -> None:
-    check_size(text)
-    decoder = Translator(**keywords).decoder
-    pipeline = Pipeline(decoder)
-    document = pipeline.open(task).add(text)
+    pieces, document = translator.begin(text, task)
     with ExitStack() as stack:
         out: BinaryIO = sys.stdout.buffer
         if args.output:
             out = stack.enter_context(write_atomically(args.output))
         colour = args.verbose and not args.output and display.uses_colour()
-        for piece in pipeline.stream(document):
+        for piece in pieces:
             if not args.json:
                 out.write((display.coloured(piece) if colour else piece.text).encode())
                 out.flush()
         translation = document.translation()
         if args.json:
-            fields = translation.as_dict() | {"backend": decoder.model.backend}
+            fields = translation.as_dict() | {"backend": translator.decoder.model.backend}
             out.write(json.dumps(fields, ensure_ascii=False).encode())
         out.write(b"" if translation.text.endswith("\n") and not args.json else b"\n")
+        for other in () if args.json else translation.alternatives:
+            out.write(f"{other.score:.3f}\t{other.text.rstrip()}\n".encode())
         out.flush()
     for warning in translation.warnings:
         display.warn(warning)
-    _show_stats(args, decoder, translation.stats)
+    _show_stats(args, translator, translation.stats)
 
 
-def _translate_file(args: argparse.Namespace, keywords: dict[str, Any], task: Task) -> None:
+def _translate_file(args: argparse.Namespace, translator: Translator, task: Task) -> None:
     options = _file_options(args, task)
     named_output = None if args.json else args.output  # the one whose name tells its format
     with ExitStack() as stack:
         if args.dataset:
-            source = open_split(args.dataset, args.config, args.split, options, named_output)
+            opened = open_split(args.dataset, args.config, args.split, options, named_output)
         else:
-            source = stack.enter_context(
+            opened = stack.enter_context(
                 open_file(args.input, options, named_output, spool=bool(args.output))
             )
         # On a terminal, the lines themselves show the progress.
-        progress = display.Progress(source.count(), shown=args.output or not sys.stdout.isatty())
+        progress = display.Progress(shown=args.output or not sys.stdout.isatty())
         stack.callback(progress.close)
-        # A job remembers whole translations, so an encoder cache would only take up memory.
-        decoder = Translator(**keywords, encoder_cache_bytes=0).decoder
-        job = FileJob(decoder, task, source, progress, as_json=args.json)
-        if args.output:
-            job.run_to_file(args.output, options)
-        else:
-            job.run_to_stream(sys.stdout.buffer)
-    _show_stats(args, decoder, progress.stats)
+        output = args.output or sys.stdout.buffer
+        translator.translate_input(opened, output, task, progress, as_json=args.json)
+    _show_stats(args, translator, progress.stats)
 
 
-def _translate_folder(args: argparse.Namespace, keywords: dict[str, Any], task: Task) -> None:
+def _translate_folder(
+    args: argparse.Namespace, translator: Translator, task: Task, keywords: dict[str, Any]
+) -> None:
     from t5spec.cluster.folder import FolderJob
 
-    job = FolderJob(args.input, args.output, _file_options(args, task))
+    options = _file_options(args, task)
+    job = FolderJob(args.input, args.output, options, lambda text: translator.check(text, task))
     for name in job.skipped:
         display.warn(f"{name} is neither Parquet nor JSON Lines, and is left out")
-    with closing(display.Progress(job.count)) as progress:
+    with closing(display.Progress()) as progress:
         job.run(args.ray, task, keywords, args.threads, progress)
     display.note(f"Translated {job.count:,} texts into {args.output}.")
 
@@ -162,6 +159,6 @@ def _file_options(args: argparse.Namespace, task: Task) -> FileOptions:
     return FileOptions(**{"output_column": default_output_column(task.target), **given})
 
 
-def _show_stats(args: argparse.Namespace, decoder: SpeculativeDecoder, stats: Stats) -> None:
+def _show_stats(args: argparse.Namespace, translator: Translator, stats: Stats) -> None:
     if stats.n_tokens and (args.verbose or not args.json):
-        display.show_stats(stats, decoder.model.backend, verbose=args.verbose)
+        display.show_stats(stats, translator.decoder.model.backend, verbose=args.verbose)

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from itertools import chain, islice, repeat
@@ -13,22 +13,30 @@ from t5spec.checkpoint.load import fingerprint
 from t5spec.checkpoint.locate import locate
 from t5spec.cluster.connection import check_installed, connected
 from t5spec.cluster.pool import translate_texts
-from t5spec.decoding.context import split_settings
+from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DraftChoice, Loading, is_name
 from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.files.base import FileOptions, Translated
 from t5spec.files.identity import chosen, job_identity
 from t5spec.files.inputs import Input, open_file
-from t5spec.files.job import Observer, paired
+from t5spec.files.job import paired
 from t5spec.files.journal import Entry, Journal, work_folder
+from t5spec.files.progress import Observer
 from t5spec.text.languages import Task
 
 
 class FolderJob:
     """Only the texts travel. This process reads and writes the files, so all else stays exact."""
 
-    def __init__(self, folder: Path | None, output: Path | None, options: FileOptions) -> None:
+    def __init__(
+        self,
+        folder: Path | None,
+        output: Path | None,
+        options: FileOptions,
+        check: Callable[[str], None],
+    ) -> None:
+        """`check` raises for a text that can't be translated."""
         check_installed()
         if folder is None or output is None or not folder.is_dir():
             raise OptionError("`ray` needs a folder of files as `input`, and a new one as `output`")
@@ -39,7 +47,7 @@ class FolderJob:
         ):
             raise OptionError(f"`output` must be in a folder that exists, outside {folder}")
         self._output, self._options = output.resolve(), options
-        self._sources: dict[Path, Input] = {}
+        self._inputs: dict[Path, Input] = {}
         self.skipped: list[Path] = []
         for path in sorted(folder.rglob("*")):
             name = path.relative_to(folder)
@@ -48,11 +56,11 @@ class FolderJob:
             if path.suffix.lower() not in (".parquet", ".pq", ".jsonl", ".ndjson", ".json"):
                 self.skipped.append(name)
                 continue
-            with open_file(path, options, name) as source:
-                self._sources[name] = source
-        if not self._sources:
+            with open_file(path, options, name) as input:
+                self._inputs[name] = input
+        if not self._inputs:
             raise T5SpecError(f"{folder} has no .parquet or .jsonl files; name a folder that has")
-        self._counts = {name: source.count() or 0 for name, source in self._sources.items()}
+        self._counts = {name: input.count(check) or 0 for name, input in self._inputs.items()}
         self.count = sum(self._counts.values())
 
     def run(
@@ -72,7 +80,7 @@ class FolderJob:
             folder = stack.enter_context(work_folder(self._output))
             journal = stack.enter_context(closing(Journal(folder, identity)))
             ray = stack.enter_context(connected(address))
-            observer.started(journal.count, journal.has_others)
+            observer.started(self.count, journal.count, journal.has_others)
             fresh = stack.enter_context(closing(self._translate(ray, journal, worker, threads)))
             staging = folder / "output"
             stack.callback(shutil.rmtree, staging, ignore_errors=True)
@@ -91,33 +99,33 @@ class FolderJob:
         models = mark(keywords.pop("model")), mark(keywords.pop("draft_model"))
         del keywords["prefix"]  # the task has it
         options, limits = split_settings(**keywords)
-        digests = {str(name): source.digest() for name, source in self._sources.items()}
+        digests = {str(name): input.digest() for name, input in self._inputs.items()}
         return job_identity(digests, self._options, task, options, limits.max_kv_size, *models)
 
     def _write(self, folder: Path, entries: Iterator[Entry], old: int, observer: Observer) -> None:
         """The first `old` entries are an earlier run's."""
         stats = chain(repeat(None, old), repeat(Stats()))
 
-        def translated(source: Input, count: int) -> Translated:
-            records = source.records()
+        def translated(input: Input, count: int) -> Translated:
+            records = input.records()
             for record, entry in paired(records, islice(entries, count)):
                 if entry:
-                    place = f"{source.name}, {record.place}"
+                    place = f"{input.name}, {record.place}"
                     observer.finished(place, entry["warnings"], next(stats))
                 yield record, entry["text"] if entry else None
             yield from ((record, None) for record in records)
 
-        for name, source in self._sources.items():
+        for name, input in self._inputs.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (folder / name).open("wb") as out:
-                source.format.write(out, translated(source, self._counts[name]))
+                input.format.write(out, translated(input, self._counts[name]))
                 out.flush()
                 os.fsync(out.fileno())
 
     def _translate(
         self, ray: Any, journal: Journal, worker: dict[str, Any], threads: int | None
     ) -> Generator[Entry, None, None]:
-        records = (record for source in self._sources.values() for record in source.records())
+        records = (record for input in self._inputs.values() for record in input.records())
         texts = islice((r.text for r in records if r.text is not None), journal.count, None)
         for entry in translate_texts(ray, texts, self.count - journal.count, worker, threads):
             journal.append(entry)

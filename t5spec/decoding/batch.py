@@ -1,161 +1,194 @@
-"""The decoding loop. Plain decoding is this with empty drafts; one prompt is a batch of one."""
+"""The decoding step. Plain decoding is this with empty drafts; one prompt is a batch of one."""
 
+import threading
 import time
-from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from t5spec.checkpoint.load import Model
-from t5spec.decoding.acceptance import accept
-from t5spec.decoding.beam import UNUSED_DRAFT, beam_search
-from t5spec.decoding.context import Context
-from t5spec.decoding.options import Options
-from t5spec.decoding.planner import Planner
-from t5spec.decoding.prompts import encode_prompt
-from t5spec.decoding.proposals import FromDrafter, FromModel, Proposal
-from t5spec.decoding.request import Draft, OnToken, Request
-from t5spec.decoding.results import Chunk
+from t5spec.decoding.choosing import choose
+from t5spec.decoding.drafting.proposer import Proposer
+from t5spec.decoding.options import Limits, Options
+from t5spec.decoding.prompts import Prompt, Vocabulary
+from t5spec.decoding.request import OnToken, Request
+from t5spec.decoding.runner import Runner
+from t5spec.decoding.scheduler import Scheduler
+from t5spec.decoding.search.constraints import constraints_for
+from t5spec.errors import OptionError
+from t5spec.model.streams import on_device
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What the batches of one decoder are made from."""
+
+    target: Runner
+    proposer: Proposer
+    vocabulary: Vocabulary
+    limits: Limits
+    # They take turns, a step at a time, because they share the tuner and the encoder caches.
+    lock: threading.RLock = field(default_factory=threading.RLock)
 
 
 class Batch:
-    """Requests join and leave between steps. Use a batch from one thread at a time."""
+    """Requests join and leave between steps. Use a batch from one thread at a time.
 
-    def __init__(self, context: Context, options: Options) -> None:
-        self._context = context
-        self._options = options
-        self._waiting: deque[Request] = deque()
-        self._running: list[Request] = []
-        self._unreported: deque[tuple[OnToken, Chunk]] = deque()
+    A `shared` batch keeps room for newcomers. After any exception, even a `KeyboardInterrupt`,
+    the next step goes on from the tokens that each request had.
+    """
+
+    def __init__(self, engine: Engine, options: Options, *, shared: bool) -> None:
+        self._engine, self._options, self._shared = engine, options, shared
+        self._clients: dict[Request, Hashable] = {}  # of each request that `step` has to return
         self._added = 0
-        self._planner = Planner(context)
-        self._target = context.target_runner()
-        self._runners = [self._target]
-        self._drafting: FromModel | FromDrafter | None = None
-        if isinstance(context.draft, Model):
-            self._runners.append(context.draft_runner(context.draft))
-            self._drafting = FromModel(self._runners[1], self._target.network.config)
-        elif context.draft is not None:
-            self._drafting = FromDrafter(context.draft, self._target.network.config)
+        self._is_sound = False  # also while it changes, so that an interruption leaves it so
+        self._start_afresh()
 
     def __len__(self) -> int:
         """The number of requests that haven't ended."""
-        return len(self._waiting) + len(self._running)
+        return len(self._clients)
 
     @property
     def room(self) -> int:
         """How many more requests could run at once."""
-        return max(self._context.limits.batch_size - len(self), 0)
+        return max(self._engine.limits.batch_size - len(self), 0)
 
-    def add(self, prompt: str, *, on_token: OnToken | None = None, **options: Any) -> Request:
+    def add(self, prompt: Prompt, *, on_token: OnToken | None = None, **options: Any) -> Request:
         """Queue a prompt. Its options may differ from those of the others."""
-        context, eos_token = self._context, self._target.network.config.eos_token
-        chosen = self.checked(**options)
-        source = self.encode(prompt)
-        request = Request(source, chosen, context.tokenizer, eos_token, self._added, on_token)
-        request.stats.target.load = context.target.load_seconds
-        if isinstance(context.draft, Model):
-            request.stats.draft.load = context.draft.load_seconds
-        self._added += 1
-        self._waiting.append(request)
-        return request
+        return self.enqueue(self.encode(prompt), self.checked(**options), on_token=on_token)
 
-    def encode(self, prompt: str) -> tuple[int, ...]:
+    def encode(self, prompt: Prompt) -> tuple[int, ...]:
         """The tokens that a request would get, if the prompt is valid."""
-        return encode_prompt(prompt, self._context.tokenizer, self._target.network.config.eos_token)
+        return self._engine.vocabulary.source(prompt)
 
     def checked(self, **options: Any) -> Options:
         """The options that a request would get, if they are valid."""
         chosen = self._options.but(**options)
-        self._context.limits.check(chosen)
+        self._engine.limits.check(chosen)
+        constraints_for(chosen, self._engine.vocabulary)
+        self._prefix(chosen)
         return chosen
+
+    def enqueue(
+        self,
+        source: tuple[int, ...],
+        options: Options,
+        *,
+        client: Hashable = None,
+        forced: tuple[int, ...] | None = None,
+        on_token: OnToken | None = None,
+    ) -> Request:
+        """Queue what has been checked. Without a `client`, a shared batch's request is its own."""
+        forced = self._prefix(options) if forced is None else forced
+        request = Request(source, forced, options, self._engine.vocabulary, self._added, on_token)
+        request.stats.target.load = self._target.model.load_seconds
+        self._proposer.welcome(request)
+        self._added += 1
+        was_sound, self._is_sound = self._is_sound, False
+        self._clients[request] = request if client is None and self._shared else client
+        self._scheduler.add(request, self._clients[request])
+        self._is_sound = was_sound
+        return request
 
     def start_longest_first(self) -> None:
         """Reorder the waiting requests, so that no long one runs on alone at the end."""
-        self._waiting = deque(sorted(self._waiting, key=lambda row: -len(row.source)))
+        was_sound, self._is_sound = self._is_sound, False
+        is_running = self._scheduler.is_running
+        waiting = [each for each in self._clients if not (each.result or is_running(each))]
+        for request in sorted(waiting, key=lambda each: -len(each.source)) if was_sound else ():
+            self._scheduler.remove(request, self._clients[request])
+            self._scheduler.add(request, self._clients[request])
+        self._is_sound = was_sound
 
     def step(self) -> list[Request]:
-        """Advance every running request by at least one token. Returns those that ended."""
-        with self._context.lock:
-            started = time.perf_counter()
-            ended = self._drop_cancelled()
-            if self._waiting and self._waiting[0].options.num_beams > 1:
-                rows, advance = [self._waiting.popleft()], self._search
-            else:
-                rows, advance = self._admit(), self._speculate
-            known = [len(row.chunks) for row in rows]
-            if rows:
-                advance(rows)
-            ended += self._retire([row for row in rows if row.result])
-            for row, count in zip(rows, known, strict=True):
-                row.stats.seconds += (time.perf_counter() - started) / len(rows)
-                if row.on_token:
-                    self._unreported += [(row.on_token, chunk) for chunk in row.chunks[count:]]
-        # Last of all, so that a callback that raises leaves the batch in order.
-        while self._unreported:
-            on_token, chunk = self._unreported.popleft()
-            on_token(chunk)
+        """Work until some requests have advanced by a token or more. Returns those that ended."""
+        while self and not self._turn():
+            pass
+        return self._collect()
+
+    def short_step(self) -> list[Request]:
+        """Like `step`, but it also returns after a mere slice of a long prompt's encoding."""
+        self._turn()
+        return self._collect()
+
+    def _turn(self) -> bool:
+        """Returns whether any request advanced or has ended."""
+        started = time.perf_counter()
+        with on_device(self._target.ops.device), self._engine.lock:
+            if not self._is_sound:
+                self._start_afresh()
+            self._is_sound = False
+            leaving = [each for each in self._clients if each.cancelled or each.result]
+            for request in leaving:
+                if not request.result:
+                    request.stop()
+                    self._release(request)
+            scheduled = self._scheduler.schedule()
+            advanced = self._speculate(scheduled)
+            for request in scheduled:
+                request.stats.seconds += (time.perf_counter() - started) / len(scheduled)
+                if request.result:
+                    self._release(request)
+            self._is_sound = True
+        return bool(leaving or advanced)
+
+    def _speculate(self, requests: list[Request]) -> list[Request]:
+        target, proposer = self._target, self._proposer
+
+        # Propose.
+        proposal = proposer.propose(target.encode(requests))
+        if not (drafts := proposal.drafts):
+            return []
+
+        # Verify all the drafts and beams in one pass, and choose what each request keeps.
+        started = time.perf_counter()
+        with target.working(drafts):
+            blocks = [
+                last + drafts[each].tokens for each in drafts for last in target.catch_up(each)
+            ]
+            tokens = proposal.filled([token for block in blocks for token in block])
+            logits = target.decode(drafts, tokens, [len(block) for block in blocks])
+            verdicts = choose(target.ops, logits, proposal)
+        proposer.learn(proposal, verdicts, sum(map(len, blocks)), time.perf_counter() - started)
+
+        # Roll both models' caches back to that.
+        for request, verdict in verdicts.items():
+            request.extend(drafts[request], verdict)
+            if not request.result:
+                target.roll_back(request, verdict.parents)
+                proposer.roll_back(request)
+        return list(drafts)
+
+    def _collect(self) -> list[Request]:
+        """The callbacks come first, so that one which raises loses no request."""
+        begun = [request for request in self._clients if request.chunks or request.result]
+        for request in begun:
+            request.report()
+        ended = [request for request in begun if request.result]
+        for request in ended:
+            self._clients.pop(request, None)
         return ended
 
-    def _speculate(self, rows: list[Request]) -> None:
-        target = self._target
-        target.start(rows)
+    def _release(self, request: Request) -> None:
+        self._scheduler.remove(request, self._clients[request])
+        self._target.release(request)
+        self._proposer.release(request)
 
-        # Draft.
-        proposal = Proposal([Draft() for _ in rows])
-        if self._drafting:
-            proposal = self._drafting.propose(self._planner.plan(rows))
-        drafts = proposal.drafts
+    def _start_afresh(self) -> None:
+        """With empty caches, which the next pass fills again."""
+        self._target, self._proposer = replace(self._engine.target), self._engine.proposer.fresh()
+        self._scheduler = Scheduler(self._engine.limits, shared=self._shared)
+        for request, client in self._clients.items():
+            request.recover()
+            if not request.result:
+                self._scheduler.add(request, client)
+        self._is_sound = True
 
-        # Verify all the drafts in one pass, and accept what the target agrees with.
-        started = time.perf_counter()
-        with target.working(rows):
-            blocks = [target.unread(row) + d.tokens for row, d in zip(rows, drafts, strict=True)]
-            choices = accept(target.ops, target.read(rows, blocks), rows, drafts)
-        if self._drafting:
-            kept = [len(own) - 1 for own in choices]
-            self._planner.observe(rows, proposal, kept, time.perf_counter() - started)
-
-        # Roll each row's caches back to what it kept.
-        for row, draft, own in zip(rows, drafts, choices, strict=True):
-            row.stats.n_steps += 1
-            row.stats.n_draft += len(draft.tokens)
-            row.extend(own)
-            for runner in self._runners:
-                runner.roll_back(row)
-
-    def _search(self, rows: list[Request]) -> None:
-        (row,) = rows
-        if self._drafting and row.options.num_draft != 0:
-            row.warnings.append(UNUSED_DRAFT)
-        row.extend(beam_search(self._context.target_runner(), row))
-
-    def _admit(self) -> list[Request]:
-        """Start waiting requests while they fit. One always fits, however large."""
-        limits = self._context.limits
-
-        def size(row: Request) -> int:
-            return len(row.source) + min(row.max_tokens, limits.max_kv_size or row.max_tokens)
-
-        spare = limits.token_budget - sum(map(size, self._running))
-        while self._waiting and len(self._running) < limits.batch_size:
-            row = self._waiting[0]
-            spare -= size(row)
-            if row.options.num_beams > 1 or (spare < 0 and self._running):
-                break
-            self._running.append(self._waiting.popleft())
-        return list(self._running)
-
-    def _drop_cancelled(self) -> list[Request]:
-        cancelled = [row for row in (*self._running, *self._waiting) if row.cancelled]
-        for row in cancelled:
-            row.finish("cancelled")
-        if cancelled:
-            self._waiting = deque(row for row in self._waiting if not row.result)
-        return self._retire(cancelled)
-
-    def _retire(self, rows: list[Request]) -> list[Request]:
-        for row in rows:
-            self._planner.forget(row)
-            for runner in self._runners:
-                runner.release(row)
-        self._running = [row for row in self._running if not row.result]
-        return rows
+    def _prefix(self, options: Options) -> tuple[int, ...]:
+        if not options.output_prefix:
+            return ()
+        vocabulary = self._engine.vocabulary
+        tokens = vocabulary.tokens(options.output_prefix, "`output_prefix`", OptionError)
+        if vocabulary.config.eos_token in tokens:
+            raise OptionError("`output_prefix` holds the end token, so nothing could follow it")
+        return tokens

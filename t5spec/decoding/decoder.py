@@ -1,32 +1,33 @@
 """The library's way to the decoding loop."""
 
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from t5spec.checkpoint.load import Model, load_model
 from t5spec.checkpoint.locate import ModelName, describe
 from t5spec.checkpoint.tokenizer import Tokenizer
-from t5spec.decoding.batch import Batch
-from t5spec.decoding.context import Context, Limits
-from t5spec.decoding.drafters import Drafter
-from t5spec.decoding.options import PLAIN, Options
+from t5spec.decoding.batch import Batch, Engine
+from t5spec.decoding.drafting.draft_model import ModelProposer
+from t5spec.decoding.drafting.drafters import Drafter
+from t5spec.decoding.drafting.proposer import DrafterProposer, Proposer
+from t5spec.decoding.options import PLAIN, Limits, Options
+from t5spec.decoding.ordered import in_order
+from t5spec.decoding.prompts import Prompt, Vocabulary, each_of, is_tokens
 from t5spec.decoding.request import OnToken, Request
 from t5spec.decoding.results import Chunk, Result
-from t5spec.errors import T5SpecError
-
-# How many batches' worth of results may wait for a slow one before them.
-LOOKAHEAD = 8
+from t5spec.decoding.runner import Runner
+from t5spec.errors import T5SpecError, naming
+from t5spec.model.encoder_cache import EncoderCache
 
 
 class SpeculativeDecoder:
     """`draft_model` guesses a few tokens, and `model` checks them all in one pass.
 
-    Either model may be given by name. `options` are the defaults of every call: `max_tokens`,
-    `accept_rule`, `temperature`, `top_k`, `top_p`, `seed`, `num_beams` and `length_penalty`.
-    Each method takes these, `num_draft` and `delta` as keywords. Threads may share a decoder.
+    Either model may be given by name. `options` are the defaults of every call, and each method
+    takes them as keywords too: docs/decoding.md lists them. A prompt is a string or a list of
+    tokens. Threads may share a decoder.
     """
 
     def __init__(
@@ -53,7 +54,7 @@ class SpeculativeDecoder:
             else _loaded(draft_model, "draft_model")
         )
         self.tokenizer = _tokenizer_for(self.model, tokenizer)
-        self._context = Context(self.model, self.draft_model, self.tokenizer, limits)
+        self.engine = _engine(self.model, self.draft_model, self.tokenizer, limits)
 
     @property
     def num_draft(self) -> int | Literal["auto"]:
@@ -73,21 +74,22 @@ class SpeculativeDecoder:
 
     def batch(self, **options: Any) -> Batch:
         """An empty batch, for a caller that adds, steps and cancels requests itself."""
-        return Batch(self._context, self.options.but(**options))
+        return Batch(self.engine, self.options.but(**options), shared=True)
 
     def speculative_decode(
         self,
-        prompt: str,
+        prompt: Prompt,
         max_tokens: int | None = None,
         *,
         on_token: OnToken | None = None,
         **options: Any,
     ) -> Result:
-        return self.decode_batch([prompt], max_tokens, on_token=on_token, **options)[0]
+        batch = self._own_batch(max_tokens, options)
+        return next(self._results(batch, iter([batch.add(prompt, on_token=on_token)])))
 
     def generate(
         self,
-        prompt: str,
+        prompt: Prompt,
         max_tokens: int | None = None,
         *,
         on_token: OnToken | None = None,
@@ -97,9 +99,11 @@ class SpeculativeDecoder:
         options |= PLAIN
         return self.speculative_decode(prompt, max_tokens, on_token=on_token, **options)
 
-    def stream(self, prompt: str, max_tokens: int | None = None, **options: Any) -> Iterator[Chunk]:
+    def stream(
+        self, prompt: Prompt, max_tokens: int | None = None, **options: Any
+    ) -> Iterator[Chunk]:
         """Yield each token once it is accepted. Nothing runs ahead of the reader."""
-        batch = self.batch(**_with_limit(options, max_tokens))
+        batch = self._own_batch(max_tokens, options)
         request = batch.add(prompt)  # outside the generator, so that a mistake is raised now
 
         def chunks() -> Iterator[Chunk]:
@@ -112,61 +116,105 @@ class SpeculativeDecoder:
 
     def decode_batch(
         self,
-        prompts: Iterable[str],
+        prompts: Iterable[Prompt],
         max_tokens: int | None = None,
         *,
         on_token: OnToken | None = None,
         **options: Any,
     ) -> list[Result]:
         """Results in the order of `prompts`, which are all checked before any is decoded."""
-        batch = self.batch(**_with_limit(options, max_tokens))
-        requests = [batch.add(prompt, on_token=on_token) for prompt in _several(prompts)]
+        batch = self._own_batch(max_tokens, options)
+        requests = list(_added(batch, _several(prompts), on_token))
         batch.start_longest_first()
-        while batch:
-            batch.step()
-        return [request.result for request in requests if request.result]
+        return list(self._results(batch, iter(requests)))
 
     def decode_iter(
         self,
-        prompts: Iterable[str],
+        prompts: Iterable[Prompt],
         max_tokens: int | None = None,
         *,
         on_token: OnToken | None = None,
         **options: Any,
     ) -> Iterator[Result]:
         """Like `decode_batch`, but takes each prompt only when the batch has room for it."""
-        batch = self.batch(**_with_limit(options, max_tokens))
-        unread, lookahead = _several(prompts), LOOKAHEAD * self.limits.batch_size
+        batch = self._own_batch(max_tokens, options)
+        return self._results(batch, _added(batch, _several(prompts), on_token))
 
-        def results() -> Iterator[Result]:
-            pending: deque[Request] = deque()
-            failure: Exception | None = None
-            while True:
-                try:
-                    while failure is None and batch.room and len(pending) < lookahead:
-                        pending.append(batch.add(next(unread), on_token=on_token))
-                except Exception as error:  # the results of earlier prompts come first
-                    failure = error
-                if not pending:
-                    break
-                batch.step()
-                while pending and (result := pending[0].result):
-                    pending.popleft()
-                    yield result
-            if failure and not isinstance(failure, StopIteration):
-                raise failure
+    @overload
+    def score(self, prompt: Prompt, output: Prompt) -> Result: ...  # type: ignore[overload-overlap]
 
-        return results()
+    @overload
+    def score(self, prompt: Iterable[Prompt], output: Iterable[Prompt]) -> list[Result]: ...
+
+    def score(self, prompt: Any, output: Any) -> Result | list[Result]:
+        """The result that the target would give if it wrote `output` and its EOS.
+
+        Two lists give a list, pair by pair. No option of the decoder's changes a score.
+        """
+        batch, vocabulary = Batch(self.engine, Options(), shared=False), self.engine.vocabulary
+
+        def add(prompt: Prompt, output: Prompt) -> Request:
+            forced = vocabulary.ended(output, "the output")
+            if vocabulary.config.eos_token in forced[:-1]:
+                raise T5SpecError("the output goes on after an end token; cut it there")
+            return batch.enqueue(batch.encode(prompt), Options(max_tokens=1), forced=forced)
+
+        if _is_one(prompt):
+            return next(self._results(batch, iter([add(prompt, output)])))
+        prompts, outputs = (
+            list(each_of(prompt, "the prompts")),
+            list(each_of(output, "the outputs")),
+        )
+        if len(prompts) != len(outputs):
+            raise T5SpecError(
+                f"there are {len(prompts)} prompts and {len(outputs)} outputs; match them"
+            )
+        requests = []
+        for index, pair in enumerate(zip(prompts, outputs, strict=True)):
+            with naming(f"at index {index}"):
+                requests.append(add(*pair))
+        return list(self._results(batch, iter(requests)))
+
+    def _own_batch(self, max_tokens: int | None, options: dict[str, Any]) -> Batch:
+        limit = {} if max_tokens is None else {"max_tokens": max_tokens}
+        batch = Batch(self.engine, self.options.but(**options | limit), shared=False)
+        batch.checked()
+        return batch
+
+    def _results(self, batch: Batch, requests: Iterator[Request]) -> Iterator[Result]:
+        size = self.limits.batch_size
+        ended = in_order(requests, batch.step, lambda each: each.result, lambda: batch.room, size)
+        return (request.result for request in ended if request.result)
 
 
-def _with_limit(options: dict[str, Any], max_tokens: int | None) -> dict[str, Any]:
-    return options if max_tokens is None else options | {"max_tokens": max_tokens}
+def _added(batch: Batch, prompts: Iterator[Prompt], on_token: OnToken | None) -> Iterator[Request]:
+    for index, prompt in enumerate(prompts):
+        with naming(f"at index {index}"):
+            source = batch.encode(prompt)
+        yield batch.enqueue(source, batch.checked(), on_token=on_token)
 
 
-def _several(prompts: Iterable[str]) -> Iterator[str]:
-    if isinstance(prompts, str):
-        raise T5SpecError("prompts must be a list of strings; for one, use speculative_decode")
-    return iter(prompts)
+def _is_one(prompt: Any) -> bool:
+    return isinstance(prompt, str) or (is_tokens(prompt) and len(prompt) > 0)
+
+
+def _several(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
+    if _is_one(prompts):
+        raise T5SpecError("prompts must be a list of prompts; for one, use speculative_decode")
+    return each_of(prompts, "the prompts")
+
+
+def _engine(
+    target: Model, draft: Model | Drafter | None, tokenizer: Tokenizer, limits: Limits
+) -> Engine:
+    models = {target, draft} if isinstance(draft, Model) else {target}
+    caches = {model: EncoderCache(limits.encoder_cache_bytes // len(models)) for model in models}
+    if isinstance(draft, Model):
+        proposer: Proposer = ModelProposer(target, draft, caches[draft], limits.max_kv_size)
+    else:
+        proposer = Proposer(target) if draft is None else DrafterProposer(target, draft)
+    runner = Runner(target, "target", caches[target], limits.max_kv_size)
+    return Engine(runner, proposer, Vocabulary(tokenizer, target.network.config), limits)
 
 
 def _loaded(model: object, parameter: str) -> Model:

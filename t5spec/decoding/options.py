@@ -1,10 +1,12 @@
-"""What can be chosen for each prompt. The command line and the server take their options here."""
+"""What can be chosen for each prompt, and for a decoder. Every interface takes its options here."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from t5spec.decoding.prompts import Prompt, is_tokens
 from t5spec.errors import OptionError
 
 ACCEPT_RULES = ("greedy", "ratio")
@@ -28,8 +30,21 @@ class Options:
     seed: int | None = None
     num_beams: int = 1
     length_penalty: float = 1.0
+    num_alternatives: int = 0
+    output_prefix: Prompt = ""
+    repetition_penalty: float = 1.0
+    no_repeat_ngram_size: int = 0
+    bad_words: Sequence[Prompt] = ()
 
     def __post_init__(self) -> None:
+        # Copied, so that a caller's list can't change under a running request.
+        words = () if self.bad_words is None else self.bad_words
+        if isinstance(words, str) or not isinstance(words, Iterable):
+            raise OptionError(f"`bad_words` must be a list of words, not {words!r:.40}")
+        frozen = dict.fromkeys(_text_or_tokens("each of `bad_words`", word) for word in words)
+        object.__setattr__(self, "bad_words", tuple(frozen))
+        prefix = "" if self.output_prefix is None else self.output_prefix
+        object.__setattr__(self, "output_prefix", _text_or_tokens("`output_prefix`", prefix))
         if self.max_tokens is not None:
             check_whole("max_tokens", self.max_tokens, 1)
         if self.num_draft != "auto":
@@ -38,6 +53,9 @@ class Options:
             check_whole("seed", self.seed, 0)
         check_whole("top_k", self.top_k, 0)
         check_whole("num_beams", self.num_beams, 1, MAX_BEAMS)
+        check_whole("num_alternatives", self.num_alternatives, 0, MAX_BEAMS - 1)
+        check_whole("no_repeat_ngram_size", self.no_repeat_ngram_size, 0)
+        check_real("repetition_penalty", self.repetition_penalty, 0.01, 100)
         check_real("delta", self.delta, 0, 1)
         check_real("temperature", self.temperature, 0, 100)
         check_real("top_p", self.top_p, 0, 1)
@@ -53,6 +71,11 @@ class Options:
                 raise OptionError(f"`{name}` needs a `temperature` above 0; set one, or drop it")
         if self.length_penalty != 1 and self.num_beams == 1:
             raise OptionError("`length_penalty` needs `num_beams` above 1; set that, or drop it")
+        if self.num_alternatives >= self.num_beams:
+            raise OptionError(
+                f"`num_alternatives` of {self.num_alternatives} needs `num_beams` of "
+                f"{self.num_alternatives + 1} or more; set that, or drop it"
+            )
         not_for_beams = {
             "temperature": self.samples,
             "delta": self.delta > 0,
@@ -78,6 +101,42 @@ class Options:
 
 
 OPTION_NAMES = tuple(field.name for field in fields(Options))
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What bounds a batch's memory. docs/decoding.md explains each."""
+
+    max_kv_size: int | None = None
+    batch_size: int = 32
+    token_budget: int = 8192
+    encoder_cache_bytes: int = 64 << 20
+
+    def __post_init__(self) -> None:
+        if self.max_kv_size is not None:
+            check_whole("max_kv_size", self.max_kv_size, 1, 2**31 - 1)
+        check_whole("batch_size", self.batch_size, 1)
+        check_whole("token_budget", self.token_budget, 1)
+        check_whole("encoder_cache_bytes", self.encoder_cache_bytes, 0)
+
+    def check(self, options: Options) -> None:
+        if self.max_kv_size and options.num_beams > 1:
+            raise OptionError("`num_beams` and `max_kv_size` can't go together; drop one")
+
+
+def split_settings(**settings: Any) -> tuple[Options, Limits]:
+    """A decoder's keywords, checked. This finds a mistake before any model is loaded."""
+    limits = Limits(**{f.name: settings.pop(f.name) for f in fields(Limits) if f.name in settings})
+    limits.check(options := Options().but(**settings))
+    return options, limits
+
+
+def _text_or_tokens(what: str, value: Any) -> Prompt:
+    if isinstance(value, str):
+        return value
+    if is_tokens(value):
+        return tuple(map(int, value))
+    raise OptionError(f"{what} must be a string or a list of tokens, not {value!r:.40}")
 
 
 def check_whole(

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 from t5spec.checkpoint.family import Family, family_of
 from t5spec.checkpoint.load import Model, load_model
 from t5spec.checkpoint.locate import ModelName, describe
-from t5spec.decoding.drafters import Drafter, PromptLookup
+from t5spec.decoding.drafting.drafters import Drafter, PromptLookup
 from t5spec.errors import T5SpecError, T5SpecWarning
 from t5spec.model.devices import select_backend
 from t5spec.model.quantize import check_quantization

@@ -1,20 +1,83 @@
 """What a prompt must be, and its tokens."""
 
+from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, Set
+from numbers import Integral
+from typing import Any, NamedTuple
+
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError
+from t5spec.model.config import T5Config
 
 MAX_PROMPT_TOKENS = 4096
 # Far more than that many tokens can hold, and quicker to count.
 MAX_PROMPT_CHARACTERS = 100_000
 
+Prompt = str | Sequence[int]
 
-def encode_prompt(prompt: str, tokenizer: Tokenizer, eos_token: int) -> tuple[int, ...]:
-    check_prompt(prompt)
-    if len(prompt) <= MAX_PROMPT_CHARACTERS:
-        source = (*tokenizer.encode(prompt), eos_token)
-        if len(source) <= MAX_PROMPT_TOKENS:
-            return source
-    raise T5SpecError(f"the prompt is longer than {MAX_PROMPT_TOKENS:,} tokens; split it")
+
+class Vocabulary(NamedTuple):
+    """Turns what users give, text or tokens, into tokens that the model has."""
+
+    tokenizer: Tokenizer
+    config: T5Config
+
+    def source(self, prompt: Prompt) -> tuple[int, ...]:
+        if isinstance(prompt, str):
+            check_prompt(prompt)
+        elif is_tokens(prompt) and not len(prompt):
+            raise T5SpecError("the prompt is empty; give the model something to read")
+        return self.ended(prompt, "the prompt")
+
+    def ended(self, text: Prompt, what: str) -> tuple[int, ...]:
+        """With an EOS at the end. A list of tokens may bring its own."""
+        tokens, eos = self.tokens(text, what), (self.config.eos_token,)
+        if isinstance(text, str) or tokens[-1:] != eos:
+            tokens += eos
+        if len(tokens) > MAX_PROMPT_TOKENS:
+            raise T5SpecError(_too_long(what))
+        return tokens
+
+    def tokens(
+        self, text: Prompt, what: str, error: type[T5SpecError] = T5SpecError
+    ) -> tuple[int, ...]:
+        if isinstance(text, str):
+            check_text(text, what)
+            if len(text) > MAX_PROMPT_CHARACTERS:
+                raise error(_too_long(what))
+            text = self.tokenizer.encode(text)
+        elif not is_tokens(text):
+            raise error(f"{what} must be a string or a list of tokens, not {text!r:.40}")
+        if len(text) > MAX_PROMPT_TOKENS:
+            raise error(_too_long(what))
+        size = self.config.vocab_size
+        if strays := [token for token in text if not 0 <= token < size]:
+            raise error(f"{what} has the token {strays[0]}; tokens run from 0 to {size - 1}")
+        return tuple(map(int, text))
+
+
+def _too_long(what: str) -> str:
+    return f"{what} is longer than {MAX_PROMPT_TOKENS:,} tokens; split it"
+
+
+def is_tokens(value: Any) -> bool:
+    """Whether it is a list or an array of whole numbers."""
+    if not isinstance(value, list | tuple | range) and getattr(value, "ndim", None) != 1:
+        return False
+    return all(isinstance(each, Integral) and not isinstance(each, bool) for each in value)
+
+
+def each_of(items: Iterable[Any], what: str) -> Iterator[Any]:
+    """Refuses what Python would go through in another way than its owner means."""
+    kind = type(items).__name__
+    if isinstance(items, Mapping):
+        raise T5SpecError(f"{what} must be a list, not a {kind}; pass its `.values()`")
+    if hasattr(items, "columns") or hasattr(items, "column_names"):
+        raise T5SpecError(f"{what} must be a list, not a whole {kind}; pass one of its columns")
+    if isinstance(items, Set) and not isinstance(items, KeysView):
+        raise T5SpecError(f"{what} must be a list: a {kind} has no order to match the results to")
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise T5SpecError(f"{what} must be a list, not {kind}")
+    return iter(items)
 
 
 def check_prompt(prompt: str) -> None:

@@ -1,58 +1,40 @@
 """One prompt on its way through a batch."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
-from t5spec.checkpoint.tokenizer import TextStream, Tokenizer
+from t5spec.checkpoint.tokenizer import TextStream
 from t5spec.decoding.options import Options
+from t5spec.decoding.prompts import Vocabulary
 from t5spec.decoding.results import Chunk, FinishReason, Result, Stats
+from t5spec.decoding.search.base import Choice, Draft, Hypothesis, Search, Verdict
+from t5spec.decoding.search.beam import Beams
+from t5spec.decoding.search.constraints import constraints_for
+from t5spec.decoding.search.greedy import Greedy
+from t5spec.decoding.search.sampled import Sampled
 from t5spec.errors import OptionError
-from t5spec.model.backend import Small
-from t5spec.model.tensors import Tensor
 
 OnToken = Callable[[Chunk], object]
 
 
-@dataclass
-class Draft:
-    """Guesses at a request's next tokens. Only a draft model knows more than `tokens`."""
-
-    tokens: list[int] = field(default_factory=list)
-    confidences: list[float] = field(default_factory=list)  # the top probability at each place
-    distributions: list[Small] = field(default_factory=list)  # what sampled tokens came from
-
-    def cut(self, length: int) -> None:
-        del self.tokens[length:], self.confidences[length:], self.distributions[length:]
-
-
-class Choice(NamedTuple):
-    """A token that the target has agreed to."""
-
-    token: int
-    logprob: float
-    from_draft: bool = False
-    corrected: bool = False
-
-
 class Request:
-    """`tokens` and `chunks` grow with each step. `result` is None until the request ends."""
+    """`tokens` and `chunks` grow with each step. `result` is None until the request ends.
+
+    Its output begins with the tokens `forced`, and has up to `max_tokens` after those.
+    """
 
     def __init__(
         self,
         source: tuple[int, ...],
+        forced: tuple[int, ...],
         options: Options,
-        tokenizer: Tokenizer,
-        eos_token: int,
+        vocabulary: Vocabulary,
         index: int,
         on_token: OnToken | None,
     ) -> None:
         if on_token is not None and not callable(on_token):
             raise OptionError("`on_token` must be a function that takes a chunk")
         self.source = source
+        self.forced = forced
         self.options = options
         self.index = index
         self.on_token = on_token
@@ -63,46 +45,109 @@ class Request:
         self.warnings: list[str] = []
         self.result: Result | None = None
         self.cancelled = False
-        self._tokenizer = tokenizer
-        self._eos_token = eos_token
-        self._text = TextStream(tokenizer)
+        self.work = 0.0  # done for it so far, counted in rows of the target
+        self._tokenizer, self._eos_token = vocabulary.tokenizer, vocabulary.config.eos_token
+        self.search = self._new_search(vocabulary)
+        # All else follows from these two, which change in one operation each.
+        self._choices: list[Choice] = []
+        self._finalists: Sequence[Hypothesis] = ()
+        self._text = TextStream(self._tokenizer)
+        self._reported = 0
 
     def cancel(self) -> None:
         """End at the next step, with the output so far. Any thread may call this."""
         self.cancelled = True
 
-    @cached_property
-    def _random(self) -> "np.random.Generator":
-        # Each request has its own, so that its neighbours in a batch can't change its output.
-        seed = self.options.seed
-        return np.random.default_rng(None if seed is None else [seed, *self.source])
+    @property
+    def longest_output(self) -> int:
+        return len(self.forced) + self.max_tokens
 
-    def uniforms(self, count: int) -> Tensor:
-        return self._random.random(count, np.float32)
+    @property
+    def hypotheses(self) -> list[list[int]]:
+        return self.search.hypotheses(self.tokens)
 
-    def extend(self, choices: Iterable[Choice]) -> None:
-        """Append tokens, up to an EOS or the limit."""
-        for token, logprob, from_draft, corrected in choices:
+    def extend(self, draft: Draft, verdict: Verdict) -> None:
+        """Take the outcome of a step."""
+        known = len(self.chunks)
+        self._finalists = verdict.finalists
+        self._choices += verdict.choices
+        self._write()
+        self.stats.n_steps += 1
+        self.stats.n_draft += 0 if draft.is_forced else len(draft.tokens)
+        self.stats.n_accepted += sum(chunk.from_draft for chunk in self.chunks[known:])
+        self.stats.n_corrected += sum(chunk.corrected for chunk in self.chunks[known:])
+
+    def stop(self) -> None:
+        """End a cancelled request now."""
+        if unsettled := self.search.unsettled():
+            self._choices[len(self.forced) :] = unsettled
+        self._write()
+        self._finish("cancelled")
+
+    def recover(self) -> None:
+        """Write the output again, after an exception that may have left it half written."""
+        if not self.result:
+            self.tokens.clear()
+            self.chunks.clear()
+            self._text = TextStream(self._tokenizer)
+            self._write()
+
+    def report(self) -> None:
+        """Give `on_token` the chunks that it hasn't had."""
+        while self.on_token and self._reported < len(self.chunks):
+            self._reported += 1
+            self.on_token(self.chunks[self._reported - 1])
+
+    def _new_search(self, vocabulary: Vocabulary) -> Search:
+        options = self.options
+        shared = options, self.source, constraints_for(options, vocabulary)
+        if options.num_beams > 1:
+            return Beams(*shared, self.max_tokens, self._eos_token)
+        return Sampled(*shared) if options.samples else Greedy(*shared)
+
+    def _write(self) -> None:
+        """Turn new choices into tokens and chunks, up to an EOS or the limit."""
+        for token, logprob, from_draft, corrected in self._choices[len(self.tokens) :]:
             self.tokens.append(token)
-            self.stats.n_tokens += 1
-            self.stats.n_accepted += from_draft
-            self.stats.n_corrected += corrected
-            is_last = token == self._eos_token or len(self.tokens) == self.max_tokens
+            is_last = token == self._eos_token or len(self.tokens) == self.longest_output
             text = self._text.push(token) + (self._text.flush() if is_last else "")
             self.chunks.append(Chunk(text, token, logprob, from_draft, corrected, self.index))
+            self.stats.n_tokens = len(self.tokens)
             if is_last:
-                self.finish("stop" if token == self._eos_token else "length")
+                self._finish(self._reason(self.tokens))
                 return
 
-    def finish(self, reason: FinishReason) -> None:
-        if self._tokenizer.unknown in self.source:
-            self.warnings.append("the prompt has characters that the model can't read")
-        if self._tokenizer.unknown in self.tokens:
-            self.warnings.append("the output lacks characters that the model can't write")
-        if reason == "length":
-            self.warnings.append(cut_warning(self.max_tokens))
+    def _finish(self, reason: FinishReason) -> None:
+        logprobs = [chunk.logprob for chunk in self.chunks]
+        free = logprobs[len(self.forced) :] or logprobs
+        score = self._finalists[0].score if self._finalists else sum(free) / max(len(free), 1)
         text = "".join(chunk.text for chunk in self.chunks)
-        self.result = Result(text, self.tokens, reason, self.stats, self.warnings)
+        warnings = self.warnings + list(self._doubts(self.tokens, reason))
+        others = [self._alternative(each) for each in self._finalists[1:]]
+        self.result = Result(
+            text, self.tokens, reason, self.stats, warnings, logprobs, score, others
+        )
+        self.warnings = warnings
+
+    def _alternative(self, finalist: Hypothesis) -> Result:
+        choices = [*self._choices[: len(self.forced)], *finalist.choices]
+        tokens, logprobs = [each.token for each in choices], [each.logprob for each in choices]
+        text, reason = self._tokenizer.decode(tokens), self._reason(tokens)
+        # The work was done once, and counts for the best.
+        stats = Stats(n_prompt=len(self.source), n_tokens=len(tokens))
+        warnings = list(self._doubts(tokens, reason))
+        return Result(text, tokens, reason, stats, warnings, logprobs, finalist.score)
+
+    def _reason(self, tokens: Sequence[int]) -> FinishReason:
+        return "stop" if tokens[-1] == self._eos_token else "length"
+
+    def _doubts(self, tokens: Sequence[int], reason: FinishReason) -> Iterator[str]:
+        if self._tokenizer.unknown in self.source:
+            yield "the prompt has characters that the model can't read"
+        if self._tokenizer.unknown in tokens:
+            yield "the output lacks characters that the model can't write"
+        if reason == "length":
+            yield cut_warning(self.max_tokens)
 
 
 def cut_warning(max_tokens: int) -> str:

@@ -94,6 +94,9 @@ class Result:
     finish_reason: FinishReason
     stats: Stats
     warnings: list[str]
+    logprobs: list[float] = field(default_factory=list)  # of each token, as a chunk has them
+    score: float = 0.0  # their mean, or what beam search ranks by; without an `output_prefix`
+    alternatives: list["Result"] = field(default_factory=list)  # the next best beams
 
     def __getitem__(self, name: str) -> Any:
         """A field or a statistic, such as `result["n_accepted"]`."""

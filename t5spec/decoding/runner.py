@@ -1,95 +1,174 @@
-"""One model's part in a batch: encoding sources, and keeping each request's cache."""
+"""One model's part in a batch: it encodes sources, and keeps each hypothesis's keys and values."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Literal
 
 import mlx.core as mx
 
+from t5spec.checkpoint.load import Model
 from t5spec.decoding.request import Request
-from t5spec.model.cache import DecoderCache, EncoderCache, SlotPool
-from t5spec.model.t5 import T5
+from t5spec.model.backend import Array
+from t5spec.model.encoder_cache import EncoderCache
+from t5spec.model.slots import History, Seat
+from t5spec.model.streams import on_device
 
-# Larger groups are no faster, and need more memory.
-_ENCODER_TOKENS = 512
+_GROUP_TOKENS = 512  # larger groups encode no faster, and need more memory
+_SLICE_TOKENS = 256  # a longer source is encoded over many steps, so that it holds up no other
+_CATCH_UP_TOKENS = 32  # bounds the spare slots that a window needs
+_KEYS_PER_ROW = 512  # attending to this many costs about as much as the rest of a row's work
 
 
+@dataclass(eq=False)
 class Runner:
-    def __init__(
-        self, network: T5, role: Literal["target", "draft"], seen: EncoderCache, window: int | None
-    ) -> None:
-        self.network = network
-        self.ops = network.ops
-        self.caches: dict[Request, DecoderCache] = {}
-        self.pool = SlotPool(network.config, network.ops)
-        self._role = role
-        self._seen = seen
-        self._window = window
+    """`dataclasses.replace` gives one with an empty cache, for another batch."""
+
+    model: Model
+    role: Literal["target", "draft"]
+    encoder_cache: EncoderCache
+    window: int | None
+    row_cost: float = 1.0  # beside one of the target's
+
+    def __post_init__(self) -> None:
+        self.network, self.ops = self.model.network, self.model.network.ops
+        self._cache = self.ops.cache(self.network.config)
+        self._histories: dict[Request, list[History]] = {}  # one for each hypothesis
+        self._encoding: dict[Request, Iterator[None]] = {}
 
     @contextmanager
-    def working(self, rows: Sequence[Request], phase: str = "decode") -> Iterator[None]:
-        """Run on the model's device, and charge the time to `rows`."""
+    def working(self, requests: Collection[Request], phase: str = "decode") -> Iterator[None]:
+        """Run on the model's device, and charge the time to `requests`."""
         started = time.perf_counter()
-        with mx.stream(self.ops.device):
+        with on_device(self.ops.device):
             yield
-        share = (time.perf_counter() - started) / len(rows)
-        for row in rows:
-            vars(getattr(row.stats, self._role))[phase] += share
+        share = (time.perf_counter() - started) / len(requests)
+        for request in requests:
+            vars(getattr(request.stats, self.role))[phase] += share
 
-    def start(self, rows: Sequence[Request]) -> None:
-        """Give a cache, with its source's keys and values, to each row that has none."""
-        for group in _groups([row for row in rows if row not in self.caches]):
+    def encode(self, requests: Sequence[Request]) -> list[Request]:
+        """Encode new sources, or a slice of each long one. Returns those that are ready."""
+        new = [request for request in requests if request not in self._histories]
+        for group in _groups([each for each in new if len(each.source) <= _SLICE_TOKENS]):
             with self.working(group, "encode"):
-                self.pool.reserve(sum(len(row.source) for row in group))
-                caches = [DecoderCache(self.pool, len(row.source), self._window) for row in group]
-                self.network.store_sources(self._encoded(group), caches)
-            self.caches.update(zip(group, caches, strict=True))
+                self._encode_together(group)
+        for request in requests:
+            if request not in self._histories:
+                self._encoding[request] = self._encode_in_slices(request)
+            if slices := self._encoding.get(request):
+                with self.working([request], "encode"):
+                    if next(slices, "done") == "done":
+                        del self._encoding[request]
+                self._charge(
+                    request, _SLICE_TOKENS / len(self.network.encoder), len(request.source)
+                )
+        return [request for request in requests if request not in self._encoding]
 
-    def _encoded(self, rows: Sequence[Request]) -> list[mx.array]:
-        known = {r.source: hit for r in rows if (hit := self._seen.get(r.source)) is not None}
-        if fresh := list(dict.fromkeys(row.source for row in rows if row.source not in known)):
-            states = self.network.encode(fresh)
-            mx.eval(states)
-            for source, state in zip(fresh, states, strict=True):
-                known[source] = state
-                self._seen.put(source, state)
-        return [known[row.source] for row in rows]
+    def unread(self, request: Request) -> list[list[int]]:
+        """For each hypothesis, the last few tokens, which its cache lacks. It reads any before."""
+        config, blocks = self.network.config, []
+        for history, tokens in zip(self._histories[request], request.hypotheses, strict=True):
+            unread = (
+                tokens[history.length - 1 :] if history.length else [config.start_token, *tokens]
+            )
+            # Two models with the same pieces may still differ in their spare embedding rows.
+            unread = [min(token, config.vocab_size - 1) for token in unread]
+            while len(unread) > _CATCH_UP_TOKENS:
+                self._read(unread[:_CATCH_UP_TOKENS], history)
+                unread = unread[_CATCH_UP_TOKENS:]
+            blocks.append(unread)
+        return blocks
 
-    def unread(self, row: Request) -> list[int]:
-        """The tokens of `row` that its cache lacks. The start token counts as the first."""
-        offset = self.caches[row].offset
-        return (
-            row.tokens[offset - 1 :] if offset else [self.network.config.start_token, *row.tokens]
-        )
+    def catch_up(self, request: Request) -> list[list[int]]:
+        """Like `unread`, but leaves only one token of each."""
+        blocks = self.unread(request)
+        for block, history in zip(blocks, self._histories[request], strict=True):
+            if len(block) > 1:
+                self._read(block[:-1], history)
+        return [block[-1:] for block in blocks]
 
-    def read(
-        self, rows: Sequence[Request], blocks: Sequence[Sequence[int]], *, last_only: bool = False
+    def decode(
+        self,
+        requests: Collection[Request],
+        tokens: Sequence[int] | Array,
+        counts: Sequence[int],
+        *,
+        last_only: bool = False,
     ) -> mx.array:
-        """Append a block of tokens to each row's cache. Returns the logits after each token."""
-        return self.network.decode(
-            [token for block in blocks for token in block],
-            [len(block) for block in blocks],
-            [self.caches[row] for row in rows],
-            last_only=last_only,
-        )
+        """Append its count of `tokens` to each hypothesis. Returns the logits after each token."""
+        owners = [(request, each) for request in requests for each in self._histories[request]]
+        for (request, history), count in zip(owners, counts, strict=True):
+            self._charge(request, count, len(request.source) + history.length)
+        histories = [history for _, history in owners]
+        return self.network.decode(tokens, counts, histories, self._cache, last_only=last_only)
 
-    def roll_back(self, row: Request) -> None:
-        """Forget rejected tokens. The newest kept one is left unread, for the next pass."""
-        if row in self.caches:
-            self.caches[row].roll_back(len(row.tokens))
+    def roll_back(self, request: Request, parents: Sequence[int] = (0,)) -> None:
+        """Forget rejected tokens and beams. The newest kept token is left for the next pass."""
+        if not (old := self._histories.get(request)):
+            return
+        new: list[History] = []
+        for parent in parents:
+            new.append(old[parent].branch() if old[parent] in new else old[parent])
+        for history in old:
+            if history not in new:
+                history.release()
+        for history, tokens in zip(new, request.hypotheses, strict=True):
+            history.roll_back(len(tokens))
+        self._histories[request] = new
 
-    def release(self, row: Request) -> None:
-        if cache := self.caches.pop(row, None):
-            cache.release()
+    def release(self, request: Request) -> None:
+        self._encoding.pop(request, None)
+        if histories := self._histories.pop(request, None):
+            for history in histories:
+                history.release()
+            self._cache.close(histories[0].seat)
+
+    def _seat(self, request: Request) -> Seat:
+        longest = min(request.longest_output, self.window or request.longest_output)
+        seat = self._cache.open(len(request.source), longest * request.options.num_beams)
+        self._histories[request] = [History(seat, self.window) for _ in request.hypotheses]
+        return seat
+
+    def _encode_together(self, requests: Sequence[Request]) -> None:
+        states = {request.source: self.encoder_cache.get(request.source) for request in requests}
+        fresh = [source for source, state in states.items() if state is None]
+        encoded = self.network.encode(fresh) if fresh else []
+        mx.async_eval(encoded)
+        states.update(zip(fresh, encoded, strict=True))
+        seats = [self._seat(request) for request in requests]
+        in_order = [state for each in requests if (state := states[each.source]) is not None]
+        for stored in self.network.store_sources(in_order, seats, self._cache):
+            mx.async_eval(stored)
+        mx.eval(stored)
+        for source, state in zip(fresh, encoded, strict=True):
+            self.encoder_cache.put(source, state)
+        for request in requests:
+            self._charge(request, len(request.source), len(request.source))
+
+    def _encode_in_slices(self, request: Request) -> Iterator[None]:
+        source, seat = request.source, self._seat(request)
+        if (states := self.encoder_cache.get(source)) is None:
+            states = yield from self.network.encode_in_slices(source, _SLICE_TOKENS)
+            self.encoder_cache.put(source, states)
+        for stored in self.network.store_sources([states], [seat], self._cache):
+            mx.eval(stored)
+            yield
+
+    def _read(self, tokens: list[int], history: History) -> None:
+        mx.eval(self.network.decode(tokens, [len(tokens)], [history], self._cache, last_only=True))
+        history.roll_back(history.length)  # lets a window slide
+
+    def _charge(self, request: Request, rows: float, keys: int) -> None:
+        request.work += self.row_cost * rows * (1 + keys / _KEYS_PER_ROW)
 
 
-def _groups(rows: Sequence[Request]) -> Iterator[list[Request]]:
+def _groups(requests: Sequence[Request]) -> Iterator[list[Request]]:
     group: list[Request] = []
-    for row in rows:
-        if group and sum(len(each.source) for each in (*group, row)) > _ENCODER_TOKENS:
+    for request in requests:
+        if sum(len(each.source) for each in (*group, request)) > _GROUP_TOKENS:
             yield group
             group = []
-        group.append(row)
+        group.append(request)
     if group:
         yield group

@@ -34,8 +34,12 @@ def recommend(runs: Sequence[Run], max_bleu_drop: float, n_texts: int) -> dict[s
 def as_flags(settings: Mapping[str, Any]) -> str:
     """The settings that differ from the command line's defaults."""
     usual = asdict(Options(seed=0))
+
+    def spelled(value: Any) -> str:
+        return shlex.join(map(str, value if isinstance(value, list | tuple) else [value]))
+
     return " ".join(
-        f"--{name.replace('_', '-')} {shlex.quote(str(value))}"
+        f"--{name.replace('_', '-')} {spelled(value)}"
         for name, value in settings.items()
         if value not in (None, usual.get(name))
     )

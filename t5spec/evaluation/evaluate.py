@@ -10,9 +10,8 @@ from typing import Any
 
 from t5spec.checkpoint.load import Model, describe_model, load_model
 from t5spec.checkpoint.locate import ModelName
-from t5spec.decoding.context import split_settings
-from t5spec.decoding.drafters import PromptLookup
-from t5spec.decoding.options import PLAIN, check_real
+from t5spec.decoding.drafting.drafters import PromptLookup
+from t5spec.decoding.options import PLAIN, check_real, split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, is_name, load_pair
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.evaluation import environment
@@ -22,7 +21,7 @@ from t5spec.evaluation.scores import Scorer
 from t5spec.evaluation.summary import Report
 from t5spec.evaluation.timing import Measurement, Translate, measure, speed_figures
 from t5spec.text.languages import Languages
-from t5spec.text.pipeline import check_size
+from t5spec.text.preparing import check_size
 from t5spec.translator import Translator
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from t5spec.decoding.drafting.tuner import expected_tokens
 from t5spec.decoding.results import Stats
-from t5spec.decoding.tuner import expected_tokens
 from t5spec.evaluation.scores import as_line, interval
 from t5spec.progress import progress_bar
-from t5spec.text.pipeline import Translation
+from t5spec.text.translation import Translation
 
 WARM_UP = "The committee will publish its report on the new railway line at the end of the year."
 

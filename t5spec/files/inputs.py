@@ -1,13 +1,15 @@
 """Opens a file, a pipe or a data set in its format, and checks it before any model loads."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from t5spec.errors import OptionError, T5SpecError, first_line
+from t5spec.atomic import check_writable
+from t5spec.errors import OptionError, T5SpecError, first_line, naming
 from t5spec.files import arrow
 from t5spec.files.base import FileOptions, Format, Record
 from t5spec.files.dataset import load_split, open_dataset
@@ -16,7 +18,7 @@ from t5spec.files.jsonl import JsonLines
 from t5spec.files.lines import TextFile
 from t5spec.files.plain import PlainText
 from t5spec.files.subtitles import Subtitles
-from t5spec.text.pipeline import check_size
+from t5spec.text.preparing import check_size
 
 _TEXT_FORMATS: dict[str, Callable[[TextFile, FileOptions], Format]] = {
     "txt": PlainText,
@@ -42,6 +44,7 @@ _USED_BY = {
 class Input:
     name: str
     format: Format
+    options: FileOptions  # as they were given
     digest: Callable[[], str]  # of the content
     is_pipe: bool = False  # it can be read only once, and may keep its reader waiting
 
@@ -51,9 +54,29 @@ class Input:
                 check_size(record.text, f"{self.name}, {record.place}")
             yield record
 
-    def count(self) -> int | None:
+    def count(self, check: Callable[[str], None]) -> int | None:
         """The number of texts, if it can be known. This finds any fault in the input, too."""
-        return None if self.is_pipe else sum(each.text is not None for each in self.records())
+        if self.is_pipe:
+            return None
+        count = 0
+        for record in self.records():
+            if record.text is not None:
+                with naming(f"{self.name}, {record.place}"):
+                    check(record.text)
+                count += 1
+        return count
+
+
+def check_output(output: Path, input: Path | None, *, is_dataset: bool = False) -> None:
+    """With no `input`, that is standard input."""
+    check_writable(output)
+    with suppress(OSError):  # one of the two doesn't exist
+        if input and is_dataset:
+            is_own = output.resolve().is_relative_to(input.resolve(strict=True))
+        else:
+            is_own = os.path.samestat(output.stat(), os.stat(input or 0))  # noqa: PTH116
+        if is_own:
+            raise OptionError("the output would replace or alter the input; name another `output`")
 
 
 def format_of(path: Path | None) -> str | None:
@@ -83,7 +106,7 @@ def open_file(
                 f"{name} is read as {kind}, which has no use for `{option}`; "
                 "drop that, or name another `format`"
             )
-    options = replace(options, format=kind)
+    given, options = options, replace(options, format=kind)
     file = TextFile(name, path, options.encoding)
     is_pipe = not (path and path.is_file())
     with ExitStack() as stack:
@@ -98,7 +121,7 @@ def open_file(
             raise OptionError(f"{name} is {kind}, and so is its translation; rename the `output`")
         else:
             opened = _TEXT_FORMATS[kind](file, options)
-        yield Input(name, opened, lambda: _digest(file), is_pipe)
+        yield Input(name, opened, given, lambda: _digest(file), is_pipe)
 
 
 def open_split(
@@ -114,7 +137,7 @@ def open_split(
             texts.update(repr(record.text).encode())
         return texts.hexdigest()
 
-    return Input(name, table, digest)
+    return Input(name, table, options, digest)
 
 
 def _table_format(output: Path | None, otherwise: str) -> str:

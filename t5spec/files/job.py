@@ -5,28 +5,25 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO
+
+import mlx.core as mx
 
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.decoder import SpeculativeDecoder
-from t5spec.decoding.results import Stats
-from t5spec.errors import T5SpecError
-from t5spec.files.base import FileOptions, Record
+from t5spec.errors import T5SpecError, naming
+from t5spec.files.base import Record
 from t5spec.files.identity import job_identity
 from t5spec.files.inputs import Input
 from t5spec.files.journal import Entry, Journal, work_folder
-from t5spec.files.ordered import translate_records
+from t5spec.files.pipe import ReadAhead
+from t5spec.files.progress import Observer
+from t5spec.text.document import Document
 from t5spec.text.languages import Task
+from t5spec.text.pipeline import Pipeline
+from t5spec.text.preparing import prepare
 
 Entries = Iterator[tuple[Record, Entry | None]]
-
-
-class Observer(Protocol):
-    def started(self, count: int = 0, changed: bool = False) -> None:
-        """`count` texts are done already. `changed`: there is work for other input or settings."""
-
-    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
-        """`stats` is None for a text that an earlier run translated."""
 
 
 class FileJob:
@@ -35,40 +32,48 @@ class FileJob:
     def __init__(
         self,
         decoder: SpeculativeDecoder,
+        input: Input,
         task: Task,
-        source: Input,
+        options: dict[str, Any],
         observer: Observer,
         *,
         as_json: bool = False,
     ) -> None:
-        self._decoder, self._task, self._source = decoder, task, source
+        self._decoder, self._input, self._task, self._options = decoder, input, task, options
         self._observer, self._as_json = observer, as_json
+        self._pipeline = Pipeline(decoder)
+        self._client = self._pipeline.open(**options)
 
-    def run_to_stream(self, out: BinaryIO) -> None:
+    def run(self, output: Path | BinaryIO, count: int | None) -> None:
+        """There are `count` texts, if that is known."""
+        if isinstance(output, Path):
+            self._run_to_file(output.resolve(), count)
+            return
+
         def flushing(entries: Entries) -> Entries:
             for each in entries:
                 yield each
-                out.flush()
+                output.flush()
 
-        self._observer.started()
-        self._write(out, flushing(self._translated(self._source.records(), lambda _: None)))
+        self._observer.started(count)
+        self._write(output, flushing(self._translated(self._input.records(), lambda _: None)))
 
-    def run_to_file(self, output: Path, options: FileOptions) -> None:
+    def _run_to_file(self, output: Path, count: int | None) -> None:
         """The output appears whole or not at all, and a later run takes up an unfinished one."""
-        output = output.resolve()
-        digest, decoder = self._source.digest(), self._decoder
-        settings = (options, self._task, decoder.options, decoder.limits.max_kv_size)
-        identity = job_identity(digest, *settings, _mark(decoder.model), _mark(decoder.draft_model))
+        digest, decoder = self._input.digest(), self._decoder
+        settings = decoder.options.but(**self._options), decoder.limits.max_kv_size
+        models = _mark(decoder.model), _mark(decoder.draft_model)
+        identity = job_identity(digest, self._input.options, self._task, *settings, *models)
         with work_folder(output) as folder, closing(Journal(folder, identity)) as journal:
-            self._observer.started(journal.count, journal.has_others)
+            self._observer.started(count, journal.count, journal.has_others)
             partial = folder / "output"
             try:
                 with partial.open("wb") as out:
                     self._write(out, self._resumed(journal))
                     out.flush()
                     os.fsync(out.fileno())
-                if self._source.digest() != digest:
-                    raise T5SpecError(f"{self._source.name} changed during the job; run it again")
+                if self._input.digest() != digest:
+                    raise T5SpecError(f"{self._input.name} changed during the job; run it again")
                 partial.replace(output)
             finally:
                 partial.unlink(missing_ok=True)
@@ -76,14 +81,14 @@ class FileJob:
     def _write(self, out: BinaryIO, entries: Entries) -> None:
         if not self._as_json:
             texts = ((record, entry["text"] if entry else None) for record, entry in entries)
-            self._source.format.write(out, texts)
+            self._input.format.write(out, texts)
             return
         for _, entry in entries:
             if entry:
                 out.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())
 
     def _resumed(self, journal: Journal) -> Entries:
-        records = self._source.records()
+        records = self._input.records()
         for record, entry in paired(records, journal.entries()):
             if entry:
                 self._observer.finished(record.place, entry["warnings"], None)
@@ -91,13 +96,23 @@ class FileJob:
         yield from self._translated(records, journal.append)
 
     def _translated(self, records: Iterator[Record], keep: Callable[[Entry], None]) -> Entries:
-        decoder, is_pipe = self._decoder, self._source.is_pipe
-        for record, translation in translate_records(decoder, self._task, records, is_pipe=is_pipe):
+        pipe = ReadAhead(records) if self._input.is_pipe else None
+        documents = ((record, self._document(record)) for record in pipe or records)
+        is_ready = pipe.is_ready if pipe else lambda: True
+        for record, translation in self._pipeline.translations(documents, is_ready):
             entry = None
             if translation:
-                keep(entry := translation.as_dict() | {"backend": decoder.model.backend})
+                keep(entry := translation.as_dict() | {"backend": self._decoder.model.backend})
                 self._observer.finished(record.place, translation.warnings, translation.stats)
             yield record, entry
+
+    def _document(self, record: Record) -> Document | None:
+        if record.text is None:
+            return None
+        with naming(f"{self._input.name}, {record.place}"):
+            return self._client.add(
+                prepare(record.text, self._task, self._decoder.engine.vocabulary)
+            )
 
 
 def paired(records: Iterator[Record], entries: Iterable[Entry]) -> Entries:
@@ -113,4 +128,5 @@ def _mark(model: object) -> object:
     if not isinstance(model, Model):
         return type(model).__name__
     network = model.network
-    return {"weights": model.fingerprint, "int8": network.int8, "exact": network.ops.exact}
+    exact = network.ops.dtype == mx.float32
+    return {"weights": model.fingerprint, "int8": network.int8, "exact": exact}

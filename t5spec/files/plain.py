@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from t5spec.files.base import FileOptions, Record, Translated
 from t5spec.files.lines import TextFile, without_end
-from t5spec.text.pipeline import MAX_TEXT_CHARACTERS
+from t5spec.text.preparing import MAX_TEXT_CHARACTERS
 
 
 class PlainText:

@@ -1,23 +1,24 @@
 """The few ops that T5 is made of. `stock.py` and `tuned.py` each implement them.
 
-Activations are `[rows, width]`, one row per token. The sequences of a batch follow one another
-with no padding, and a `Layout` tells attention where each begins.
+Activations are `[rows, width]`, one row per token, and the sequences of a batch follow one another.
+A backend that wants few distinct shapes may add spare rows at the end.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import mlx.core as mx
 
-from t5spec.model.config import Activation
+from t5spec.model.config import Activation, T5Config
 from t5spec.model.quantize import Weight
+from t5spec.model.slots import History, Seat
 
-# These belong to the backend that made them.
-Matrix = Any
-Plan = Any
-# An array of the backend's `xp`: NumPy's, or MLX's and still lazy.
-Small = Any
+Matrix = Any  # belongs to the backend that made it
+Array = Any  # of the backend's `xp`: NumPy's, or MLX's and still lazy
+# Unscaled attention, from projected rows and a position bias. A row holds its query, then its key
+# and its value. The bias is `[heads, 2 * reach + 1]`, by the key's position less the query's.
+Attend = Callable[[mx.array, mx.array], mx.array]
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,15 @@ class Layout:
     """Which keys each query sees.
 
     Sequence i has `query_counts[i]` rows. Its keys and values lie at `key_slots[i]`, in order of
-    position, and in self-attention the last of them belong to its queries. A causal query sees no
-    later key, and only `window` keys in all if that is set.
+    position. In self-attention its queries have the last positions, or those from `first_query`.
+    A causal query sees no later key, and only `window` keys in all if that is set.
     """
 
     query_counts: Sequence[int]
     key_slots: Sequence[Sequence[int]]
     causal: bool = False
     window: int | None = None
+    first_query: int | None = None
 
 
 class Norm(NamedTuple):
@@ -41,17 +43,42 @@ class Norm(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    best: Small
-    best_logprob: Small
-    candidate_logprob: Small
+    tokens: Array  # `[rows, count]`: the likeliest, best first
+    logprobs: Array  # theirs
+    candidate_logprob: Array  # `[rows]`
+
+
+class Pass(Protocol):
+    """The attention of one decoding pass, prepared once for all its layers."""
+
+    def attend_to_output(self, layer: int, projected: mx.array, bias: mx.array) -> mx.array:
+        """Also stores the rows' keys and values, once the result is evaluated."""
+
+    def attend_to_source(self, layer: int, queries: mx.array) -> mx.array: ...
+
+
+class Cache(Protocol):
+    """One model's keys and values, for all the requests of a batch."""
+
+    def open(self, source_length: int, longest_output: int) -> Seat: ...
+
+    def close(self, seat: Seat) -> None:
+        """Call it after releasing the seat's histories."""
+
+    def source_writer(self, seats: Sequence[Seat]) -> Callable[[int, mx.array], mx.array]:
+        """Takes a layer and its keys and values of the sources. Evaluating its result writes."""
+
+    def begin(self, histories: Sequence[History], counts: Sequence[int]) -> Pass:
+        """Extend each history by its count of tokens."""
 
 
 class Backend(Protocol):
     name: str  # "cpu-tuned", "cpu-stock" or "gpu"
     device: mx.Device
+    dtype: mx.Dtype  # of the arithmetic
     xp: Any  # the array module that suits work on logits
-    exact: bool  # whether a row's result is independent of the rows beside it
-    cheap_sync: bool  # whether to wait for each drafted token
+    batch_invariant: bool  # whether a row's result is independent of the rows beside it
+    cheap_sync: bool  # whether waiting for a result costs next to nothing
     free_rows: float  # about how many rows a pass takes before arithmetic outweighs memory
     load_threads: int
 
@@ -63,8 +90,8 @@ class Backend(Protocol):
         `sparse` promises inputs that are mostly zero, and no norm or activation.
         """
 
-    def take(self, table: mx.array, rows: Sequence[int] | Small) -> mx.array:
-        """A float32 copy of the given rows."""
+    def take(self, table: mx.array, rows: Sequence[int] | Array) -> mx.array:
+        """A float32 copy of the given rows, and any spare ones."""
 
     def linear(
         self,
@@ -77,46 +104,24 @@ class Backend(Protocol):
     ) -> mx.array:
         """`residual + activation(rms_norm(x) @ matrix.T)`."""
 
-    def grow(self, cache: mx.array | None, shape: tuple[int, int, int]) -> mx.array:
-        """A `[2 * heads, slots, head size]` cache that begins with the slots of `cache`."""
+    def encoder_attention(self, layout: Layout, heads: int) -> Attend:
+        """Attention with no cache, whose slots are row numbers."""
 
-    def slots(self, slots: Sequence[int]) -> Plan:
-        """Prepare the destinations of a pass's `store`s."""
-
-    def store(self, cache: mx.array, projected: mx.array, slots: Plan) -> mx.array:
-        """Write the keys and values that end each row into `cache`, in place.
-
-        The write is lazy, and has happened once the result or its dependents are evaluated.
-        """
-
-    def plan(self, layout: Layout) -> Plan:
-        """Prepare a layout, once for all the layers of a pass."""
-
-    def attend(
-        self,
-        projected: mx.array,
-        cache: mx.array | None,
-        plan: Plan,
-        heads: int,
-        bias: mx.array | None = None,
-    ) -> mx.array:
-        """Unscaled attention of the queries that begin each row.
-
-        Without a cache, the keys and values follow the queries, and slots are row numbers.
-        `bias` is `[heads, 2 * reach + 1]`, indexed by the key's position less the query's.
-        """
+    def cache(self, config: T5Config) -> Cache: ...
 
     def fuse(self, x: mx.array) -> mx.array:
         """`x`, with the freedom to compute all the pending ops behind it as one."""
 
-    def rank(self, logits: mx.array, candidates: Sequence[int] | None = None) -> Ranking:
-        """Each row's best token, and the log-probabilities of that and of the row's candidate."""
+    def rank(
+        self, logits: mx.array, candidates: Sequence[int] | Array | None = None, count: int = 1
+    ) -> Ranking:
+        """Each row's `count` best tokens, their log-probabilities, and that of its candidate."""
 
-    def export(self, logits: mx.array) -> Small:
-        """`logits` as an array of `xp`."""
+    def export(self, logits: mx.array, rows: slice) -> Array:
+        """Those rows, as an array of `xp`."""
 
 
-def to_host(*arrays: Small) -> list[Any]:
+def to_host(*arrays: Array) -> list[Any]:
     """The arrays as lists, for one wait on the device."""
     if lazy := [array for array in arrays if isinstance(array, mx.array)]:
         mx.eval(lazy)

@@ -10,6 +10,7 @@ import mlx.core as mx
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.model.backend import Backend
 from t5spec.model.stock import StockBackend
+from t5spec.model.streams import has_gpu
 from t5spec.model.tuned import KernelsUnavailable, TunedBackend, load_kernels
 
 DEVICES = ("cpu", "gpu")
@@ -19,17 +20,18 @@ MAX_THREADS = 1024
 
 def select_backend(device: str | None = None, dtype: str | None = None) -> Backend:
     """By default a GPU in bfloat16 if there is one, and otherwise the CPU in float32."""
-    has_gpu = mx.is_available(mx.Device(mx.gpu))
-    device = device or ("gpu" if has_gpu else "cpu")
+    device = device or ("gpu" if has_gpu() else "cpu")
     if device not in DEVICES:
         raise T5SpecError(f"there is no device {device!r}; choose cpu or gpu")
     if dtype is not None and dtype not in COMPUTE_TYPES:
         raise T5SpecError(f"T5 can't compute in {dtype}; choose float32 or bfloat16")
     if device == "gpu":
-        if not has_gpu:
+        if not has_gpu():
             raise T5SpecError(
                 "MLX finds no GPU here; choose the device cpu, or install MLX's CUDA build"
             )
+        if dtype == "float32":  # by default MLX may round a product's inputs to 11 bits
+            os.environ.setdefault("MLX_ENABLE_TF32", "0")
         return StockBackend(mx.Device(mx.gpu), COMPUTE_TYPES[dtype or "bfloat16"])
     if dtype == "bfloat16":
         raise T5SpecError("the dtype bfloat16 is for the device gpu; the cpu computes in float32")

@@ -1,49 +1,28 @@
-"""T5 and its descendants. A model holds weights only; sequences own their caches."""
+"""T5 and its descendants. A model holds weights only; a batch owns the keys and values."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
 
 import mlx.core as mx
 
-from t5spec.model.backend import Layout, Plan, Small
-from t5spec.model.cache import DecoderCache
+from t5spec.model.backend import Array, Cache, Layout, Pass
+from t5spec.model.slots import History, Seat
 from t5spec.model.weights import Weights
 
 
 class SelfAttention:
     def __init__(self, weights: Weights, name: str, norm: str) -> None:
-        self.ops, self.heads = weights.ops, weights.config.num_heads
         self.norm = weights.norm(norm)
         self.qkv = weights.matrix(name, "query_proj", "key_proj", "value_proj")
         self.out = weights.matrix(name, "out_proj")
 
-    def __call__(
-        self,
-        x: mx.array,
-        plan: Plan,
-        bias: mx.array,
-        cache: mx.array | None = None,
-        slots: Plan = None,
-    ) -> mx.array:
-        qkv = self.ops.linear(x, self.qkv, norm=self.norm)
-        if cache is not None:
-            cache = self.ops.store(cache, qkv, slots)
-        mixed = self.ops.attend(qkv, cache, plan, self.heads, bias)
-        return self.ops.linear(mixed, self.out, residual=x)
-
 
 class CrossAttention:
     def __init__(self, weights: Weights, name: str, norm: str) -> None:
-        self.ops, self.heads = weights.ops, weights.config.num_heads
         self.norm = weights.norm(norm)
         self.query = weights.matrix(name, "query_proj")
         self.key_value = weights.matrix(name, "key_proj", "value_proj")
         self.out = weights.matrix(name, "out_proj")
-
-    def __call__(self, x: mx.array, plan: Plan, cache: mx.array) -> mx.array:
-        queries = self.ops.linear(x, self.query, norm=self.norm)
-        mixed = self.ops.attend(queries, cache, plan, self.heads)
-        return self.ops.linear(mixed, self.out, residual=x)
 
 
 class FeedForward:
@@ -60,20 +39,37 @@ class FeedForward:
 
 
 class EncoderLayer:
+    """In two halves, so that a long source can go through the second a few rows at a time."""
+
     def __init__(self, weights: Weights, name: str) -> None:
+        self.ops = weights.ops
         self.attention = SelfAttention(weights, f"{name}.attention", f"{name}.ln1")
         self.feed_forward = FeedForward(weights, f"{name}.dense", f"{name}.ln2")
+
+    def project(self, x: mx.array) -> mx.array:
+        return self.ops.linear(x, self.attention.qkv, norm=self.attention.norm)
+
+    def finish(self, x: mx.array, mixed: mx.array) -> mx.array:
+        return self.feed_forward(self.ops.linear(mixed, self.attention.out, residual=x))
 
 
 class DecoderLayer:
     def __init__(self, weights: Weights, name: str) -> None:
+        self.ops = weights.ops
         self.attention = SelfAttention(weights, f"{name}.self_attention", f"{name}.ln1")
         self.cross_attention = CrossAttention(weights, f"{name}.cross_attention", f"{name}.ln2")
         self.feed_forward = FeedForward(weights, f"{name}.dense", f"{name}.ln3")
 
+    def __call__(self, x: mx.array, cached: Pass, index: int, bias: mx.array) -> mx.array:
+        linear, own, cross = self.ops.linear, self.attention, self.cross_attention
+        mixed = cached.attend_to_output(index, linear(x, own.qkv, norm=own.norm), bias)
+        x = linear(mixed, own.out, residual=x)
+        mixed = cached.attend_to_source(index, linear(x, cross.query, norm=cross.norm))
+        return self.feed_forward(linear(mixed, cross.out, residual=x))
+
 
 class T5:
-    """Call it within `mx.stream(model.ops.device)`."""
+    """Call it within `on_device(model.ops.device)`."""
 
     def __init__(self, weights: Weights) -> None:
         self.config = config = weights.config
@@ -99,48 +95,61 @@ class T5:
 
     def encode(self, sources: Sequence[Sequence[int]]) -> list[mx.array]:
         """Each source's hidden states. The final norm is fused into `store_sources`."""
-        counts = [len(source) for source in sources]
+        ops, counts = self.ops, [len(source) for source in sources]
         rows = [list(range(*span)) for span in pairwise(accumulate(counts, initial=0))]
-        plan = self.ops.plan(Layout(counts, rows))
-        x = self.ops.take(self.embedding, list(chain(*sources)))
+        attend = ops.encoder_attention(Layout(counts, rows), self.config.num_heads)
+        x = ops.take(self.embedding, list(chain(*sources)))
         for layer, bias in zip(self.encoder, self.encoder_biases, strict=True):
-            x = layer.feed_forward(layer.attention(x, plan, bias))
-        x = self.ops.fuse(x)
-        return [self.ops.take(x, own) for own in rows]
+            x = layer.finish(x, attend(layer.project(x), bias))
+        x = ops.fuse(x)
+        return [ops.take(x, own) for own in rows]
 
-    def store_sources(self, encoded: Sequence[mx.array], caches: Sequence[DecoderCache]) -> None:
-        """Fill the caches' cross-attention keys and values, once for the whole of decoding."""
-        x = mx.concatenate(list(encoded))
-        slots = self.ops.slots([slot for cache in caches for slot in cache.source_slots])
-        for layer, pool in zip(self.decoder, caches[0].pool.layers, strict=True):
-            projected = self.ops.linear(x, layer.cross_attention.key_value, norm=self.encoder_norm)
-            mx.async_eval(stored := self.ops.store(pool, projected, slots))
-        mx.eval(stored)
+    def encode_in_slices(self, source: Sequence[int], size: int) -> Generator[None, None, mx.array]:
+        """The same states for one source, with a pause after each `size` rows of a layer."""
+        ops, rows = self.ops, list(range(len(source)))
+        x = ops.take(self.embedding, list(source))
+        for layer, bias in zip(self.encoder, self.encoder_biases, strict=True):
+            projected, slices = layer.project(x), []
+            mx.eval(projected)
+            for first in rows[::size]:
+                own = rows[first : first + size]
+                layout = Layout([len(own)], [rows], first_query=first)
+                mixed = ops.encoder_attention(layout, self.config.num_heads)(projected, bias)
+                slices.append(ops.fuse(layer.finish(ops.take(x, own), mixed)))
+                mx.eval(slices[-1])
+                yield
+            mx.eval(x := mx.concatenate(slices))
+        return x
+
+    def store_sources(
+        self, states: Sequence[mx.array], seats: Sequence[Seat], cache: Cache
+    ) -> Iterator[mx.array]:
+        """Write the cross-attention's keys and values: a layer for each array that is evaluated."""
+        starts = accumulate((len(each) for each in states), initial=0)
+        spans = zip(starts, (len(seat.source_slots) for seat in seats), strict=False)
+        rows = [row for start, length in spans for row in range(start, start + length)]
+        x, write = self.ops.take(mx.concatenate(list(states)), rows), cache.source_writer(seats)
+        for index, layer in enumerate(self.decoder):
+            weights = layer.cross_attention.key_value
+            yield write(index, self.ops.linear(x, weights, norm=self.encoder_norm))
 
     def decode(
         self,
-        tokens: Sequence[int] | Small,
+        tokens: Sequence[int] | Array,
         counts: Sequence[int],
-        caches: Sequence[DecoderCache],
+        histories: Sequence[History],
+        cache: Cache,
         *,
         last_only: bool = False,
     ) -> mx.array:
-        """Append `counts[i]` of the tokens to sequence i, and return the logits after each.
+        """Append `counts[i]` of the tokens to history i, and return the logits after each.
 
-        The caches are written lazily, so evaluate each pass or feed its result to the next.
+        The cache is written lazily, so evaluate each pass or feed its result to the next.
         """
-        keys = [cache.extend(count) for cache, count in zip(caches, counts, strict=True)]
-        fresh = [slot for own, count in zip(keys, counts, strict=True) for slot in own[-count:]]
-        slots = self.ops.slots(fresh)
-        own_plan = self.ops.plan(Layout(counts, keys, causal=True, window=caches[0].window))
-        source_plan = self.ops.plan(Layout(counts, [cache.source_slots for cache in caches]))
-
+        cached = cache.begin(histories, counts)
         x = self.ops.take(self.embedding, tokens)
-        pools = caches[0].pool.layers
-        for layer, bias, pool in zip(self.decoder, self.decoder_biases, pools, strict=True):
-            x = layer.attention(x, own_plan, bias, pool, slots)
-            x = layer.cross_attention(x, source_plan, pool)
-            x = layer.feed_forward(x)
-        if last_only and len(fresh) > len(caches):
+        for index, (layer, bias) in enumerate(zip(self.decoder, self.decoder_biases, strict=True)):
+            x = layer(x, cached, index, bias)
+        if last_only and sum(counts) > len(counts):
             x = self.ops.take(x, [end - 1 for end in accumulate(counts)])
         return self.ops.fuse(self.ops.linear(x, self.head, norm=self.decoder_norm))

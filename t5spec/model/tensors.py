@@ -69,6 +69,6 @@ def same_values(first: Tensor, second: Tensor) -> bool:
 def to_mlx(tensor: Tensor) -> mx.array:
     if tensor.dtype != BFLOAT16:
         return mx.array(tensor)
-    array = mx.array(tensor.view(np.uint16)).view(mx.bfloat16, stream=mx.Device(mx.cpu))
+    array = mx.array(tensor.view(np.uint16)).view(mx.bfloat16)
     mx.eval(array)
     return array

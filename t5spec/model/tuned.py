@@ -10,12 +10,13 @@ import numpy as np
 
 from t5spec.errors import first_line
 from t5spec.machine import usable_cpus
-from t5spec.model.backend import Layout, Matrix, Norm, Plan, Ranking, Small
-from t5spec.model.config import Activation
+from t5spec.model.backend import Array, Attend, Layout, Matrix, Norm, Ranking
+from t5spec.model.config import Activation, T5Config
 from t5spec.model.quantize import Quantized, Weight
 from t5spec.model.tensors import BFLOAT16, Tensor, narrowed
+from t5spec.model.tuned_cache import PooledCache, native_layout
 
-INTERFACE = 1  # rises with `kernels/build_info.py.in` when the bindings change
+INTERFACE = 2  # rises with `kernels/build_info.py.in` when the bindings change
 
 
 class KernelsUnavailable(Exception):
@@ -56,7 +57,8 @@ class TunedBackend:
 
     name = "cpu-tuned"
     xp: Any = np
-    exact = True
+    dtype = mx.float32
+    batch_invariant = True
     cheap_sync = True
 
     def __init__(self, isa: Any) -> None:
@@ -76,7 +78,7 @@ class TunedBackend:
         scales = [_bits(part.scales) for part in quantized]
         return self._native.matrix(self.isa, values, scales, gated, sparse)
 
-    def take(self, table: mx.array, rows: Sequence[int] | Small) -> mx.array:
+    def take(self, table: mx.array, rows: Sequence[int]) -> mx.array:
         taken: mx.array = self._native.take(table, rows)
         return taken
 
@@ -95,46 +97,27 @@ class TunedBackend:
         )
         return y
 
-    def grow(self, cache: mx.array | None, shape: tuple[int, int, int]) -> mx.array:
-        grown: mx.array = self._native.grow(cache, *shape)
-        return grown
+    def encoder_attention(self, layout: Layout, heads: int) -> Attend:
+        prepared = native_layout(self._native, layout)
+        return lambda x, bias: self._native.attend(self.isa, x, None, prepared, heads, bias)
 
-    def slots(self, slots: Sequence[int]) -> Plan:
-        return self._native.slots(slots)
-
-    def store(self, cache: mx.array, projected: mx.array, slots: Plan) -> mx.array:
-        stored: mx.array = self._native.store(cache, projected, slots)
-        return stored
-
-    def plan(self, layout: Layout) -> Plan:
-        return self._native.layout(
-            layout.query_counts, layout.key_slots, layout.causal, layout.window or 0
-        )
-
-    def attend(
-        self,
-        projected: mx.array,
-        cache: mx.array | None,
-        plan: Plan,
-        heads: int,
-        bias: mx.array | None = None,
-    ) -> mx.array:
-        mixed: mx.array = self._native.attend(self.isa, projected, cache, plan, heads, bias)
-        return mixed
+    def cache(self, config: T5Config) -> PooledCache:
+        return PooledCache(self._native, self.isa, config)
 
     def fuse(self, x: mx.array) -> mx.array:
         fused: mx.array = self._native.fuse(x)
         return fused
 
-    def rank(self, logits: mx.array, candidates: Sequence[int] | None = None) -> Ranking:
-        ranked = self._native.rank(self.isa, logits, candidates or [0] * logits.shape[0])
-        best, best_logprob, candidate_logprob = np.array(ranked)
-        return Ranking(
-            best.astype(np.int32), best_logprob, candidate_logprob if candidates else best_logprob
-        )
+    def rank(
+        self, logits: mx.array, candidates: Sequence[int] | None = None, count: int = 1
+    ) -> Ranking:
+        candidates = candidates or [0] * logits.shape[0]
+        ranked = np.array(self._native.rank(self.isa, logits, candidates, count))
+        return Ranking(ranked[:, :count].astype(np.int32), ranked[:, count:-1], ranked[:, -1])
 
-    def export(self, logits: mx.array) -> Small:
-        return np.array(logits).astype(np.float64)  # a float32 running sum would drop rare tokens
+    def export(self, logits: mx.array, rows: slice) -> Array:
+        # A float32 running sum would drop rare tokens.
+        return np.asarray(logits)[rows].astype(np.float64)
 
 
 def _bits(tensor: Tensor) -> Tensor:

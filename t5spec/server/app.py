@@ -25,7 +25,7 @@ def create_app(service: Service, max_queue: int) -> FastAPI:
     # FastAPI's own pages load scripts from elsewhere.
     app = FastAPI(openapi_url=None)
     page = Path(__file__).with_name("page.html").read_text("utf-8")
-    decoder = service.engine.decoder
+    decoder = service.translator.decoder
 
     @app.get("/")
     async def index() -> HTMLResponse:
@@ -38,7 +38,7 @@ def create_app(service: Service, max_queue: int) -> FastAPI:
             "model": decoder.model.name,
             "backend": decoder.model.backend,
             "delta": decoder.delta,
-            "rows": service.engine.rows,
+            "rows": service.models.rows,
             "needs_key": service.api_key is not None,
         }
 

@@ -3,18 +3,20 @@
 import secrets
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from t5spec.decoding.options import check_whole
 from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
-from t5spec.server.engine import Order, Update
 from t5spec.server.exchange import Fields, Service, event_stream, options_in, read_fields, texts_in
+from t5spec.server.model_thread import Order, Update
 from t5spec.text.pieces import joined
-from t5spec.text.pipeline import Translation
+from t5spec.text.translation import Translation
 
 MAX_TOKENS = 4096
 _OPTIONS = ("max_tokens", "temperature", "top_k", "top_p", "seed", "delta", "num_draft")
@@ -33,7 +35,7 @@ _UNSUPPORTED: dict[str, Any] = {
 
 
 def routes(service: Service) -> APIRouter:
-    router, model = APIRouter(prefix="/v1"), service.engine.decoder.model.name
+    router, model = APIRouter(prefix="/v1"), service.translator.decoder.model.name
     started = int(time.time())
 
     @router.get("/models")
@@ -50,7 +52,7 @@ def routes(service: Service) -> APIRouter:
     async def completions(request: Request) -> Response:
         service.check_key(request, 401)
         fields = await read_fields(request)
-        order = _order(service, fields)
+        order = await run_in_threadpool(_order, service, fields)
         head = {"id": f"cmpl-{secrets.token_hex(12)}", "object": "text_completion"} | {
             "created": int(time.time()),
             "model": model,
@@ -86,12 +88,12 @@ def _order(service: Service, fields: Fields) -> Order:
             raise T5SpecError(f"this server doesn't support {name}; leave it out")
     options = options_in(fields, _OPTIONS)
     check_whole("max_tokens", options.get("max_tokens", 1), 1, MAX_TOKENS)
-    if options.get("temperature", service.engine.decoder.options.temperature) == 0:
+    if options.get("temperature", service.translator.decoder.options.temperature) == 0:
         options |= {"top_k": 0, "top_p": 1.0}  # the likeliest token passes any filter
     if not (prompts := texts_in(fields, "prompt")):
         raise T5SpecError("the list of prompts is empty")
-    texts = [service.languages.split_prompt(p, raw=fields.get("raw") is True) for p in prompts]
-    return Order(texts, options, streams=fields.get("stream") is True)
+    read = partial(service.translator.tasks.split_prompt, raw=fields.get("raw") is True)
+    return Order(service.prepared(prompts, read), options, streams=fields.get("stream") is True)
 
 
 def _choice(index: int, text: str, ended: Translation | None = None) -> Fields:

@@ -1,9 +1,10 @@
-"""What every route does with a request: read it within limits, and wait for the engine."""
+"""What every route does with a request: read it within limits, and wait for the models."""
 
 import asyncio
 import json
 import secrets
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,12 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 
-from t5spec.errors import T5SpecError
-from t5spec.server.engine import Engine, Order, Update
-from t5spec.text.languages import Languages, Task
-from t5spec.text.pipeline import Translation
+from t5spec.errors import T5SpecError, naming
+from t5spec.server.model_thread import ModelThread, Order, Update
+from t5spec.text.languages import Task
+from t5spec.text.preparing import Prepared
+from t5spec.text.translation import Translation
+from t5spec.translator import Translator
 
 MAX_BODY_BYTES = 1 << 20
 MAX_CHARACTERS = 100_000
@@ -33,8 +36,8 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Service:
-    engine: Engine
-    languages: Languages
+    translator: Translator
+    models: ModelThread
     api_key: str | None = None
     only_task: Task | None = None  # the one that a fine-tuned model's prefix stands for
 
@@ -46,6 +49,15 @@ class Service:
         offered = (str(each).encode(errors="replace") for each in (sent or "", bearer))
         if not any(secrets.compare_digest(each, key) for each in offered):
             raise Refusal(status, "the API key is missing or wrong")
+
+    def prepared(self, texts: list[str], read: Callable[[str], tuple[Task, str]]) -> list[Prepared]:
+        """`read` gives a text's task and its words. This takes time, so call it off the loop."""
+        prepared = []
+        for index, each in enumerate(texts):
+            with naming(f"at index {index}") if len(texts) > 1 else nullcontext():
+                task, text = read(each)
+                prepared.append(self.translator.prepare(text, task))
+        return prepared
 
     async def events(self, request: Request, order: Order) -> Events:
         """Ends with the translations. If the client leaves, so do its rows."""
@@ -60,7 +72,7 @@ class Service:
             mailbox.put_nowait(ClientDisconnect())
 
         watcher = asyncio.create_task(watch())
-        self.engine.submit(order)
+        self.models.submit(order)
         try:
             while isinstance(event := await mailbox.get(), Update):
                 yield event
@@ -129,7 +141,7 @@ def texts_in(fields: Fields, name: str) -> list[str]:
 
 
 def options_in(fields: Fields, names: Sequence[str]) -> dict[str, Any]:
-    """The engine checks the values. A form sends its numbers as text."""
+    """The decoder checks the values. A form sends its numbers as text."""
 
     def number(value: Any) -> Any:
         try:

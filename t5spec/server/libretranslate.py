@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from t5spec.errors import T5SpecError
-from t5spec.server.engine import Order, Update
 from t5spec.server.exchange import Fields, Service, event_stream, options_in, read_fields, texts_in
+from t5spec.server.model_thread import Order, Update
 from t5spec.text.languages import language_name
-from t5spec.text.pipeline import Translation
+from t5spec.text.translation import Translation
 
 # Within a tag, and for the characters of markup, an entity has to stay one.
 _ENTITY = re.compile(r"(?is:<(script|style)\b.*?(?:</\1>|\Z))|<[^<>]*>|(?P<entity>&#?\w{1,32};)")
@@ -34,13 +35,13 @@ def routes(service: Service) -> APIRouter:
     @router.post("/translate")
     async def translate(request: Request) -> Response:
         fields = await read_fields(request)
-        order = _order(service, request, fields)
+        order = await run_in_threadpool(_order, service, request, fields)
         return JSONResponse(_answer(fields, order, await service.translations(request, order)))
 
     @router.post("/translate/stream")
     async def stream(request: Request) -> Response:
         fields = await read_fields(request)
-        order = replace(_order(service, request, fields), streams=True)
+        order = replace(await run_in_threadpool(_order, service, request, fields), streams=True)
         events = service.events(request, order)
         await anext(events)  # a mistake is raised before the response begins
 
@@ -66,7 +67,7 @@ def routes(service: Service) -> APIRouter:
 def _pairs(service: Service) -> dict[str, tuple[str, ...]]:
     if task := service.only_task:
         return {task.source or "en": (str(task.target),)}
-    return service.languages.pairs
+    return service.translator.tasks.pairs
 
 
 def _order(service: Service, request: Request, fields: Fields) -> Order:
@@ -77,14 +78,15 @@ def _order(service: Service, request: Request, fields: Fields) -> Order:
     if fields.get("alternatives") not in (None, "", 0, "0"):
         raise T5SpecError("this server gives no alternatives; leave that field out")
     target, source = fields.get("target") or None, fields.get("source") or None
-    task = service.languages.task(target, source, paragraphs=kind == "html")
+    task = service.translator.tasks.task(target, source, paragraphs=kind == "html")
     if (only := service.only_task) and (
         task.target != only.target or task.source not in (None, only.source or "en")
     ):
         raise T5SpecError(f"this server translates {only.source or 'en'} to {only.target} only")
     if kind == "html":
         texts = [_ENTITY.sub(_readable, text) for text in texts]
-    return Order([(task, text) for text in texts], options_in(fields, ["delta", "num_draft"]))
+    prepared = service.prepared(texts, lambda text: (task, text))
+    return Order(prepared, options_in(fields, ["delta", "num_draft"]))
 
 
 def _readable(match: re.Match[str]) -> str:
@@ -98,8 +100,8 @@ def _answer(fields: Fields, order: Order, translations: list[Translation]) -> Fi
         return values if isinstance(fields["q"], list) else values[0]
 
     answer = {"translatedText": shaped([each.text for each in translations])}
-    if fields.get("source") == "auto" and all(task.source for task, _ in order.texts):
-        only = [{"language": task.source, "confidence": 100.0} for task, _ in order.texts]
+    if fields.get("source") == "auto" and all(text.task.source for text in order.texts):
+        only = [{"language": text.task.source, "confidence": 100.0} for text in order.texts]
         answer["detectedLanguage"] = shaped(only)
     if any(each.warnings for each in translations):
         answer["warnings"] = shaped([each.warnings for each in translations])

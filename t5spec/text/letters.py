@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.text.pieces import GAP, Edit
 from t5spec.text.spans import Carries
 
@@ -53,22 +52,19 @@ def native_letters(language: str | None) -> frozenset[str]:
     return frozenset(letters + letters.upper())
 
 
-@lru_cache(16)
-def letters_for(language: str | None, tokenizer: Tokenizer) -> "Letters":
-    return Letters(language, tokenizer.carries)
-
-
 class Letters:
     def __init__(self, language: str | None, carries: Carries) -> None:
         self._language = language
         self._carries = carries
+        # A stream asks for the same words at every step.
+        self._filled = lru_cache(4096)(self._fill)
 
     def repair(self, output: str, source: str) -> Repair:
         """Each word's repair depends only on the text before it, so it can be streamed."""
         edits, warnings = [], []
         for match in _GAPPED_WORD.finditer(output) if GAP in output else ():
             begins = bool(_SENTENCE_START.search(output, 0, match.start()))
-            word, is_sure = self._fill(match[0], begins, bool(_QUOTATION.search(source)))
+            word, is_sure = self._filled(match[0], begins, bool(_QUOTATION.search(source)))
             edits.append(Edit(match.start(), match.end(), word))
             if not is_sure:
                 shown = match[0].replace(GAP, "?")

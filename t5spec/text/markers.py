@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.letters import Letters
+from t5spec.text.alphabet import Alphabet
 from t5spec.text.pieces import GAP, Edit
-from t5spec.text.spans import Carries, Kind, Span
-from t5spec.text.splitting import Source
+from t5spec.text.spans import Kind, Segment, Span
 
 # Each attempt at a sentence has its own style: how a marker is written, and how it may come back.
 # t5-small copies the first in 95% of news sentences, and the others fail on different ones.
@@ -46,27 +45,41 @@ class Restored(NamedTuple):
 class Masked:
     """A sentence as the model gets it."""
 
-    def __init__(self, source: Source, attempt: int, carries: Carries, letters: Letters) -> None:
-        self._source, self._attempt = source, attempt
-        self._carries, self._letters = carries, letters
+    def __init__(self, segment: Segment, attempt: int, alphabet: Alphabet) -> None:
+        self._segment, self._attempt, self._alphabet = segment, attempt, alphabet
         self._markers: list[_Marker] = []
         self._numbers = (n for n in count(1) if self._is_free(STYLES[attempt][1].format(n)))
         self._tag_names = iter(_TAG_NAMES if attempt == 0 else "")
         self._open: dict[int | None, tuple[int, str | None]] = {}
         parts, done = [], 0
-        for span in _merged(source):
+        for span in _merged(segment):
             marker = self._marker(span)
             self._markers.append(marker)
-            parts += [source.text[done : span.start], " " * marker.joins_left, marker.written]
+            parts += [segment.text[done : span.start], " " * marker.joins_left, marker.written]
             parts.append(" " * marker.joins_right)
             done = span.end
-        self.text = " ".join(("".join(parts) + source.text[done:]).split())
+        self.text = " ".join(("".join(parts) + segment.text[done:]).split())
+
+    def hide(self, translated: str) -> str:
+        """A part of the translation as the model would have written it."""
+        unused = list(self._markers)
+
+        def written(match: regex.Match[str]) -> str:
+            equal = [marker for marker in unused if marker.original == match[0]]
+            if len(equal) > 1:
+                unused.remove(equal[0])
+            return " " * equal[0].joins_left + equal[0].written
+
+        originals = [marker.original for marker in unused]
+        if not (translated and originals):
+            return translated
+        return regex.sub(r"\L<originals>", written, translated, originals=originals).strip()
 
     def _is_free(self, pattern: str) -> bool:
-        return not regex.search(pattern, self._source.text)
+        return not regex.search(pattern, self._segment.text)
 
     def _marker(self, span: Span) -> _Marker:
-        text = self._source.text
+        text = self._segment.text
         original = text[span.start : span.end]
         if span.kind is Kind.WORD and (marker := self._stand_in(original)):
             return marker
@@ -96,13 +109,13 @@ class Masked:
         from anyascii import anyascii
 
         letters = unicodedata.normalize("NFC", word)
-        written = "".join(c if self._carries(c) else anyascii(c) for c in letters)
+        written = "".join(c if self._alphabet.carries(c) else anyascii(c) for c in letters)
         optional = word.isalpha() and word.islower()
         pattern = rf"(?<!\w){'(?i:' if optional else '(?:'}{regex.escape(written)})(?=s?(?!\w))"
         taken = any(m.written == written and m.original != word for m in self._markers)
         if not optional and (self._attempt or taken or not self._is_free(pattern)):
             return None
-        spelled = self._letters.spelling(word, written) if optional else word
+        spelled = self._alphabet.letters.spelling(word, written) if optional else word
         return _Marker(spelled, written, pattern, optional=optional)
 
     def restore(self, output: str) -> Restored:
@@ -149,15 +162,15 @@ def _apart(edits: Sequence[Edit]) -> Iterator[Edit]:
         yield Edit(start, done, edit.text)
 
 
-def _merged(source: Source) -> list[Span]:
+def _merged(segment: Segment) -> list[Span]:
     """Spans with no word between them travel as one, unless one is half of a pair."""
     merged: list[Span] = []
 
     def adjoins(first: Span, second: Span) -> bool:
-        return not source.text[first.end : second.start].strip()
+        return not segment.text[first.end : second.start].strip()
 
-    for span in source.spans:
-        if span.partner is not None and not 0 <= span.partner < len(source.text):
+    for span in segment.spans:
+        if span.partner is not None and not 0 <= span.partner < len(segment.text):
             span = Span(span.start, span.end, span.kind)
         inside = [
             each for each in merged[-2:] if span.partner is not None and each.start >= span.partner

@@ -1,141 +1,72 @@
 """Feeds the sentences of many texts through one batch, and puts the texts together again."""
 
 from collections import OrderedDict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
-
-import regex
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from t5spec.decoding.batch import Batch
 from t5spec.decoding.decoder import SpeculativeDecoder
-from t5spec.decoding.prompts import check_text
-from t5spec.decoding.results import FinishReason, Stats
-from t5spec.errors import T5SpecError
+from t5spec.decoding.ordered import in_order
+from t5spec.decoding.request import Request
+from t5spec.errors import OptionError
+from t5spec.text.document import Document
 from t5spec.text.languages import Task
-from t5spec.text.letters import letters_for, native_letters
-from t5spec.text.pieces import Piece, joined
-from t5spec.text.sentence import Sentence, Tools
-from t5spec.text.spans import find_spans, plain
-from t5spec.text.splitting import Source, split_text, unwrapped
+from t5spec.text.pieces import Piece
+from t5spec.text.preparing import Prepared
+from t5spec.text.sentence import Sentence
+from t5spec.text.spans import Segment
+from t5spec.text.translation import Translation
 
-MAX_TEXT_CHARACTERS = 1_000_000
 _REMEMBERED_SENTENCES = 2048
-_OTHER_LETTER = regex.compile(r"[^\P{L}\p{Latin}]")
-_OTHER_SCRIPT = regex.compile(rf"(?:{_OTHER_LETTER.pattern}\W{{0,2}}){{12}}")
+
+Label = TypeVar("Label")
 
 
-@dataclass(frozen=True)
-class Translation:
-    text: str
-    warnings: list[str]
-    stats: Stats  # of the work done for it, which leaves out sentences that were seen before
-    tokens: list[int]  # what the model wrote, sentence after sentence
-    finish_reason: FinishReason  # "length" if any sentence reached its limit
+class Client:
+    """Texts with one set of options, which the scheduler treats as one caller's.
 
-    def as_dict(self) -> dict[str, Any]:
-        return vars(self) | {"stats": self.stats.as_dict()}
+    A repeated sentence is translated once.
+    """
 
-
-def check_size(text: str, what: str = "the text") -> None:
-    check_text(text, what)
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise T5SpecError(f"{what} is longer than {MAX_TEXT_CHARACTERS:,} characters; split it")
-
-
-class Document:
-    """One text: its sentences, and what lies between them."""
-
-    def __init__(self, parts: list[str | Sentence], own: list[Sentence], notes: list[str]) -> None:
-        self._parts = parts
-        self._own = own
-        self._notes = notes
-        self._unfinished = [part for part in parts if isinstance(part, Sentence)]
-        self._read_parts = self._read_pieces = 0
-
-    def read(self) -> list[Piece]:
-        """What has been settled since the last call. All calls together give the whole text."""
-        fresh: list[Piece] = []
-        while self._read_parts < len(self._parts):
-            part = self._parts[self._read_parts]
-            pieces = [Piece(part)] if isinstance(part, str) else part.settled()
-            fresh += pieces[self._read_pieces :]
-            self._read_pieces = len(pieces)
-            if isinstance(part, Sentence) and not part.outcome:
-                break
-            self._read_parts, self._read_pieces = self._read_parts + 1, 0
-        return fresh
-
-    @property
-    def is_done(self) -> bool:
-        while self._unfinished and self._unfinished[-1].outcome:
-            self._unfinished.pop()
-        return not self._unfinished
-
-    def translation(self) -> Translation:
-        """Call it once `is_done`."""
-        texts = (p if isinstance(p, str) else joined(p.settled()) for p in self._parts)
-        outcomes = [p.outcome for p in self._parts if isinstance(p, Sentence) and p.outcome]
-        warnings = [warning for outcome in outcomes for warning in outcome.warnings]
-        return Translation(
-            "".join(texts),
-            list(dict.fromkeys(self._notes + warnings)),
-            Stats.total(sentence.stats for sentence in self._own),
-            [token for outcome in outcomes for token in outcome.tokens],
-            "length" if any(outcome.was_cut for outcome in outcomes) else "stop",
-        )
-
-
-class Job:
-    """Texts with one task and one set of options. A repeated sentence is translated once."""
-
-    def __init__(self, batch: Batch, tools: Tools, options: dict[str, Any]) -> None:
-        batch.checked(**options)
+    def __init__(self, batch: Batch, batch_size: int, options: dict[str, Any]) -> None:
+        self._batch, self._batch_size = batch, batch_size
+        self._options = batch.checked(**options)
         self.waiting: deque[Sentence] = deque()
         self.running: list[Sentence] = []
-        self._batch = batch
-        self._tools = tools
-        self._options = options
-        self._seen: OrderedDict[Source, Sentence] = OrderedDict()
+        self._seen: OrderedDict[tuple[Task, Segment], Sentence] = OrderedDict()
+        self._count = 0
 
-    def add(self, text: str) -> Document:
-        check_size(text)
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.waiting or self.running)
+
+    def add(self, text: Prepared) -> Document:
+        self._count += sum(isinstance(part, Segment) for part in text.parts)
+        if self._options.output_prefix and self._count > 1:
+            raise OptionError("`output_prefix` can begin only one sentence; give one at a time")
         parts: list[str | Sentence] = []
-        own, notes = [], []
-        for part in self._split(text):
+        own = []
+        for part in text.parts:
             if isinstance(part, str):
-                parts += [part] if part else []
-                if not part.isascii() and _OTHER_SCRIPT.search(part):
-                    notes = ["text in a script that the model can't read is left as it was"]
+                parts.append(part)
                 continue
-            if part not in self._seen:
-                self._seen[part] = Sentence(part, self._tools)
-                own.append(self._seen[part])
-            self._seen.move_to_end(part)
-            parts.append(self._seen[part])
+            if (key := (text.task, part)) not in self._seen:
+                self._seen[key] = Sentence(part, text.task, text.alphabet, self._prefix(text))
+                own.append(self._seen[key])
+            self._seen.move_to_end(key)
+            parts.append(self._seen[key])
         self.waiting += own
-        return Document(parts, own, notes)
-
-    def _split(self, text: str) -> list[str | Source]:
-        task, carries = self._tools.task, self._tools.carries
-        if not task.raw:
-            text = plain(text)
-            if task.paragraphs:
-                text = unwrapped(text, find_spans(text, carries))
-            return list(split_text(text, find_spans(text, carries), task.source))
-        if not text.strip():
-            return [text]
-        self._batch.encode(task.prefix + text)  # refuses a long one now, and not amid others
-        return [Source(text)]
+        return Document(parts, own, text.warnings)
 
     def start_longest_first(self) -> None:
         """So that no long sentence runs on alone at the end."""
-        self.waiting = deque(sorted(self.waiting, key=lambda each: -len(each.source.text)))
+        self.waiting = deque(sorted(self.waiting, key=lambda each: -len(each.segment.text)))
 
-    def start_next(self) -> None:
-        sentence = self.waiting.popleft()
-        sentence.start(lambda prompt: self._batch.add(prompt, **self._options))
-        self.running.append(sentence)
+    def feed(self) -> None:
+        """Give the batch as many sentences as it could run."""
+        while self.waiting and len(self.running) < self._batch_size:
+            self.running.append(sentence := self.waiting.popleft())
+            sentence.start(self._submit)
 
     def update(self) -> None:
         for sentence in self.running:
@@ -146,56 +77,68 @@ class Job:
         while len(self._seen) > _REMEMBERED_SENTENCES:
             self._seen.popitem(last=False)
 
+    def _submit(self, prompt: str, **changes: Any) -> Request:
+        source, options = self._batch.encode(prompt), self._options.but(**changes)
+        return self._batch.enqueue(source, options, client=self)
+
+    def _prefix(self, text: Prepared) -> str:
+        """What the one sentence is to begin with: without any bullet or tag that stands before."""
+        prefix, first = self._options.output_prefix, text.parts[0]
+        words = prefix if isinstance(prefix, str) else text.alphabet.tokenizer.decode(prefix)
+        return words.removeprefix(first if isinstance(first, str) else "").strip()
+
 
 class Pipeline:
-    """Use it from one thread at a time. One job leaves `spare_rows` of the batch to newcomers."""
+    """Use it from one thread at a time. A `shared` one keeps room for clients that come later."""
 
-    def __init__(self, decoder: SpeculativeDecoder, spare_rows: int = 0) -> None:
-        self._decoder = decoder
-        self._batch = decoder.batch()
-        self._spare_rows = spare_rows
-        self._jobs: list[Job] = []
-
-    def open(self, task: Task, **options: Any) -> Job:
-        self._jobs.append(job := Job(self._batch, self._tools(task), options))
-        return job
-
-    def close(self, job: Job) -> None:
-        """Drop a job. Its rows leave the batch at the next step."""
-        self._jobs.remove(job)
-        for sentence in job.running:
-            if sentence.request:
-                sentence.request.cancel()
+    def __init__(self, decoder: SpeculativeDecoder, *, shared: bool = False) -> None:
+        self._batch = Batch(decoder.engine, decoder.options, shared=shared)
+        self._batch_size = decoder.limits.batch_size
+        self._clients: list[Client] = []
 
     @property
     def rows(self) -> int:
         return len(self._batch)
 
-    def step(self) -> None:
-        while jobs := [job for job in self._jobs if job.waiting]:
-            job = min(jobs, key=lambda each: len(each.running))
-            if self._batch.room <= (self._spare_rows if job.running else 0):
-                break
-            job.start_next()
-        self._batch.step()
-        for job in self._jobs:
-            job.update()
+    def open(self, **options: Any) -> Client:
+        self._clients.append(client := Client(self._batch, self._batch_size, options))
+        return client
 
-    def stream(self, document: Document) -> Iterator[Piece]:
-        """Step until `document` is done."""
+    def close(self, client: Client) -> None:
+        """Its sentences leave the batch at the next step."""
+        self._clients.remove(client)
+        for sentence in client.running:
+            if sentence.request:
+                sentence.request.cancel()
+
+    def step(self) -> None:
+        for client in self._clients:
+            client.feed()
+        self._batch.short_step()
+        for client in self._clients:
+            client.update()
+
+    def translations(
+        self,
+        documents: Iterable[tuple[Label, Document | None]],
+        is_ready: Callable[[], bool] = lambda: True,
+    ) -> Iterator[tuple[Label, Translation | None]]:
+        """In order. `documents` may add them as it goes; `is_ready` says that it wouldn't block."""
+
+        def wants_more() -> bool:
+            return sum(len(each.waiting) for each in self._clients) < size and is_ready()
+
+        size = self._batch_size
+        done = in_order(iter(documents), self.step, _is_done, wants_more, size)
+        return ((label, document.translation() if document else None) for label, document in done)
+
+    def pieces(self, document: Document) -> Iterator[Piece]:
+        """As they are settled. Nothing runs ahead of the reader."""
         yield from document.read()
         while not document.is_done:
             self.step()
             yield from document.read()
 
-    def _tools(self, task: Task) -> Tools:
-        tokenizer = self._decoder.tokenizer
 
-        def carries(character: str) -> bool:
-            if not tokenizer.carries(character):
-                # The model knows its source language's words, even with a gap for a letter.
-                return character in native_letters(task.source)
-            # T5 has a few small Cyrillic letters, but can't read Russian.
-            return not _OTHER_LETTER.match(character) or tokenizer.carries(character.upper()[0])
-
-        return Tools(task, tokenizer, carries, letters_for(task.target, tokenizer))
+def _is_done(labelled: tuple[object, Document | None]) -> bool:
+    return labelled[1] is None or labelled[1].is_done

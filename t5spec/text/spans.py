@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 import regex
 
@@ -25,6 +26,13 @@ class Span:
     def shifted(self, by: int) -> "Span":
         partner = None if self.partner is None else self.partner + by
         return Span(self.start + by, self.end + by, self.kind, partner)
+
+
+class Segment(NamedTuple):
+    """Text with its spans, in order: a whole text, or one sentence of it."""
+
+    text: str
+    spans: tuple[Span, ...] = ()
 
 
 _BLOCKS = (
@@ -93,7 +101,7 @@ def plain(text: str) -> str:
     return regex.sub("[\u2010\u2011]", "-", text)
 
 
-def find_spans(text: str, carries: Carries) -> list[Span]:
+def find_spans(text: str, carries: Carries) -> tuple[Span, ...]:
     """In order. `carries` tells whether the model can read and write a character."""
     spans: list[Span] = []
     opened: defaultdict[str, list[int]] = defaultdict(list)
@@ -114,7 +122,7 @@ def find_spans(text: str, carries: Carries) -> list[Span]:
                 opened[name].append(len(spans))
         spans.append(span)
     spans += _uncarried(text, position, len(text), carries)
-    return [_as_word(text, span) for span in spans]
+    return tuple(_as_word(text, span) for span in spans)
 
 
 def _as_word(text: str, span: Span) -> Span:

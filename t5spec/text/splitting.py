@@ -2,12 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import regex
 import sentencex
 
-from t5spec.text.spans import Kind, Span
+from t5spec.text.spans import Kind, Segment, Span
 
 # T5 learnt from single sentences, and leaves out more and more of a longer input.
 LONGEST_SENTENCE = 400
@@ -30,23 +29,16 @@ _CLAUSE_BREAKS = [
 ]
 
 
-class Source(NamedTuple):
-    """One sentence, with its spans counted from its own start."""
-
-    text: str
-    spans: tuple[Span, ...] = ()
-
-
-def unwrapped(text: str, spans: Sequence[Span]) -> str:
+def unwrapped(whole: Segment) -> str:
     """Join hard-wrapped lines. Blank lines, list items and fenced code keep their breaks."""
-    wraps = _WRAP.finditer(_outline(text, spans))
+    text, wraps = whole.text, _WRAP.finditer(_outline(*whole))
     bounds = [0, *(bound for wrap in wraps for bound in wrap.span()), len(text)]
     return " ".join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
 
 
-def split_text(text: str, spans: Sequence[Span], language: str | None) -> Iterator[str | Source]:
+def split_text(whole: Segment, language: str | None) -> Iterator[str | Segment]:
     """Strings are to be kept as they are."""
-    outline = _outline(text, spans)
+    (text, spans), outline = whole, _outline(*whole)
     starts = [span.start for span in spans]
     done = 0
     for start, end in _sentences(outline, language or "en"):
@@ -61,7 +53,7 @@ def split_text(text: str, spans: Sequence[Span], language: str | None) -> Iterat
             end = spans[last].end
             last += 1
         yield text[done:start]
-        yield Source(text[start:end], tuple(span.shifted(-start) for span in spans[first:last]))
+        yield Segment(text[start:end], tuple(span.shifted(-start) for span in spans[first:last]))
         done = end
     yield text[done:]
 
@@ -88,21 +80,21 @@ def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
             continue
         # A capital, because a span may well begin a sentence.
         shown = regex.sub(f"(?<!{_FILLER}){_FILLER}", "X", line[0]).replace("\u2000", " ")
-        for start, end in _segments(shown, language):
+        for start, end in _bounds(shown, language):
             for clause in _clauses(outline, line.start() + start, line.start() + end):
                 if _WORDS.search(outline, *clause):
                     yield clause
 
 
-def _segments(line: str, language: str) -> list[tuple[int, int]]:
-    segments: list[tuple[int, int]] = []
+def _bounds(line: str, language: str) -> list[tuple[int, int]]:
+    bounds: list[tuple[int, int]] = []
     end = 0
     for sentence in filter(None, map(str.strip, sentencex.segment(language, line))):
         start = line.index(sentence, end)
-        runs_on = segments and _NO_END.match(line, end)
+        runs_on = bounds and _NO_END.match(line, end)
         end = start + len(sentence)
-        segments.append((segments.pop()[0] if runs_on else start, end))
-    return segments
+        bounds.append((bounds.pop()[0] if runs_on else start, end))
+    return bounds
 
 
 def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:

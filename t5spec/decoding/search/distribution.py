@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 from t5spec.decoding.options import Options
-from t5spec.model.backend import Small
+from t5spec.model.backend import Array
 from t5spec.model.tensors import Tensor
 
 _COLDEST = 1e-6  # dividing by less would overflow
 
 
-def distribution(xp: Any, logits: Small, options: Options) -> Small:
+def filtered(xp: Any, logits: Array, options: Options) -> Array:
     """Each row's probabilities after temperature, top-k and top-p, in that order."""
     logits = logits - logits.max(axis=1, keepdims=True)
     weights = xp.exp(logits / max(float(options.temperature), _COLDEST))
@@ -26,19 +26,19 @@ def distribution(xp: Any, logits: Small, options: Options) -> Small:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def draw(xp: Any, weights: Small, uniforms: Tensor) -> Small:
+def draw(xp: Any, weights: Array, uniforms: Tensor) -> Array:
     """One token for each row, in proportion to its weight."""
     mass = xp.cumsum(weights, axis=1)
     reached = mass >= xp.array(uniforms)[:, None] * mass[:, -1:]
     return xp.argmax(reached & (weights > 0), axis=1)
 
 
-def residual(xp: Any, p: Small, q: Small) -> Small:
+def residual(xp: Any, p: Array, q: Array) -> Array:
     """What to draw from after a rejection, so that the output as a whole follows `p`."""
     excess = xp.maximum(p - q, 0)
     return xp.where(excess.sum(axis=1, keepdims=True) > 0, excess, p)
 
 
-def pick(xp: Any, rows: Small, tokens: Small) -> Small:
+def pick(xp: Any, rows: Array, tokens: Array) -> Array:
     """`rows[i, tokens[i]]` for each i."""
     return xp.take_along_axis(rows, xp.array(tokens)[:, None], axis=1)[:, 0]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from t5spec.decoding.request import Draft
+from t5spec.decoding.search.base import Draft
 
 LONGEST_DRAFT = 16
 _LEAST_GAIN = 1.05  # covers the draft's encoder, which the costs leave out
@@ -22,7 +22,7 @@ _CONFIDENCE_BINS = 8
 
 @dataclass(frozen=True)
 class Plan:
-    """How far one row drafts in one step."""
+    """How far one request drafts in one step."""
 
     length: int  # for a drafter that can't tell how sure it is
     longest: int = 0  # for one that can

@@ -1,0 +1,47 @@
+"""From the logits of the shared pass to each request's verdict, with one wait for the device."""
+
+from itertools import accumulate, pairwise, starmap
+
+import mlx.core as mx
+
+from t5spec.decoding.drafting.proposal import Proposal
+from t5spec.decoding.request import Request
+from t5spec.decoding.search.base import Choice, Odds, Places, Verdict
+from t5spec.model.backend import Backend, to_host
+
+
+def choose(ops: Backend, logits: mx.array, proposal: Proposal) -> dict[Request, Verdict]:
+    drafts = proposal.drafts
+    # The token to be judged at each place. A draft has one place more, and a beam has only that.
+    judged = [[*draft.tokens, 0] * len(request.hypotheses) for request, draft in drafts.items()]
+    bounds = pairwise(accumulate(map(len, judged), initial=0))
+    spans = dict(zip(drafts, starmap(slice, bounds), strict=True))
+    drafted = proposal.filled([token for own in judged for token in own])
+    breadth = max(request.search.breadth for request in drafts)
+    ranking = ops.rank(logits, drafted, min(breadth, logits.shape[1]))
+
+    weighed = {}
+    for request, span in spans.items():
+        if request.search.needs_logits and not drafts[request].is_forced:
+            own = ops.export(logits, span)
+            logprobs = own - own.max(axis=1, keepdims=True) + ranking.logprobs[span, :1]
+            places = Places(ops.xp, own, logprobs, ops.xp.array(drafted[span]), request.tokens)
+            weighed[request] = request.search.weigh(places, drafts[request])
+
+    lazy = [*ranking, *(array for odds in weighed.values() for array in odds)]
+    host = iter(to_host(*lazy, *proposal.pending))
+    proposal.settle()
+    tokens, logprobs, drafted_logprobs = (next(host) for _ in ranking)
+    plain = (tokens, logprobs, logprobs, drafted_logprobs, drafted_logprobs)
+
+    verdicts = {}
+    for request, span in spans.items():
+        draft = drafts[request]
+        if draft.is_forced:
+            verdicts[request] = Verdict([*map(Choice, draft.tokens, drafted_logprobs[span])])
+        elif request in weighed:
+            odds = Odds(*(next(host) for _ in Odds._fields))
+            verdicts[request] = request.search.choose(odds, draft)
+        else:
+            verdicts[request] = request.search.choose(Odds(*(each[span] for each in plain)), draft)
+    return verdicts

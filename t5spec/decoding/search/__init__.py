@@ -1,0 +1,1 @@
+"""How a request picks its next tokens after the shared pass: greedily, by sampling or by beams."""

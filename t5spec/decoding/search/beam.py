@@ -1,0 +1,86 @@
+"""Beam search, with the scores and the stopping rule of `transformers`."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from t5spec.decoding.options import Options
+from t5spec.decoding.search.base import (
+    Choice,
+    Draft,
+    Hypothesis,
+    Odds,
+    Places,
+    Search,
+    Verdict,
+    odds_of,
+)
+from t5spec.decoding.search.constraints import Constraints
+
+
+class _Beam(NamedTuple):
+    choices: list[Choice]
+    tokens: list[int]
+    total: float  # of its tokens' scores
+
+
+class Beams(Search):
+    def __init__(
+        self,
+        options: Options,
+        source: Sequence[int],
+        constraints: Constraints | None,
+        max_tokens: int,
+        eos_token: int,
+    ) -> None:
+        super().__init__(options, source, constraints)
+        self.breadth = 2 * options.num_beams  # enough run on even if every beam's best is EOS
+        self._max_tokens, self._eos_token = max_tokens, eos_token
+        # Those that run and those that ended. One value, so that no interruption can part them.
+        self._beams: tuple[list[_Beam], list[_Beam]] = [_Beam([], [], 0.0)], []
+
+    def hypotheses(self, output: list[int]) -> list[list[int]]:
+        return [output + beam.tokens for beam in self._beams[0]]
+
+    def unsettled(self) -> Sequence[Choice]:
+        return self._beams[0][0].choices
+
+    def weigh(self, places: Places, draft: Draft) -> Odds:
+        scores = self._constrained(places, places.logprobs, draft)
+        count = min(self.breadth, scores.shape[1])
+        best = places.xp.argpartition(-scores, count - 1, axis=1)[:, :count]
+        return odds_of(places, scores, best)
+
+    def choose(self, odds: Odds, draft: Draft) -> Verdict:
+        width, (beams, ended) = self.options.num_beams, self._beams
+        candidates = [
+            (-beam.total - score, parent, token, logprob)
+            for parent, beam in enumerate(beams)
+            for token, logprob, score in zip(*(each[parent] for each in odds[:3]), strict=True)
+            if score > -math.inf
+        ]
+        running: list[_Beam] = []
+        parents = []
+        for rank, candidate in enumerate(heapq.nsmallest(self.breadth, candidates)):
+            loss, parent, token, logprob = candidate
+            choices, tokens, _ = beams[parent]
+            beam = _Beam([*choices, Choice(token, logprob)], [*tokens, token], -loss)
+            if token != self._eos_token and len(beam.tokens) < self._max_tokens:
+                running.append(beam)
+                parents.append(parent)
+            elif rank < width:
+                ended = [*ended, beam]
+            if len(running) == width:
+                break
+        ended = sorted(ended, key=self._score, reverse=True)[:width]
+
+        if running and (len(ended) < width or self._score(running[0]) > self._score(ended[-1])):
+            self._beams = running, ended
+            return Verdict(parents=parents)
+        best = ended[: 1 + self.options.num_alternatives]
+        finalists = [Hypothesis(beam.choices, self._score(beam)) for beam in best]
+        return Verdict(finalists[0].choices, finalists=finalists)
+
+    def _score(self, beam: _Beam) -> float:
+        return float(beam.total / len(beam.tokens) ** self.options.length_penalty)

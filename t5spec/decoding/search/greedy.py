@@ -1,0 +1,26 @@
+"""Takes the likeliest token, and a drafted one that comes within `delta` of it."""
+
+import math
+
+from t5spec.decoding.search.base import Draft, Odds, Places, Search, Verdict, accept, odds_of
+
+
+class Greedy(Search):
+    def weigh(self, places: Places, draft: Draft) -> Odds:
+        xp, scores = places.xp, self._constrained(places, places.logits, draft)
+        scores = scores - scores.max(axis=1, keepdims=True)
+        scores = scores - xp.log(xp.exp(scores).sum(axis=1, keepdims=True))
+        return odds_of(places, scores, xp.argmax(scores, axis=1)[:, None])
+
+    def choose(self, odds: Odds, draft: Draft) -> Verdict:
+        delta, scores = self.options.delta, odds.drafted_score
+        if self.options.accept_rule == "ratio":
+            q = draft.confidences or [1.0] * len(draft.tokens)
+            passes = self._ratio_test([math.exp(scores[i]) / q[i] for i in range(len(q))])
+        else:
+            passes = [
+                x == odds.tokens[i][0]
+                or (delta > 0 and math.exp(scores[i] - odds.scores[i][0]) >= 1 - delta)
+                for i, x in enumerate(draft.tokens)
+            ]
+        return accept(draft, odds, passes)

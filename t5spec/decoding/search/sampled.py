@@ -1,0 +1,34 @@
+"""Speculative sampling, by Leviathan, Kalman and Matias (2022)."""
+
+from typing import Any
+
+from t5spec.decoding.search import distribution
+from t5spec.decoding.search.base import Draft, Odds, Places, Search, Verdict, accept, odds_of
+from t5spec.model.backend import Array
+
+
+class Sampled(Search):
+    needs_logits = True
+
+    def weigh(self, places: Places, draft: Draft) -> Odds:
+        """Draws for every place the token that would end the draft there."""
+        xp, scores = places.xp, self._constrained(places, places.logits, draft)
+        p = weights = distribution.filtered(xp, scores, self.options)
+        ratios = p[0, :0]
+        if draft.tokens:
+            x = places.drafted[:-1]
+            q = _drafter_distributions(xp, draft, x, p.shape[1])
+            ratios = distribution.pick(xp, p[:-1], x) / distribution.pick(xp, q, x)
+            weights = xp.concatenate([distribution.residual(xp, p[:-1], q), p[-1:]])
+        tokens = distribution.draw(xp, weights, self.uniforms(len(draft.tokens) + 1))
+        return odds_of(places, scores, tokens[:, None])._replace(drafted_ratio=ratios)
+
+    def choose(self, odds: Odds, draft: Draft) -> Verdict:
+        return accept(draft, odds, self._ratio_test(odds.drafted_ratio[: len(draft.tokens)]))
+
+
+def _drafter_distributions(xp: Any, draft: Draft, x: Array, vocab_size: int) -> Array:
+    if not draft.distributions:  # a drafter with no probabilities is certain of its tokens
+        return (xp.arange(vocab_size) == x[:, None]).astype(xp.float32)
+    q = xp.concatenate([xp.array(each) for each in draft.distributions])
+    return xp.pad(q, [(0, 0), (0, vocab_size - q.shape[1])])

@@ -1,0 +1,46 @@
+"""What a file's job tells while it runs, and at its end."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from t5spec.decoding.results import Stats
+from t5spec.progress import progress_bar
+
+
+class Observer(Protocol):
+    def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:
+        """`done` texts are there already. `changed`: there is work for other input or settings."""
+
+    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
+        """`stats` is None for a text that an earlier run translated."""
+
+
+@dataclass
+class FileResult:
+    n_texts: int = 0
+    n_resumed: int = 0  # of them, those that an earlier run translated
+    warnings: list[str] = field(default_factory=list)  # each begins with its line or row
+    stats: Stats = field(default_factory=Stats)
+
+
+class Recorder:
+    """Fills a `FileResult`."""
+
+    def __init__(self, *, shows_progress: bool) -> None:
+        self.result = FileResult()
+        self._shown = shows_progress
+        self._bar: Any = None
+
+    def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:
+        self.result.n_resumed = done
+        self._bar = progress_bar(total=total, unit=" texts", shown=self._shown)
+
+    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
+        self.result.n_texts += 1
+        self.result.warnings += [f"{place}: {warning}" for warning in warnings]
+        self.result.stats.add(stats or Stats())
+        self._bar.update()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,90 @@
+"""The MLX streams that models run on.
+
+MLX gives every thread that uses it a worker thread, which never ends, and which a fork leaves
+behind. So threads borrow streams of ours and pass them on, and a forked child makes new ones.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import mlx.core as mx
+
+from t5spec.errors import T5SpecError
+
+_SPAWN = (
+    "start the processes with `multiprocessing.set_start_method('spawn')` (for `datasets`, that "
+    "of the package `multiprocess`) and load the model in each, or use one process"
+)
+
+
+class _Loan:
+    """A thread's streams, by device. They go back when the thread ends."""
+
+    def __init__(self, returned: list[dict[mx.DeviceType, mx.Stream]]) -> None:
+        self._returned = returned
+        try:
+            self.streams = returned.pop()
+        except IndexError:
+            self.streams = {}
+
+    def __del__(self) -> None:
+        self._returned.append(self.streams)
+
+
+class _Process:
+    def __init__(self, fault: str | None = None) -> None:
+        self.fault = fault  # why MLX can't run here
+        self.working: set[int] = set()  # threads
+        self.has_worked = False
+        self._returned: list[dict[mx.DeviceType, mx.Stream]] = []
+        self._thread = threading.local()
+
+    def stream(self, device: mx.Device) -> mx.Stream:
+        if self.fault:
+            raise T5SpecError(f"this process was forked {self.fault}; {_SPAWN}")
+        self.has_worked = True
+        if not hasattr(self._thread, "loan"):
+            self._thread.loan = _Loan(self._returned)
+        streams: dict[mx.DeviceType, mx.Stream] = self._thread.loan.streams
+        if device.type not in streams:
+            streams[device.type] = mx.new_thread_unsafe_stream(device)
+        return streams[device.type]
+
+    def child(self) -> "_Process":
+        if self.working - {threading.get_ident()}:  # and so may hold one of MLX's locks for ever
+            return _Process("while another thread ran a model")
+        if self.has_worked and has_gpu():
+            return _Process("after MLX had opened the GPU, which a child can't use")
+        return _Process(self.fault)
+
+
+_process = _Process()
+
+
+def _after_fork() -> None:
+    global _process
+    _process = _process.child()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def has_gpu() -> bool:
+    return mx.is_available(mx.Device(mx.gpu))
+
+
+@contextmanager
+def on_device(device: mx.Device) -> Iterator[None]:
+    """All work with a model's arrays belongs inside this."""
+    stream, thread, working = _process.stream(device), threading.get_ident(), _process.working
+    is_outermost = thread not in working
+    try:
+        working.add(thread)
+        # MLX restores only the default device's stream, so that has to be ours first.
+        with mx.stream(device), mx.stream(stream):
+            yield
+    finally:
+        if is_outermost:
+            working.discard(thread)

@@ -1,0 +1,66 @@
+"""One text on its way back: its sentences, and what lies between them."""
+
+from statistics import fmean
+
+from t5spec.decoding.results import Stats
+from t5spec.text.pieces import Piece, joined
+from t5spec.text.sentence import Outcome, Sentence
+from t5spec.text.translation import Translation
+
+
+class Document:
+    """`own` are the sentences that no earlier text had, and whose work counts for this one."""
+
+    def __init__(
+        self, parts: list[str | Sentence], own: list[Sentence], warnings: list[str]
+    ) -> None:
+        self._parts = parts
+        self._own = own
+        self._warnings = warnings
+        self._unfinished = [part for part in parts if isinstance(part, Sentence)]
+        self._read_parts = self._read_pieces = 0
+
+    def read(self) -> list[Piece]:
+        """What has been settled since the last call. All calls together give the whole text."""
+        fresh: list[Piece] = []
+        while self._read_parts < len(self._parts):
+            part = self._parts[self._read_parts]
+            pieces = [Piece(part)] if isinstance(part, str) else part.settled()
+            fresh += pieces[self._read_pieces :]
+            self._read_pieces = len(pieces)
+            if isinstance(part, Sentence) and not part.outcome:
+                break
+            self._read_parts, self._read_pieces = self._read_parts + 1, 0
+        return fresh
+
+    @property
+    def is_done(self) -> bool:
+        while self._unfinished and self._unfinished[-1].outcome:
+            self._unfinished.pop()
+        return not self._unfinished
+
+    def translation(self) -> Translation:
+        """Call it once `is_done`."""
+        count = max((len(outcome.alternatives) for outcome in self._outcomes(0)), default=0)
+        others = [self._assembled(rank, Stats(), []) for rank in range(1, count + 1)]
+        return self._assembled(0, Stats.total(each.stats for each in self._own), others)
+
+    def _outcomes(self, rank: int) -> list[Outcome]:
+        """Each sentence's best, or with a `rank` above 0, its next best of that rank."""
+        best = (p.outcome for p in self._parts if isinstance(p, Sentence) and p.outcome)
+        return [[each, *each.alternatives][: rank + 1][-1] for each in best]
+
+    def _assembled(self, rank: int, stats: Stats, alternatives: list[Translation]) -> Translation:
+        outcomes = self._outcomes(rank)
+        texts = (joined(outcome.pieces) for outcome in outcomes)
+        warnings = [warning for outcome in outcomes for warning in outcome.warnings]
+        return Translation(
+            "".join(part if isinstance(part, str) else next(texts) for part in self._parts),
+            list(dict.fromkeys(self._warnings + warnings)),
+            stats,
+            [token for outcome in outcomes for token in outcome.tokens],
+            "length" if any(outcome.was_cut for outcome in outcomes) else "stop",
+            [logprob for outcome in outcomes for logprob in outcome.logprobs],
+            fmean([outcome.score for outcome in outcomes] or [0.0]),
+            alternatives,
+        )

@@ -1,0 +1,22 @@
+"""What translating returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from t5spec.decoding.results import FinishReason, Stats
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    warnings: list[str]
+    stats: Stats  # of the work done for it, which leaves out sentences that were seen before
+    tokens: list[int]  # what the model wrote, sentence after sentence
+    finish_reason: FinishReason  # "length" if any sentence reached its limit
+    logprobs: list[float] = field(default_factory=list)  # of each token
+    score: float = 0.0  # the mean of its sentences' scores
+    alternatives: list["Translation"] = field(default_factory=list)  # by each one's next beams
+
+    def as_dict(self) -> dict[str, Any]:
+        others = [each.as_dict() for each in self.alternatives]
+        return vars(self) | {"stats": self.stats.as_dict(), "alternatives": others}
