@@ -8,7 +8,7 @@ from pathlib import Path
 # As in the command line: NumPy's idle threads would spin on our cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from bench import drafting, endurance, graph, limits, peers, serving
+from bench import drafting, endurance, fairness, graph, limits, peers, serving
 from bench.setup import Setup
 
 from t5spec import T5SpecError, set_threads
@@ -26,6 +26,7 @@ SUITES = {
     "drafting": drafting.auto_against_fixed,
     "lookup": drafting.lookup,
     "server": serving.run,
+    "fairness": fairness.run,
     "endurance": endurance.run,
     "imports": peers.imports,
     "graph": graph.run,

@@ -100,11 +100,9 @@ class Translator:
 
         `raw` gives the model's own output. `paragraphs` joins hard-wrapped lines.
         """
-        if isinstance(text, bytes) or not isinstance(text, Iterable):
-            raise T5SpecError(f"the text must be a string or a list, not {type(text).__name__}")
         task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
-        if isinstance(text, str):
+        if isinstance(text, str | bytes | None):
             documents = [client.add(self.prepare(text, task))]
         else:
             documents = list(self._added(client, each_of(text, "the texts"), task))

@@ -1,5 +1,6 @@
 """Records what `transformers` computes, into references.json. It needs the extra `peers`."""
 
+import itertools
 import json
 import tempfile
 from pathlib import Path
@@ -18,6 +19,18 @@ PROMPTS = [
 REAL = ["t5-small", "google/flan-t5-small", "t5-base", "t5-large"]
 BEAMS = [(2, 1.0), (4, 1.0), (4, 0.0), (3, 2.0)]
 LOGITS_KEPT = 8
+REPETITIVE = "translate English to German: The dog and the dog and the cat saw the dog and the cat."
+# Under our names. Each is recorded greedily and with beams.
+OPTIONS = [
+    {},
+    {"repetition_penalty": 2.5},
+    {"repetition_penalty": 0.6},
+    {"no_repeat_ngram_size": 1},
+    {"no_repeat_ngram_size": 3},
+    {"bad_words": ["Hund", "die Katze", "wurde", [1]]},
+    {"output_prefix": "Gestern hat"},
+    {"output_prefix": "Der Hund und", "repetition_penalty": 1.3, "no_repeat_ngram_size": 2},
+]
 
 
 def generate(model, source, **options):
@@ -49,6 +62,43 @@ def record_real(name):
     return {"cases": cases}
 
 
+def record_options(name):
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+
+    def tokens_of(text):
+        return tokenizer(text, add_special_tokens=False).input_ids if type(text) is str else text
+
+    def logprobs(source, tokens):
+        logits = model(source, labels=torch.tensor([tokens])).logits[0]
+        return [round(x, 4) for x in logits.log_softmax(1)[range(len(tokens)), tokens].tolist()]
+
+    cases = []
+    for prompt, ours, beams in itertools.product([PROMPTS[0], REPETITIVE], OPTIONS, [1, 3]):
+        source, theirs = torch.tensor([tokenizer(prompt).input_ids]), dict(ours)
+        start = torch.tensor([[0, *tokens_of(theirs.pop("output_prefix", ""))]])
+        if words := theirs.pop("bad_words", None):
+            theirs["bad_words_ids"] = [tokens_of(word) for word in words]
+        theirs |= {"num_beams": beams, "num_return_sequences": beams, "max_new_tokens": 24}
+        done = model.generate(
+            source,
+            decoder_input_ids=start,
+            return_dict_in_generate=True,
+            output_scores=True,
+            **theirs,
+        )
+        outputs = [
+            row[: row.index(1) + 1] if 1 in row else row for row in done.sequences[:, 1:].tolist()
+        ]
+        options = ours | {"num_beams": beams, "num_alternatives": beams - 1, "max_tokens": 24}
+        case = {"prompt": prompt, "options": options, "outputs": outputs}
+        case["logprobs"] = logprobs(source, outputs[-1])
+        if beams > 1:
+            case["scores"] = [round(x, 4) for x in done.sequences_scores.tolist()]
+        cases.append(case)
+    return cases
+
+
 def record_tiny(family, folder):
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny.write(folder / "old", family))
     eos = model.config.eos_token_id
@@ -66,6 +116,7 @@ def record_tiny(family, folder):
 @torch.no_grad()
 def main():
     references = {name: record_real(name) for name in REAL}
+    references |= {f"options-{name}": record_options(name) for name in ("t5-small", "t5-large")}
     for family in tiny.CONFIGS:
         with tempfile.TemporaryDirectory() as folder:
             references[f"tiny-{family}"] = record_tiny(family, Path(folder))

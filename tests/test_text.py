@@ -125,6 +125,17 @@ def test_abbreviations_end_no_sentence():
     assert sentences(f"{first} {second}") == [first, second]
 
 
+def test_a_long_line_has_the_same_sentences_as_short_ones():
+    assert sentences(" ".join(SENTENCES * 20)) == sentences("\n".join(SENTENCES * 20))
+
+
+@pytest.mark.parametrize("span", ["{name}", '<a href="https://example.org/a long address">', "🙂"])
+def test_a_sentence_has_few_spans_and_all_of_them_whole(span):
+    parts = [part for part in split(f"go{span}" * 500) if isinstance(part, Segment)]
+    assert 0 < max(len(part.spans) for part in parts) <= 32
+    assert {part.text[each.start : each.end] for part in parts for each in part.spans} == {span}
+
+
 @pytest.mark.parametrize("glue", [", ", " ", ""])
 def test_an_overlong_sentence_is_split_and_not_cut(glue):
     text = glue.join(["und so wäre es"] * 200)

@@ -10,6 +10,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from bench.setup import Setup, race, show
 from t5spec import Translator
@@ -19,32 +20,31 @@ from t5spec.evaluation.timing import WARM_UP
 Ask = Callable[[str], str | int]
 
 
+class Server(NamedTuple):
+    port: int
+    pid: int
+
+    def send(self, path: str, fields: dict[str, Any]) -> http.client.HTTPConnection:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        connection.request("POST", path, json.dumps(fields, ensure_ascii=False).encode())
+        return connection
+
+    def ask(self, text: str) -> str | int:
+        """Its translation, or an error's status."""
+        with self.send("/translate", {"q": text, "target": "de"}).getresponse() as response:
+            return json.load(response).get("translatedText", response.status)  # type: ignore[no-any-return]
+
+
 @contextmanager
-def _server(setup: Setup, *flags: str) -> Iterator[tuple[Ask, int]]:
-    """Gives a function from a text to its translation or an error's status, and the process."""
-    command = [
-        sys.executable,
-        "-m",
-        "t5spec",
-        "serve",
-        "--port",
-        "0",
-        "--threads",
-        str(setup.threads),
-    ]
-    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
+def serving(setup: Setup, *flags: str) -> Iterator[Server]:
+    command = [sys.executable, "-m", "t5spec", "serve", "--port", "0"]
+    command += ["--threads", str(setup.threads), *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
         port = int(next(filter(None, (re.search(r":(\d+)$", line) for line in process.stderr)))[1])
         threading.Thread(target=deque, args=(process.stderr, 0), daemon=True).start()
-
-        def ask(text: str) -> str | int:
-            connection = http.client.HTTPConnection("127.0.0.1", port)
-            connection.request("POST", "/translate", json.dumps({"q": text, "target": "de"}))
-            with connection.getresponse() as response:
-                return json.load(response).get("translatedText", response.status)  # type: ignore[no-any-return]
-
         try:
-            yield ask, process.pid
+            yield Server(port, process.pid)
         finally:
             process.terminate()
 
@@ -68,13 +68,13 @@ def _speed(setup: Setup) -> None:
     answers: list[str | int] = []
     for _ in range(setup.rounds):
         # A new server for each measurement, so that its encoder cache holds none of the texts.
-        with _server(setup, *models) as (ask, _):
-            ask(WARM_UP)
+        with serving(setup, *models) as server:
+            (ask := server.ask)(WARM_UP)
             single = {"library": lambda text: translator.translate(text, "de"), "server": ask}
             seconds = race(single, setup.latency_set, 1)
             shares["1 client"].append(seconds["library"] / seconds["server"])
-        with _server(setup, *models) as (ask, _):
-            ask(WARM_UP)
+        with serving(setup, *models) as server:
+            (ask := server.ask)(WARM_UP)
             many: dict[str, Callable[[list[str]], object]] = {
                 "library": lambda texts: translator.translate(texts, "de"),
                 "server": lambda texts: answers.extend(_together(ask, texts, 16)),
@@ -92,10 +92,10 @@ def _speed(setup: Setup) -> None:
 def _overload(setup: Setup) -> None:
     psutil = import_extra("psutil", "peers", "measuring memory")
     rows = []
-    with _server(setup, "--model-name", setup.draft) as (ask, pid):
+    with serving(setup, "--model-name", setup.draft) as server:
         for wave in range(10):
-            answers = _together(ask, (setup.lines * 2000)[200 * wave :][:200], 200)
+            answers = _together(server.ask, (setup.lines * 2000)[200 * wave :][:200], 200)
             counts = Counter("answered" if isinstance(each, str) else each for each in answers)
-            memory = psutil.Process(pid).memory_info().rss / 1e6
+            memory = psutil.Process(server.pid).memory_info().rss / 1e6
             rows.append([wave + 1, counts["answered"], counts[429], f"{memory:.0f}"])
     show(["wave of 200", "answered", "429", "MB"], rows)

@@ -23,17 +23,20 @@ def in_order(
     """
     pending: deque[Item] = deque()
     failure: Exception | None = None
-    while pending or not failure:
+    has_more = True
+    while pending or has_more:
         try:
-            while not failure and len(pending) < LOOKAHEAD * batch_size:
+            while has_more and len(pending) < LOOKAHEAD * batch_size:
                 if pending and not wants_more():
                     break
                 pending.append(next(started))
-        except Exception as error:  # StopIteration too
-            failure = error
+        except StopIteration:
+            has_more = False
+        except Exception as error:
+            has_more, failure = False, error
         if pending and not is_done(pending[0]):
             step()
         while pending and is_done(pending[0]):
             yield pending.popleft()
-    if not isinstance(failure, StopIteration):
+    if failure:
         raise failure

@@ -38,7 +38,7 @@ class Request:
         self.options = options
         self.index = index
         self.on_token = on_token
-        self.max_tokens = options.max_tokens or 3 * len(source) + 64
+        self.max_tokens = options.max_tokens or usual_limit(len(source))
         self.tokens: list[int] = []
         self.chunks: list[Chunk] = []
         self.stats = Stats(n_prompt=len(source))
@@ -148,6 +148,10 @@ class Request:
             yield "the output lacks characters that the model can't write"
         if reason == "length":
             yield cut_warning(self.max_tokens)
+
+
+def usual_limit(source_length: int) -> int:
+    return 3 * source_length + 64
 
 
 def cut_warning(max_tokens: int) -> str:

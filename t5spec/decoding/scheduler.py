@@ -7,43 +7,44 @@ with all its sentences. A client's own requests start in their order.
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import accumulate
 
 from t5spec.decoding.options import Limits
-from t5spec.decoding.request import Request
+from t5spec.decoding.request import Request, usual_limit
 
 # Work is counted in rows of the target: one for each token that it encodes or verifies.
 _LIGHT_STEP = 8  # what one sentence needs in a step
-_LEAD = 128  # how far ahead of the others a client may get, and how much it may start at once
+_LEAD = 128  # how far ahead of the others a client may get, and how much it may do in one step
 _SHORT_PROMPT = 256  # tokens
+_SPARE = 0.25
 
 
-class _Load(NamedTuple):
+@dataclass(eq=False)
+class _Place:
+    """What a running request holds."""
+
+    request: Request
     rows: int
     tokens: int
+    output_room: int  # the tokens of output among those, for each row
+    may_use_spare: bool
+    work_counted: float
 
 
 @dataclass(eq=False)
 class _Client:
     waiting: OrderedDict[Request, None] = field(default_factory=OrderedDict)
-    running: dict[Request, float] = field(default_factory=dict)  # with the work already counted
+    places: dict[Request, _Place] = field(default_factory=dict)
     work: float = 0.0
 
 
 class Scheduler:
-    """A `shared` batch keeps a quarter of its rows and tokens for the short requests of newcomers.
-
-    So it has two lanes, and in each a request that is alone always fits, however large.
-    """
+    """A `shared` batch spares a quarter of its rows and tokens for newcomers with short prompts."""
 
     def __init__(self, limits: Limits, *, shared: bool) -> None:
-        self._limits = limits
-        self._shared = shared
-        self._whole = _Load(limits.batch_size, limits.token_budget)
-        self._main_lane = _Load(*(size - shared * size // 4 for size in self._whole))
+        self._limits, self._shared = limits, shared
         self._clients: dict[Hashable, _Client] = {}
-        self._busy: dict[_Client, None] = {}  # those with running requests
-        self._in_quick_lane: dict[Request, bool] = {}  # every running request
+        self._places: dict[Request, tuple[_Place, _Client]] = {}
         self._served: list[_Client] = []
 
     def add(self, request: Request, client: Hashable) -> None:
@@ -51,87 +52,108 @@ class Scheduler:
 
     def remove(self, request: Request, client: Hashable) -> None:
         own = self._clients[client]
-        own.waiting.pop(request, None)
-        own.running.pop(request, None)
-        self._in_quick_lane.pop(request, None)
-        if not own.running:
-            self._busy.pop(own, None)
-            if not own.waiting:
-                del self._clients[client]
+        for holder in (own.waiting, own.places, self._places):
+            holder.pop(request, None)
+        if not (own.waiting or own.places):
+            del self._clients[client]
 
     def is_running(self, request: Request) -> bool:
-        return request in self._in_quick_lane
+        return request in self._places
 
     def schedule(self) -> list[Request]:
         """The requests for the next step.
 
         A client that has had far more work than another sits out until that one has caught up.
-        So beside a light client, a heavy one gets about as much work in a step as the light one.
+        So beside a light client, a heavy one gets about as much work as the light one.
         """
         for client in self._served:
-            done = sum(request.work - counted for request, counted in client.running.items())
-            client.work += max(done, _LIGHT_STEP)
-            client.running = {request: request.work for request in client.running}
-        least = min((client.work for client in self._busy), default=0.0)
+            client.work += max(_new_work(client.places.values()), _LIGHT_STEP)
+        least = min((client.work for _, client in self._places.values()), default=0.0)
         self._admit(least)
-        self._served = [client for client in self._busy if client.work <= least + _LEAD]
-        return [request for client in self._served for request in client.running]
+        busy = dict.fromkeys(client for _, client in self._places.values())
+        self._served = [client for client in busy if client.work <= least + _LEAD]
+        paused = self._overgrown()
+        return [request for client in self._served for request in self._turn(client, paused)]
 
     def _admit(self, least_work: float) -> None:
-        """Whoever holds the least goes next. If that doesn't fit, nobody takes its lane from it."""
-        if self._total(self._in_quick_lane).rows >= self._whole.rows:
+        """Whoever holds the least goes next. If that doesn't fit, no like request passes it."""
+        if self._is_full():
             return
-        due = (c for c in self._clients.values() if not c.running or c.work <= least_work + _LEAD)
-        started = {client: 0 for client in due if client.waiting}  # tokens, in this step
-        closed: set[bool] = set()
-        while started and self._total(self._in_quick_lane).rows < self._whole.rows:
-            client = min(started, key=self._share)
-            request = next(iter(client.waiting))
-            quick = self._is_quick(client)
-            if not self._fits(request, quick):
-                closed.add(quick)
-                started = {c: n for c, n in started.items() if self._is_quick(c) not in closed}
+        due = (c for c in self._clients.values() if not c.places or c.work <= least_work + _LEAD)
+        begun = {client: 0 for client in due if client.waiting}  # tokens to encode in this step
+        refused: set[bool] = set()
+        while begun and not self._is_full():
+            place = self._next_place(client := min(begun, key=self._share))
+            if place.may_use_spare in refused or not self._fits(place, client):
+                refused.add(place.may_use_spare)
+                rest = (c for c in begun if self._next_place(c).may_use_spare not in refused)
+                begun = {each: begun[each] for each in rest}
                 continue
-            if not client.running:
-                client.work, self._busy[client] = least_work, None
-            del client.waiting[request]
-            client.running[request], self._in_quick_lane[request] = request.work, quick
-            started[client] += len(request.source)
-            if not client.waiting or False in closed or (self._shared and started[client] >= _LEAD):
-                del started[client]
+            if not client.places:
+                client.work = least_work
+            del client.waiting[request := place.request]
+            client.places[request], self._places[request] = place, (place, client)
+            begun[client] += len(request.source)
+            if not client.waiting or (self._shared and begun[client] >= _LEAD):
+                del begun[client]
 
-    def _is_quick(self, client: _Client) -> bool:
-        """Whether its next request would take the quick lane."""
-        is_short = len(next(iter(client.waiting)).source) <= _SHORT_PROMPT
-        return self._shared and is_short and not client.running
+    def _next_place(self, client: _Client) -> _Place:
+        """A generous `max_tokens` is seldom used, so only the usual limit is set aside."""
+        request = next(iter(client.waiting))
+        length, rows = len(request.source), int(request.options.num_beams)
+        room = len(request.forced) + int(min(request.max_tokens, usual_limit(length)))
+        room = min(room, self._limits.max_kv_size or room)
+        may_use_spare = self._shared and length <= _SHORT_PROMPT and not client.places
+        return _Place(request, rows, length + rows * room, room, may_use_spare, request.work)
 
-    def _fits(self, request: Request, quick: bool) -> bool:
-        in_quick = [each for each, lane in self._in_quick_lane.items() if lane]
-        in_main = [each for each, lane in self._in_quick_lane.items() if not lane]
-        if not (in_quick or in_main):
+    def _fits(self, new: _Place, client: _Client) -> bool:
+        held = [place for place, _ in self._places.values()]
+        rows = sum(place.rows for place in (*held, new)) / self._limits.batch_size
+        tokens = (self._tokens_held() + new.tokens) / self._limits.token_budget
+        if not held or max(rows, tokens) <= 1 - _SPARE * self._shared:
             return True
-        (in_quick if quick else in_main).append(request)
-        fast, main = self._total(in_quick), self._total(in_main)
-        if len(in_quick if quick else in_main) == 1:
-            return fast.rows + main.rows <= self._whole.rows
-        if not quick and any(map(int.__gt__, main, self._main_lane)):
+        if rows > 1 or client.places or not self._shared:
             return False
-        tokens = fast.tokens + min(main.tokens, self._main_lane.tokens)
-        return fast.rows + main.rows <= self._whole.rows and tokens <= self._whole.tokens
+        if not new.may_use_spare:  # one long prompt runs, however large, beside short ones
+            return all(place.may_use_spare for place in held)
+        in_spare = sum(place.tokens for place in (*held, new) if place.may_use_spare)
+        return tokens <= 1 or in_spare <= _SPARE * self._limits.token_budget
+
+    def _overgrown(self) -> list[Request]:
+        """Outputs that have outgrown their room wait for tokens to be free, all but the oldest."""
+        if self._tokens_held() <= self._limits.token_budget:
+            return []
+        return [each for each, (place, _) in self._places.items() if self._excess(place)][1:]
+
+    def _turn(self, client: _Client, paused: list[Request]) -> list[Request]:
+        """Long drafts multiply a request's rows, so not all may fit into one short step."""
+        requests = [request for request in client.places if request not in paused]
+        drafts = (request.options.num_draft for request in requests)
+        before = accumulate((1 if each == "auto" else 1 + each for each in drafts), initial=0)
+        fitting = zip(requests, before, strict=False)
+        return [request for request, rows in fitting if rows < _LEAD or not self._shared]
+
+    def _is_full(self) -> bool:
+        return sum(place.rows for place, _ in self._places.values()) >= self._limits.batch_size
+
+    def _tokens_held(self) -> int:
+        return sum(place.tokens + self._excess(place) for place, _ in self._places.values())
+
+    def _excess(self, place: _Place) -> int:
+        length = len(place.request.hypotheses[0])
+        kept = min(length, self._limits.max_kv_size or length)
+        return place.rows * max(kept - place.output_room, 0)
 
     def _share(self, client: _Client) -> float:
         """Of the rows or of the tokens, whichever it holds more of."""
-        if not client.running:
-            return 0.0
-        held = self._total(client.running)
-        return max(held.rows / self._whole.rows, held.tokens / self._whole.tokens)
+        rows = sum(place.rows for place in client.places.values())
+        tokens = sum(place.tokens for place in client.places.values())
+        return max(rows / self._limits.batch_size, tokens / self._limits.token_budget)
 
-    def _total(self, requests: Iterable[Request]) -> _Load:
-        rows = tokens = 0
-        for request in requests:
-            width, longest = int(request.options.num_beams), request.longest_output
-            rows += width
-            tokens += len(request.source) + width * min(
-                longest, self._limits.max_kv_size or longest
-            )
-        return _Load(rows, int(tokens))
+
+def _new_work(places: Iterable[_Place]) -> float:
+    work = 0.0
+    for place in places:
+        work += place.request.work - place.work_counted
+        place.work_counted = place.request.work
+    return work

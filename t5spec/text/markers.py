@@ -21,6 +21,8 @@ STYLES = (
 )
 # In the first attempt, pairs of marks become simple tags, which T5 keeps around the right words.
 _TAG_NAMES = "biuaqs"
+# A longer run of letters is no word to the model, and its pattern would take long to compile.
+_SPELLABLE = regex.compile(r"[\p{Latin}\p{M}\p{N}]{2,40}")
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Masked:
 
     def _stand_in(self, word: str) -> _Marker | None:
         """The word in letters that the model has, which tells it more than a marker would."""
-        if not regex.fullmatch(r"[\p{Latin}\p{M}\p{N}]{2,}", word) or word.isascii():
+        if not _SPELLABLE.fullmatch(word) or word.isascii():
             return None
         from anyascii import anyascii
 

@@ -85,7 +85,11 @@ _PATTERN = regex.compile(
     """,
     regex.VERBOSE | regex.MULTILINE,
 )
-_WORD_OR_SYMBOL = regex.compile(r"(?P<word>[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+(?<![\ufe0f\u20e3]))|\X")
+# Flags are taken apart from other symbols, because `\X` counts back to the start of their run.
+_WORD_OR_SYMBOL = regex.compile(
+    r"(?P<word>[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+(?<![\ufe0f\u20e3]))"
+    r"|\p{Regional_Indicator}++\p{M}*+|\X"
+)
 _EMOJI = regex.compile(r"\p{Emoji_Presentation}|\ufe0f")
 _NUMBER_AFTER = regex.compile(r"\d++(?:[.,]\d++)*+")
 _NOT_PLAIN = regex.compile(r"[^\sA-Za-z0-9.,;:!?'\"()-]")

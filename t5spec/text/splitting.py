@@ -10,10 +10,13 @@ from t5spec.text.spans import Kind, Segment, Span
 
 # T5 learnt from single sentences, and leaves out more and more of a longer input.
 LONGEST_SENTENCE = 400
+_MOST_MARKERS = 32
+_WINDOW = 4000  # characters
 
 _FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
 _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])")
+_MARKER = regex.compile(rf"[{_FILLER}\u2000][{_FILLER}\s]*+")  # spans that travel as one
 _ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
 _WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
 # Where sentencex sees an end and there is none.
@@ -88,18 +91,36 @@ def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
 
 def _bounds(line: str, language: str) -> list[tuple[int, int]]:
     bounds: list[tuple[int, int]] = []
-    end = 0
-    for sentence in filter(None, map(str.strip, sentencex.segment(language, line))):
-        start = line.index(sentence, end)
-        runs_on = bounds and _NO_END.match(line, end)
-        end = start + len(sentence)
+    for start, end, is_rest in _sentences_by_window(line, language):
+        runs_on = bounds and (is_rest or _NO_END.match(line, bounds[-1][1]))
         bounds.append((bounds.pop()[0] if runs_on else start, end))
     return bounds
 
 
+def _sentences_by_window(line: str, language: str) -> Iterator[tuple[int, int, bool]]:
+    """Each one's bounds, and whether it is the rest of one that a window cut.
+
+    sentencex takes time by the square of a line's quotation marks, so it gets a part at a time.
+    """
+    first, is_rest = 0, False
+    while first < len(line):
+        window, found = line[first : first + _WINDOW], [(0, 0)]
+        for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
+            start = window.index(sentence, found[-1][1])
+            found.append((start, start + len(sentence)))
+        del found[0]
+        # The next window begins with this one's last sentence, unless that would gain too little.
+        repeats = first + _WINDOW < len(line) and len(found) > 1 and found[-1][0] > _WINDOW // 2
+        step = found.pop()[0] if repeats else _WINDOW
+        for index, (start, end) in enumerate(found):
+            yield first + start, first + end, is_rest and index == 0
+        first, is_rest = first + step, not repeats
+
+
 def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Halve at the best break near the middle, until every part is short enough."""
-    if end - start - outline.count(_FILLER, start, end) <= LONGEST_SENTENCE:
+    length = end - start - outline.count(_FILLER, start, end)
+    if length <= LONGEST_SENTENCE and len(_MARKER.findall(outline, start, end)) <= _MOST_MARKERS:
         yield start, end
         return
     middle = (start + end) // 2
@@ -111,6 +132,11 @@ def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
             breaks = [m for m in found if m.end() < end and outline[m.end() - 1] != _FILLER]
             if breaks:
                 cut = min(breaks, key=lambda match: abs(match.start() - middle))
-                yield from _clauses(outline, start, cut.start())
-                yield from _clauses(outline, cut.end(), end)
+                # The search may have begun or ended within a mark, which counts as white space.
+                left, right = (
+                    outline[start : cut.start()].rstrip(),
+                    outline[cut.end() : end].lstrip(),
+                )
+                yield from _clauses(outline, start, start + len(left))
+                yield from _clauses(outline, end - len(right), end)
                 return
