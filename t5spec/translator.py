@@ -1,9 +1,9 @@
 """The one door to translating: for the library, the command line, the server and Ray."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, overload
@@ -16,10 +16,13 @@ from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load
 from t5spec.decoding.prompts import Vocabulary, each_of
 from t5spec.errors import OptionError, T5SpecError, naming
 from t5spec.files.base import FileOptions, default_output_column
+from t5spec.files.glossary import read_glossary
 from t5spec.files.inputs import Input, check_output, open_file
 from t5spec.files.job import FileJob
 from t5spec.files.progress import FileResult, Observer, Recorder
+from t5spec.files.review import Review
 from t5spec.text.document import Document
+from t5spec.text.glossary import Glossary
 from t5spec.text.languages import Languages, Task
 from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Client, Pipeline
@@ -27,6 +30,7 @@ from t5spec.text.preparing import Prepared, check, prepare
 from t5spec.text.translation import Translation
 
 PathName = str | os.PathLike[str]
+GlossaryChoice = Mapping[str, str | None] | Glossary | PathName | None
 
 
 class Translator:
@@ -35,6 +39,9 @@ class Translator:
     `draft_model` defaults to the small model of the target's family; None means no draft.
     `prefix` is what a fine-tuned model's prompts start with. `device`, `dtype`, `quantize` and
     `progress` are `load_model`'s, and `options` are `SpeculativeDecoder`'s.
+
+    With `retry`, a doubtful sentence is tried again; without, it only gets its warning. `glossary`
+    is a dict of terms and their translations, or a table's path. Each call may bring its own.
     """
 
     _loads_at_once = True
@@ -50,6 +57,8 @@ class Translator:
         dtype: str | None = None,
         quantize: str | None = None,
         progress: bool = False,
+        retry: bool = True,
+        glossary: GlossaryChoice = None,
         **options: Any,
     ) -> None:
         if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
@@ -58,7 +67,9 @@ class Translator:
         self._loading = Loading(device, draft_device, dtype, quantize, progress)
         description = describe_model(model)
         self._vocabulary = Vocabulary(description.tokenizer, description.config)
-        self.tasks = Languages(description, prefix)
+        self._languages = Languages(description, prefix)
+        self._checking = {"retry": retry, "glossary": glossary}
+        self._glossaries: dict[tuple[str | None, str | None], Glossary | None] = {}
         if self._loads_at_once:
             _ = self.decoder
 
@@ -70,7 +81,7 @@ class Translator:
     @property
     def languages(self) -> dict[str, tuple[str, ...]]:
         """For each source language that the model's family knows, the codes of its targets."""
-        return dict(self.tasks.pairs)
+        return dict(self._languages.pairs)
 
     @overload
     def translate(
@@ -100,7 +111,7 @@ class Translator:
 
         `raw` gives the model's own output. `paragraphs` joins hard-wrapped lines.
         """
-        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
         if isinstance(text, str | bytes | None):
             documents = [client.add(self.prepare(text, task))]
@@ -121,7 +132,7 @@ class Translator:
         **options: Any,
     ) -> Iterator[Translation]:
         """Like `translate`, but takes each text only when the batch has room for it."""
-        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
         return _translations(pipeline, self._added(client, each_of(texts, "the texts"), task))
 
@@ -136,7 +147,7 @@ class Translator:
         **options: Any,
     ) -> Iterator[Piece]:
         """Yield the translation as it is settled: pieces with `text`, `from_draft`, `corrected`."""
-        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         return self.begin(text, task, **options)[0]
 
     def translate_file(
@@ -148,26 +159,49 @@ class Translator:
         *,
         raw: bool = False,
         paragraphs: bool = False,
+        review: PathName | None = None,
         **options: Any,
     ) -> FileResult:
         """Write a file's translation, whole or not at all. Called again, it goes on where it was.
 
+        `review` is a path for the table of doubtful sentences.
         It also takes `column`, `output_column`, `format`, `encoding`, `delimiter` and `no_header`.
         """
-        task = self.tasks.task(target, source, raw=raw, paragraphs=paragraphs)
+        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         given = {f.name: options.pop(f.name) for f in fields(FileOptions) if f.name in options}
         given["output_column"] = given.get("output_column") or default_output_column(task.target)
         reading = FileOptions(**given, paragraphs=paragraphs)
         input_path, output_path = _path(input, "input"), _path(output, "output")
         check_output(output_path, input_path)
+        doubts = Review(
+            None if review is None else _path(review, "review"), input_path, output_path
+        )
         with (
             open_file(input_path, reading, output_path, spool=True) as opened,
-            closing(Recorder(shows_progress=self._loading.progress)) as recorder,
+            closing(Recorder(doubts, shows_progress=self._loading.progress)) as recorder,
         ):
             self.translate_input(opened, output_path, task, recorder, **options)
+        doubts.write()
         return recorder.result
 
     # The rest is for the command line, the server and Ray, which know their `Task` already.
+
+    def task(
+        self,
+        target: str | None,
+        source: str | None = None,
+        options: dict[str, Any] | None = None,
+        **layer: bool,
+    ) -> Task:
+        """`layer` is `raw` and `paragraphs`. This takes `retry` and `glossary` out of `options`."""
+        return self._completed(self._languages.task(target, source, **layer), options or {})
+
+    def split_prompt(
+        self, prompt: str, options: dict[str, Any] | None = None, **layer: bool
+    ) -> tuple[Task, str]:
+        """The task that a whole prompt asks for, and its text."""
+        task, text = self._languages.split_prompt(prompt, **layer)
+        return self._completed(task, options or {}), text
 
     def check(self, text: str, task: Task) -> None:
         check(text, task, self._vocabulary)
@@ -204,6 +238,20 @@ class Translator:
         job = FileJob(self.decoder, input, task, options, observer, as_json=as_json)
         job.run(output, count)
 
+    def _completed(self, task: Task, options: dict[str, Any]) -> Task:
+        retry = options.pop("retry", self._checking["retry"])
+        if not isinstance(retry, bool):
+            raise OptionError(f"`retry` must be true or false, not {retry!r:.40}")
+        if "glossary" in options:
+            glossary = _glossary(options.pop("glossary"), task)
+            if glossary and task.raw:
+                raise OptionError("`raw` and `glossary` can't go together; drop one")
+        else:  # the translator's own is read once
+            if (pair := (task.source, task.target)) not in self._glossaries and not task.raw:
+                self._glossaries[pair] = _glossary(self._checking["glossary"], task)
+            glossary = None if task.raw else self._glossaries[pair]
+        return replace(task, retry=retry, glossary=glossary)
+
     def _added(self, client: Client, texts: Iterator[str], task: Task) -> Iterator[Document]:
         for index, text in enumerate(texts):
             with naming(f"at index {index}"):
@@ -219,6 +267,16 @@ class DeferredTranslator(Translator):
 
 def _translations(pipeline: Pipeline, documents: Iterable[Document]) -> Iterator[Translation]:
     return (each for _, each in pipeline.translations(enumerate(documents)) if each)
+
+
+def _glossary(choice: object, task: Task) -> Glossary | None:
+    if choice is None or isinstance(choice, Glossary):
+        return choice
+    if isinstance(choice, Mapping):
+        return Glossary(choice) if choice else None
+    if isinstance(choice, str | os.PathLike):
+        return read_glossary(_path(choice, "glossary"), task.source, task.target)
+    raise OptionError(f"`glossary` must be a dict or a table's path, not {type(choice).__name__}")
 
 
 def _path(name: object, what: str) -> Path:

@@ -176,7 +176,7 @@ def test_a_failing_step_ends_only_the_largest_order():
             return []
 
     translator = Translator(load("t5-small"), Failing(), num_draft=1)
-    task, models, answers = translator.tasks.task("de", raw=True), ModelThread(translator), {}
+    task, models, answers = translator.task("de", raw=True), ModelThread(translator), {}
     texts = [" ".join(SENTENCES[:8]), SENTENCES[0]]
     for text in texts:
         notify = lambda event, text=text: answers.update({text: event})  # noqa: E731

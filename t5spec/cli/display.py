@@ -7,6 +7,8 @@ from collections import Counter
 from tqdm import tqdm
 
 from t5spec.decoding.results import Stats
+from t5spec.files.journal import Entry
+from t5spec.files.review import Review
 from t5spec.progress import progress_bar
 from t5spec.text.pieces import Piece
 
@@ -48,10 +50,17 @@ def show_stats(stats: Stats, backend: str, *, verbose: bool) -> None:
         note(f"{_DRAFTED}drafted and kept{_PLAIN}, {_CORRECTED}corrected by the target{_PLAIN}")
 
 
+def show_doubts(review: Review) -> None:
+    count = "1 sentence needs" if review.count == 1 else f"{review.count:,} sentences need"
+    where = f"see {review.path}" if review.path else "--review FILE lists them"
+    note(f"{count} a look; {where}." if review.count else "No sentence needs a look.")
+
+
 class Progress:
     """Watches a file's job. A pipe has no length, and gets no bar."""
 
-    def __init__(self, *, shown: bool = True) -> None:
+    def __init__(self, review: Review, *, shown: bool = True) -> None:
+        self._review = review
         self.stats = Stats()
         self._shown = shown
         self._bar: tqdm | None = None
@@ -65,8 +74,9 @@ class Progress:
         shown = self._shown and bool(total)
         self._bar = progress_bar(total=total, initial=done, unit=" texts", smoothing=0, shown=shown)
 
-    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
-        for warning in warnings:
+    def finished(self, place: str, source: str, entry: Entry, stats: Stats | None) -> None:
+        self._review.add(place, source, entry)
+        for warning in entry["warnings"]:
             if len(self._warned) < 1000 or warning in self._warned:
                 self._warned[warning] += 1
             if self._warned[warning] <= _SAME_WARNINGS:

@@ -28,7 +28,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         dest="input",
         type=Path,
         metavar="PATH",
-        help="the texts, one a line, or a table that has the references too",
+        help="the texts, one a line, or a table that may have references too",
     )
     add(
         "--reference",
@@ -72,7 +72,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         check_whole("limit", args.limit, 1)
     if args.target is None and args.prefix is None:
         if args.input or args.dataset or args.test_set:
-            raise OptionError("name the references' language with `target`")
+            raise OptionError("name the language to translate into with `target`")
         args.target = "de"
     return args
 
@@ -88,7 +88,7 @@ def run(arguments: Sequence[str]) -> None:
     corpus = _read_corpus(args).first(args.limit)
     report = evaluate(
         corpus.texts,
-        corpus.references,
+        corpus.references or None,
         data_name=corpus.name,
         **flags.given(args, ["target", "source", "raw", "tokenize", "max_bleu_drop", "output"]),
         **sweep,

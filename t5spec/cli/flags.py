@@ -174,6 +174,17 @@ def add_text_flags(parser: Parser) -> None:
         action="store_true",
         help="the model's own output: no splitting, protection or repair",
     )
+    add_checking_flags(group)
+
+
+def add_checking_flags(group: Any) -> None:
+    add = group.add_argument
+    add(
+        "--glossary", type=Path, metavar="FILE", help="a CSV or TSV of terms and their translations"
+    )
+    add(
+        "--no-retry", action="store_true", help="only warn of a doubtful sentence, and stream words"
+    )
 
 
 def add_reading_flags(group: Any) -> None:
@@ -212,7 +223,10 @@ def translator_keywords(args: argparse.Namespace) -> dict[str, Any]:
     if args.threads is not None:
         set_threads(args.threads)
     models = {"model": args.model, "draft_model": _draft_choice(args), "prefix": args.prefix}
-    return models | loading | settings
+    if hasattr(args, "raw"):
+        refuse_together(args, "raw", "glossary")
+    checking = given(args, ["glossary"]) | ({"retry": False} if args.no_retry else {})
+    return models | loading | settings | checking
 
 
 def _draft_choice(args: argparse.Namespace) -> DraftChoice:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from t5spec.cli import display, flags
 from t5spec.decoding.options import check_whole
-from t5spec.errors import OptionError, import_extra
+from t5spec.errors import OptionError, T5SpecError, import_extra
 from t5spec.translator import DeferredTranslator
 
 
@@ -30,6 +30,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         help="requests that may run or wait; any more get a 429 (default: %(default)s)",
     )
     flags.add_language_flags(parser.add_argument_group("the languages that --prefix stands for"))
+    flags.add_checking_flags(parser.add_argument_group("checking"))
     flags.add_model_flags(parser)
     flags.add_decoding_flags(parser)
     args = parser.parse_args(arguments)
@@ -45,6 +46,20 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return args
 
 
+def _check_glossary(translator: DeferredTranslator) -> None:
+    """It has to be readable for one pair of languages at least."""
+    failure = None
+    for source, targets in translator.languages.items():
+        for target in targets:
+            try:
+                translator.task(target, source)
+                return
+            except T5SpecError as error:
+                failure = failure or error
+    if failure:
+        raise failure
+
+
 def run(arguments: Sequence[str]) -> None:
     args = _parse(arguments)
     for module in ("fastapi", "uvicorn", "python_multipart"):
@@ -55,7 +70,9 @@ def run(arguments: Sequence[str]) -> None:
     from t5spec.server.model_thread import ModelThread
 
     translator = DeferredTranslator(**flags.translator_keywords(args))
-    only_task = translator.tasks.task(args.target, args.source) if args.target else None
+    only_task = translator.task(args.target, args.source) if args.target else None
+    if args.glossary and not only_task:
+        _check_glossary(translator)
     with bind(args.host, args.port) as bound:
         models = ModelThread(translator)
         app = create_app(Service(translator, models, args.api_key, only_task), args.max_queue)

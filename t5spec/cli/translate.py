@@ -14,6 +14,7 @@ from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError
 from t5spec.files.base import FileOptions, default_output_column
 from t5spec.files.inputs import check_output, open_file, open_split
+from t5spec.files.review import Review
 from t5spec.text.languages import Task
 from t5spec.translator import DeferredTranslator, Translator
 
@@ -29,6 +30,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--text", type=flags.utf8_text, help="plain text to translate")
     add("--input", type=flags.path_or_standard, metavar="PATH", help="default: standard input")
     add("--output", type=flags.path_or_standard, metavar="PATH", help="default: standard output")
+    add("--review", type=Path, metavar="FILE", help="write a table of the doubtful sentences")
     add("--paragraphs", action="store_true", help="join hard-wrapped lines first")
     add("--json", action="store_true", help="write an object for each text, with its statistics")
     add("--verbose", action="store_true", help="show timings, and colour drafted tokens")
@@ -81,23 +83,27 @@ def run(arguments: Sequence[str]) -> None:
     elif args.output and not args.ray:
         input_path = Path(args.dataset) if args.dataset else args.input
         check_output(args.output, input_path, is_dataset=bool(args.dataset))
+    review = Review(args.review, args.input, args.output, args.glossary)
     # A repeated sentence is translated once, so an encoder cache would only take up memory.
     translator = DeferredTranslator(**keywords, encoder_cache_bytes=0)
     layer = {"raw": args.raw, "paragraphs": args.paragraphs}
     if args.prompt is not None:
-        _translate_text(args, translator, *translator.tasks.split_prompt(args.prompt, **layer))
-        return
-    task = translator.tasks.task(args.target, args.source, **layer)
-    if args.text is not None:
-        _translate_text(args, translator, task, args.text)
-    elif args.ray:
-        _translate_folder(args, translator, task, keywords)
+        task, text = translator.split_prompt(args.prompt, **layer)
     else:
-        _translate_file(args, translator, task)
+        task, text = translator.task(args.target, args.source, **layer), args.text
+    if is_one_text:
+        _translate_text(args, translator, task, review, text)
+    elif args.ray:
+        _translate_folder(args, translator, task, review, keywords)
+    else:
+        _translate_file(args, translator, task, review)
+    review.write()
+    if args.review or not is_one_text:
+        display.show_doubts(review)
 
 
 def _translate_text(
-    args: argparse.Namespace, translator: Translator, task: Task, text: str
+    args: argparse.Namespace, translator: Translator, task: Task, review: Review, text: str
 ) -> None:
     pieces, document = translator.begin(text, task)
     with ExitStack() as stack:
@@ -117,12 +123,15 @@ def _translate_text(
         for other in () if args.json else translation.alternatives:
             out.write(f"{other.score:.3f}\t{other.text.rstrip()}\n".encode())
         out.flush()
+    review.add("the text", text, translation.as_dict())
     for warning in translation.warnings:
         display.warn(warning)
     _show_stats(args, translator, translation.stats)
 
 
-def _translate_file(args: argparse.Namespace, translator: Translator, task: Task) -> None:
+def _translate_file(
+    args: argparse.Namespace, translator: Translator, task: Task, review: Review
+) -> None:
     options = _file_options(args, task)
     named_output = None if args.json else args.output  # the one whose name tells its format
     with ExitStack() as stack:
@@ -133,7 +142,7 @@ def _translate_file(args: argparse.Namespace, translator: Translator, task: Task
                 open_file(args.input, options, named_output, spool=bool(args.output))
             )
         # On a terminal, the lines themselves show the progress.
-        progress = display.Progress(shown=args.output or not sys.stdout.isatty())
+        progress = display.Progress(review, shown=args.output or not sys.stdout.isatty())
         stack.callback(progress.close)
         output = args.output or sys.stdout.buffer
         translator.translate_input(opened, output, task, progress, as_json=args.json)
@@ -141,7 +150,11 @@ def _translate_file(args: argparse.Namespace, translator: Translator, task: Task
 
 
 def _translate_folder(
-    args: argparse.Namespace, translator: Translator, task: Task, keywords: dict[str, Any]
+    args: argparse.Namespace,
+    translator: Translator,
+    task: Task,
+    review: Review,
+    keywords: dict[str, Any],
 ) -> None:
     from t5spec.cluster.folder import FolderJob
 
@@ -149,7 +162,7 @@ def _translate_folder(
     job = FolderJob(args.input, args.output, options, lambda text: translator.check(text, task))
     for name in job.skipped:
         display.warn(f"{name} is neither Parquet nor JSON Lines, and is left out")
-    with closing(display.Progress()) as progress:
+    with closing(display.Progress(review)) as progress:
         job.run(args.ray, task, keywords, args.threads, progress)
     display.note(f"Translated {job.count:,} texts into {args.output}.")
 

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,7 @@ class FolderJob:
         observer: Observer,
     ) -> None:
         identity = self._identity(task, dict(keywords))
-        worker = keywords | asdict(task) | {"progress": False}
+        worker = keywords | vars(task) | {"progress": False}
         for role in ("model", "draft_model"):  # a worker has another current folder
             if isinstance(name := worker[role], str) and Path(name).exists():
                 worker[role] = str(Path(name).resolve())
@@ -97,7 +97,7 @@ class FolderJob:
             return {"weights": fingerprint(locate(model, progress=True)), **loading}
 
         models = mark(keywords.pop("model")), mark(keywords.pop("draft_model"))
-        del keywords["prefix"]  # the task has it
+        keywords = {name: value for name, value in keywords.items() if name not in vars(task)}
         options, limits = split_settings(**keywords)
         digests = {str(name): input.digest() for name, input in self._inputs.items()}
         return job_identity(digests, self._options, task, options, limits.max_kv_size, *models)
@@ -111,7 +111,7 @@ class FolderJob:
             for record, entry in paired(records, islice(entries, count)):
                 if entry:
                     place = f"{input.name}, {record.place}"
-                    observer.finished(place, entry["warnings"], next(stats))
+                    observer.finished(place, str(record.text), entry, next(stats))
                 yield record, entry["text"] if entry else None
             yield from ((record, None) for record in records)
 

@@ -1,10 +1,11 @@
 """Spreads texts over a pool of Ray's workers, and gathers the results in order."""
 
+import json
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from t5spec.cluster.worker import RayTranslator
+from t5spec.cluster.worker import EntryWorker
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.files.journal import Entry
 
@@ -24,9 +25,9 @@ def translate_texts(
     blocks = iter(lambda: list(islice(texts, size)), [])
     dataset = ray.data.from_arrow_refs([ray.put(pa.table({"source": block})) for block in blocks])
     dataset.context.execution_options.preserve_order = True
-    columns = {"column": "source", "output_column": "text", "warnings_column": "warnings"}
+    columns = {"column": "source", "output_column": "entry"}
     translated = dataset.map_batches(
-        RayTranslator,
+        EntryWorker,
         fn_constructor_kwargs=keywords | columns,
         batch_format="pyarrow",
         batch_size=size,
@@ -35,8 +36,7 @@ def translate_texts(
     )
     try:
         for batch in translated.iter_batches(batch_size=None, batch_format="pyarrow"):
-            for row in batch.to_pylist():
-                yield {"text": row["text"], "warnings": row["warnings"].splitlines()}
+            yield from map(json.loads, batch["entry"].to_pylist())
     except ray.exceptions.RayError as error:
         reason = str(error).strip().splitlines()[-1]
         raise T5SpecError(f"a Ray worker failed: {reason}") from error

@@ -1,5 +1,6 @@
 """What runs on each of Ray's workers."""
 
+import json
 from typing import Any
 
 from t5spec.checkpoint.locate import ModelName
@@ -10,6 +11,7 @@ from t5spec.files.base import FileOptions, default_output_column
 from t5spec.files.nested import as_text
 from t5spec.model.devices import set_threads
 from t5spec.text.languages import language_code
+from t5spec.text.translation import Translation
 from t5spec.translator import Translator
 
 
@@ -52,16 +54,19 @@ class RayTranslator:
         texts = [as_text(value, "the data set") for value in column_values(table, path)]
         done = iter(self._translator.translate([t for t in texts if t is not None], **self._task))
         results = [None if text is None else next(done) for text in texts]
-        added = {self._options.output_column: [each and each.text for each in results]}
-        if self._warnings_column:
-            added[self._warnings_column] = [each and "\n".join(each.warnings) for each in results]
-        for name, values in added.items():
+        for name, values in self._columns(results).items():
             if is_arrow:
                 batch = batch.append_column(name, pa.array(values, pa.string()))
             else:
                 batch = batch.copy()
                 batch[name] = values
         return batch
+
+    def _columns(self, results: list[Translation | None]) -> dict[str | None, list[str | None]]:
+        added = {self._options.output_column: [each.text if each else None for each in results]}
+        if self._warnings_column:
+            added[self._warnings_column] = ["\n".join(t.warnings) if t else None for t in results]
+        return added
 
     @staticmethod
     def _text_table(batch: Any) -> Any:
@@ -75,3 +80,11 @@ class RayTranslator:
             except pa.ArrowException:
                 continue
         return pa.table(columns)
+
+
+class EntryWorker(RayTranslator):
+    """Gives each whole translation as JSON, for a job's journal."""
+
+    def _columns(self, results: list[Translation | None]) -> dict[str | None, list[str | None]]:
+        entries = [json.dumps(each.as_dict()) if each else None for each in results]
+        return {self._options.output_column: entries}

@@ -90,6 +90,10 @@ class Options:
         return self.temperature > 0
 
     @property
+    def constrains(self) -> bool:
+        return self.repetition_penalty != 1 or bool(self.no_repeat_ngram_size or self.bad_words)
+
+    @property
     def draft_shapes_text(self) -> bool:
         """Whether another draft length could give another output."""
         return self.samples or self.delta > 0 or self.accept_rule == "ratio"

@@ -13,13 +13,18 @@ Run = dict[str, Any]
 
 
 def recommend(runs: Sequence[Run], max_bleu_drop: float, n_texts: int) -> dict[str, Any]:
-    """The fastest way to run the target that is good enough."""
-    good = [run for run in runs if run["bleu_difference"] >= -max_bleu_drop]
+    """The fastest way to run the target that is good enough: without references, the same."""
+    has_scores = "bleu" in runs[0]
+    good = [
+        run
+        for run in runs
+        if (run["bleu_difference"] >= -max_bleu_drop if has_scores else run["identical"] == 1)
+    ]
     best = max((run for run in good if run["name"] != "draft"), key=lambda run: run["speedup"])
     cautions = []
     if n_texts < _FEWEST_TO_TELL:
         cautions.append(f"a sample of {n_texts} is too small to tell close settings apart")
-    if (worst := -best["bleu_interval"][0]) > max_bleu_drop:
+    if has_scores and (worst := -best["bleu_interval"][0]) > max_bleu_drop:
         cautions.append(f"the sample is too small to rule out a drop of {worst:.1f} BLEU")
     if best["name"] != "target" and best["speedup_interval"][0] < 1:
         cautions.append("the speed-up is within the timing's noise")

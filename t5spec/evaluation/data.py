@@ -111,20 +111,24 @@ def _from_columns(
     task: Task,
     limit: int | None = None,
 ) -> Corpus:
-    def values(column: str) -> list[str]:
+    def values(column: str | None) -> list[str]:
         # Rows with a null keep their place, and a header or a blank line has none.
         rows = (r for r in open_column(column).records() if r.text is not None or r.is_null)
         return [record.text or "" for record in islice(rows, limit)]
 
     if not (source and references):
-        names = _column_names(name, open_column)
+        names, is_named = _column_names(open_column), bool(source)
+        if not names:  # one column, which can only be the texts
+            if references:
+                raise OptionError(f"{name} has one column; name its translations with `reference`")
+            return Corpus(name, values(source), [])
         source = source or _guess(names, task.source or "en", ("source", "src", "text"), references)
         guessed = _guess(names, task.target, ("reference", "ref", "target"), [source or ""])
         if len(names) == 2 and not (source or references or guessed):
             source, guessed = names
         source = source or _guess(names, None, (), [*references, guessed or ""])
         references = references or ([guessed] if guessed else [])
-        if not (source and references):
+        if not source or not (references or is_named):
             raise OptionError(
                 f"{name} has the columns {listed(names)}; "
                 "name two with `column` and `reference_column`"
@@ -136,12 +140,12 @@ def _from_columns(
         raise ColumnError(str(error).replace("`column`", "`reference_column`")) from None
 
 
-def _column_names(name: str, open_column: OpenColumn) -> Sequence[str]:
+def _column_names(open_column: OpenColumn) -> Sequence[str]:
     try:
         next(open_column(None).records(), None)
     except ColumnError as error:
         return error.names
-    raise OptionError(f"{name} is no table of two columns; name its translations with `reference`")
+    return ()
 
 
 def _guess(

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from t5spec.checkpoint.load import Model, describe_model, load_model
+from t5spec.checkpoint.load import Model, load_model
 from t5spec.checkpoint.locate import ModelName
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import PLAIN, check_real, split_settings
@@ -20,14 +20,14 @@ from t5spec.evaluation.report import FORMAT_VERSION, ReportFolder
 from t5spec.evaluation.scores import Scorer
 from t5spec.evaluation.summary import Report
 from t5spec.evaluation.timing import Measurement, Translate, measure, speed_figures
-from t5spec.text.languages import Languages
+from t5spec.text.languages import Task
 from t5spec.text.preparing import check_size
-from t5spec.translator import Translator
+from t5spec.translator import DeferredTranslator, Translator
 
 
 def evaluate(
     texts: Sequence[str],
-    references: Sequence[str] | Sequence[Sequence[str]],
+    references: Sequence[str] | Sequence[Sequence[str]] | None = None,
     target: str | None = None,
     source: str | None = None,
     *,
@@ -46,15 +46,17 @@ def evaluate(
 ) -> Report:
     """Returns what `report.json` holds, and with `output`, keeps it in that folder as it grows.
 
-    `references` is a line for each text, or several such lists. `num_draft` and `delta` may be
-    lists to sweep. `keywords` are `Translator`'s.
+    `references` is a line for each text, or several such lists. Without any, the report has speed,
+    agreement and doubts. `num_draft` and `delta` may be lists to sweep.
+    `keywords` are `Translator`'s.
     """
     reference_lists = _checked_data(texts, references)
     check_real("max_bleu_drop", max_bleu_drop, 0, 100)
     loading = Loading.taken_from(keywords)
     keywords.pop("encoder_cache_bytes", None)
+    glossary = keywords.get("glossary")
+    task = DeferredTranslator(model, prefix=prefix).task(target, source, keywords, raw=raw)
     sweep = _sweep(num_draft, delta, {"batch_size": batch_size, **keywords})
-    task = Languages(describe_model(model), prefix).task(target, source, raw=raw)
     scorer = Scorer(reference_lists, task.target, tokenize)
     folder = None if output is None else ReportFolder(Path(output))
 
@@ -64,7 +66,8 @@ def evaluate(
     def contestant(model: Model, draft: DraftChoice, options: dict[str, Any]) -> Translate:
         # Nothing that one run computed may serve another.
         options = keywords | options | {"batch_size": batch_size, "encoder_cache_bytes": 0}
-        translator = Translator(model, draft, prefix=task.prefix, **options)
+        options |= {"prefix": task.prefix, "retry": task.retry, "glossary": task.glossary}
+        translator = Translator(model, draft, **options)
         return lambda batch: translator.translate(batch, task.target, task.source, raw=raw)
 
     draft_name = draft.name if isinstance(draft, Model) else type(draft).__name__
@@ -76,7 +79,7 @@ def evaluate(
         "data": {"name": data_name, "n_texts": len(texts), "sha256": digest},
         "settings": {"model": large.name, "weights": large.fingerprint, "draft_model": draft_name}
         | {"batch_size": batch_size, "max_bleu_drop": max_bleu_drop, "tokenize": tokenize}
-        | asdict(task)
+        | _as_settings(task)
         | placement
         | {"options": keywords, "sweep": sweep},
         "hardware": environment.hardware(large.network.ops),
@@ -86,7 +89,7 @@ def evaluate(
     runs, baseline = folder.unfinished(report) if folder else ([], [])
     report["runs"] = runs
     shared = {"model_name": model if is_name(model) else large.name, "prefix": prefix}
-    shared |= placement | keywords
+    shared |= placement | keywords | {"glossary": glossary if is_name(glossary) else None}
     drafting = {"draft_model_name": draft_source if isinstance(draft, Model) else None}
     drafting |= {"drafter": "lookup" if isinstance(draft, PromptLookup) else None}
 
@@ -109,22 +112,32 @@ def evaluate(
         runs += [_run(n, sweep.get(n), each, plain, baseline, scorer) for n, each in fresh.items()]
         advice = recommend(runs, max_bleu_drop, len(texts))
         flags = as_flags(shared if advice["run"] == "target" else shared | drafting)
+        flags += "" if task.retry else " --no-retry"
         report["recommendation"] = advice | {"flags": f"{flags} {advice['flags']}"}
         report["complete"] = run_name == next(reversed(sweep))
         if folder:
             folder.save(report, {f"{n}.txt": each.hypotheses for n, each in fresh.items()})
-    if folder:
+    if folder and reference_lists:
         folder.plot(report)
     return report
 
 
-def _checked_data(texts: Sequence[str], references: Sequence[Any]) -> list[list[str]]:
+def _as_settings(task: Task) -> dict[str, Any]:
+    """A setting that older reports lack appears only where it is set, so that they still resume."""
+    settings = vars(task) | {"glossary": task.glossary and task.glossary.digest}
+    defaults = {"retry": True, "glossary": None}
+    return {key: value for key, value in settings.items() if (key, value) not in defaults.items()}
+
+
+def _checked_data(texts: Sequence[str], references: Sequence[Any] | None) -> list[list[str]]:
     if isinstance(texts, str) or isinstance(references, str):
         raise T5SpecError("the texts and the references must be lists of strings")
     if not len(texts):
-        raise T5SpecError("the data is empty; give at least one text and its reference")
-    is_flat = not len(references) or isinstance(references[0], str)
-    lists = [list(each) for each in ([references] if is_flat else references)]
+        raise T5SpecError("the data is empty; give at least one text")
+    lists: list[list[str]] = []
+    if references is not None:
+        is_flat = not len(references) or isinstance(references[0], str)
+        lists = [list(each) for each in ([references] if is_flat else references)]
     for each in lists:
         if len(each) != len(texts):
             raise T5SpecError(

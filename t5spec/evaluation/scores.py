@@ -22,11 +22,16 @@ def interval(rows: NDArray[Any], statistic: Callable[[NDArray[Any]], float]) -> 
 
 
 class Scorer:
+    """With no references it gives no scores."""
+
     def __init__(
         self, references: Sequence[Sequence[str]], language: str | None, tokenize: str | None
     ) -> None:
         if tokenize is not None and tokenize not in BLEU.TOKENIZERS:
             raise OptionError(f"`tokenize` must be one of {', '.join(BLEU.TOKENIZERS)}")
+        self._metrics: dict[str, Any] = {}
+        if not references:
+            return
         references = [[as_line(text) for text in each] for each in references]
         try:
             bleu = BLEU(
@@ -36,7 +41,7 @@ class Scorer:
             raise OptionError(
                 f"sacreBLEU can't tokenize this ({first_line(error)}); try `tokenize` char"
             ) from error
-        self._metrics: dict[str, Any] = {"bleu": bleu, "chrf": CHRF(references=references)}
+        self._metrics = {"bleu": bleu, "chrf": CHRF(references=references)}
 
     @property
     def signatures(self) -> dict[str, str]:

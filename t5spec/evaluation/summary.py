@@ -25,6 +25,8 @@ _COLUMNS: dict[str, Callable[[Run], str]] = {
     "chrF": lambda run: f"{run['chrf']:.2f}",
     "chrF change": lambda run: _with_interval(run, "chrf_difference", "chrf_interval", "+.2f"),
     "identical": lambda run: f"{run['identical']:.1%}",
+    "with doubts": lambda run: str(run["n_warnings"]),
+    "confidence": lambda run: _optional(run.get("confidence"), ".2f"),
     "accepted": lambda run: _optional(run["acceptance_rate"], ".0%"),
     "tokens/pass": lambda run: f"{run['tokens_per_step']:.2f}",
     "tokens/s": lambda run: f"{run['tokens_per_second']:.1f}",
@@ -35,7 +37,6 @@ _COLUMNS: dict[str, Callable[[Run], str]] = {
     ),
     "predicted": lambda run: _optional(run["predicted_speedup"], ".2f"),
 }
-_QUALITY_COLUMNS = 6
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
@@ -46,19 +47,26 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def summary(report: Report, quote: Callable[[str], str] = str) -> str:
-    rows = [list(_COLUMNS), *([cell(run) for cell in _COLUMNS.values()] for run in report["runs"])]
+    signatures = report["signatures"]
+    columns = [name for name in _COLUMNS if signatures or not name.startswith(("BLEU", "chrF"))]
+    rows = [columns, *([_COLUMNS[name](run) for name in columns] for run in report["runs"])]
+    speed = columns.index("accepted")
     data, settings, advice = report["data"], report["settings"], report["recommendation"]
     hardware, draft = report["hardware"], settings["draft_model"]
     models = f"{quote(settings['model'])} with {quote(draft)}"
+    standard = f"within {settings['max_bleu_drop']:g} BLEU of the target"
+    standard = standard if signatures else "with the target's own text"
     paragraphs = [
         f"{models} on {data['n_texts']} texts of {quote(data['name'])}, "
         f"{settings['batch_size']} at a time.\n"
         f"{hardware['processor']}, {hardware['threads']} threads, {hardware['backend']}. "
         "Intervals are 95%.",
-        markdown_table([row[:_QUALITY_COLUMNS] for row in rows]),
-        markdown_table([row[:1] + row[_QUALITY_COLUMNS:] for row in rows]),
-        f"BLEU: {report['signatures']['bleu']}\nchrF: {report['signatures']['chrf']}",
-        f"Fastest within {settings['max_bleu_drop']:g} BLEU of the target: {quote(advice['flags'])}"
+        markdown_table([row[:speed] for row in rows]),
+        markdown_table([row[:1] + row[speed:] for row in rows]),
+        f"BLEU: {signatures['bleu']}\nchrF: {signatures['chrf']}"
+        if signatures
+        else "There are no references, and so no scores.",
+        f"Fastest {standard}: {quote(advice['flags'])}"
         + "".join(f"\nCaution: {caution}." for caution in advice["cautions"]),
     ]
     if not report["complete"]:

@@ -23,7 +23,8 @@ class Measurement:
     hypotheses: list[str] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)  # for each batch
     stats: Stats = field(default_factory=Stats)
-    n_warnings: int = 0
+    n_warnings: int = 0  # texts that have any
+    confidences: list[float] = field(default_factory=list)
 
 
 def measure(
@@ -44,6 +45,7 @@ def measure(
                 measurement.hypotheses.append(as_line(translation.text))
                 measurement.stats.add(translation.stats)
                 measurement.n_warnings += bool(translation.warnings)
+                measurement.confidences.append(translation.confidence)
         order.append(order.pop(0))
     return measurements
 
@@ -62,6 +64,7 @@ def speed_figures(run: Measurement, target: Measurement) -> dict[str, Any]:
         "speedup_interval": interval(times, lambda sums: sums[0] / sums[1]),
         "predicted_speedup": _predicted_speedup(stats, target.stats),
         "n_warnings": run.n_warnings,
+        "confidence": float(np.mean(run.confidences)),
         "stats": stats.as_dict(),
     }
 

@@ -25,6 +25,7 @@ class Record(NamedTuple):
     text: str | None  # None for what is only copied, such as a header
     rest: Any = None  # whatever the format needs to write the record again
     is_null: bool = False  # a row of data that has no text
+    is_run_on: bool = False  # the first line that seems to go on with the sentence before it
 
 
 Translated = Iterable[tuple[Record, str | None]]

@@ -20,10 +20,12 @@ def job_identity(
     """`digest`, `target` and `draft` stand for the content of the input and of the two models."""
     if not options.draft_shapes_text:
         options, draft = replace(options, num_draft="auto"), None
+    glossary = {"glossary": task.glossary.digest} if task.glossary else {}
     return {
         "input": digest,
         "reading": chosen(replace(reading, output_column=None)),
-        "task": chosen(task),
+        # Whether a sentence was tried again doesn't make its translation unfit.
+        "task": chosen(replace(task, retry=True)) | glossary,
         "options": chosen(options),
         "max_kv_size": max_kv_size,
         "target": target,

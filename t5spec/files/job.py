@@ -21,7 +21,7 @@ from t5spec.files.progress import Observer
 from t5spec.text.document import Document
 from t5spec.text.languages import Task
 from t5spec.text.pipeline import Pipeline
-from t5spec.text.preparing import prepare
+from t5spec.text.preparing import HARD_WRAPPED, prepare
 
 Entries = Iterator[tuple[Record, Entry | None]]
 
@@ -91,7 +91,7 @@ class FileJob:
         records = self._input.records()
         for record, entry in paired(records, journal.entries()):
             if entry:
-                self._observer.finished(record.place, entry["warnings"], None)
+                self._observer.finished(record.place, str(record.text), entry, None)
             yield record, entry
         yield from self._translated(records, journal.append)
 
@@ -103,16 +103,17 @@ class FileJob:
             entry = None
             if translation:
                 keep(entry := translation.as_dict() | {"backend": self._decoder.model.backend})
-                self._observer.finished(record.place, translation.warnings, translation.stats)
+                self._observer.finished(record.place, str(record.text), entry, translation.stats)
             yield record, entry
 
     def _document(self, record: Record) -> Document | None:
         if record.text is None:
             return None
         with naming(f"{self._input.name}, {record.place}"):
-            return self._client.add(
-                prepare(record.text, self._task, self._decoder.engine.vocabulary)
-            )
+            text = prepare(record.text, self._task, self._decoder.engine.vocabulary)
+        if record.is_run_on and not self._task.raw:
+            text.warnings.append(HARD_WRAPPED)
+        return self._client.add(text)
 
 
 def paired(records: Iterator[Record], entries: Iterable[Entry]) -> Entries:

@@ -6,6 +6,7 @@ from typing import BinaryIO
 from t5spec.files.base import FileOptions, Record, Translated
 from t5spec.files.lines import TextFile, without_end
 from t5spec.text.preparing import MAX_TEXT_CHARACTERS
+from t5spec.text.splitting import is_wrapped
 
 
 class PlainText:
@@ -16,6 +17,7 @@ class PlainText:
     def records(self) -> Iterator[Record]:
         held: list[str] = []
         first = size = 0
+        previous: str | None = ""  # None once a run-on line has been found
         for number, line in enumerate(map(without_end, self._file.lines()), 1):
             joins = self._paragraphs and line.strip()
             if joins:
@@ -26,7 +28,9 @@ class PlainText:
                 yield Record(f"line {first}", "\n".join(held))
                 held = []
             if not joins:
-                yield Record(f"line {number}", line)
+                is_run_on = previous is not None and is_wrapped(previous, line)
+                previous = None if is_run_on or previous is None else line
+                yield Record(f"line {number}", line, is_run_on=is_run_on)
         if held:
             yield Record(f"line {first}", "\n".join(held))
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from t5spec.decoding.results import Stats
+from t5spec.files.journal import Entry
+from t5spec.files.review import Review
 from t5spec.progress import progress_bar
 
 
@@ -11,7 +13,7 @@ class Observer(Protocol):
     def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:
         """`done` texts are there already. `changed`: there is work for other input or settings."""
 
-    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
+    def finished(self, place: str, source: str, entry: Entry, stats: Stats | None) -> None:
         """`stats` is None for a text that an earlier run translated."""
 
 
@@ -19,6 +21,7 @@ class Observer(Protocol):
 class FileResult:
     n_texts: int = 0
     n_resumed: int = 0  # of them, those that an earlier run translated
+    n_doubtful: int = 0  # sentences that need a look
     warnings: list[str] = field(default_factory=list)  # each begins with its line or row
     stats: Stats = field(default_factory=Stats)
 
@@ -26,7 +29,8 @@ class FileResult:
 class Recorder:
     """Fills a `FileResult`."""
 
-    def __init__(self, *, shows_progress: bool) -> None:
+    def __init__(self, review: Review, *, shows_progress: bool) -> None:
+        self._review = review
         self.result = FileResult()
         self._shown = shows_progress
         self._bar: Any = None
@@ -35,9 +39,11 @@ class Recorder:
         self.result.n_resumed = done
         self._bar = progress_bar(total=total, unit=" texts", shown=self._shown)
 
-    def finished(self, place: str, warnings: list[str], stats: Stats | None) -> None:
+    def finished(self, place: str, source: str, entry: Entry, stats: Stats | None) -> None:
         self.result.n_texts += 1
-        self.result.warnings += [f"{place}: {warning}" for warning in warnings]
+        self.result.warnings += [f"{place}: {warning}" for warning in entry["warnings"]]
+        self._review.add(place, source, entry)
+        self.result.n_doubtful = self._review.count
         self.result.stats.add(stats or Stats())
         self._bar.update()
 

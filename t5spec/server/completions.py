@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import AsyncIterator
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -15,7 +14,7 @@ from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
 from t5spec.server.exchange import Fields, Service, event_stream, options_in, read_fields, texts_in
 from t5spec.server.model_thread import Order, Update
-from t5spec.text.pieces import joined
+from t5spec.text.languages import Task
 from t5spec.text.translation import Translation
 
 MAX_TOKENS = 4096
@@ -69,7 +68,8 @@ def routes(service: Service) -> APIRouter:
         async def messages() -> AsyncIterator[Fields | str]:
             async for event in events:
                 if isinstance(event, Update):
-                    yield head | {"choices": [_choice(event.position, joined(event.pieces))]}
+                    for piece in event.pieces:
+                        yield head | {"choices": [_choice(event.position, piece.text)]}
                     continue
                 for index, each in enumerate(event):
                     yield head | {"choices": [_choice(index, "", each)]}
@@ -92,7 +92,11 @@ def _order(service: Service, fields: Fields) -> Order:
         options |= {"top_k": 0, "top_p": 1.0}  # the likeliest token passes any filter
     if not (prompts := texts_in(fields, "prompt")):
         raise T5SpecError("the list of prompts is empty")
-    read = partial(service.translator.tasks.split_prompt, raw=fields.get("raw") is True)
+
+    def read(prompt: str) -> tuple[Task, str]:
+        layer = options_in(fields, ["retry"])
+        return service.translator.split_prompt(prompt, layer, raw=fields.get("raw") is True)
+
     return Order(service.prepared(prompts, read), options, streams=fields.get("stream") is True)
 
 

@@ -67,7 +67,7 @@ def routes(service: Service) -> APIRouter:
 def _pairs(service: Service) -> dict[str, tuple[str, ...]]:
     if task := service.only_task:
         return {task.source or "en": (str(task.target),)}
-    return service.translator.tasks.pairs
+    return service.translator.languages
 
 
 def _order(service: Service, request: Request, fields: Fields) -> Order:
@@ -78,7 +78,9 @@ def _order(service: Service, request: Request, fields: Fields) -> Order:
     if fields.get("alternatives") not in (None, "", 0, "0"):
         raise T5SpecError("this server gives no alternatives; leave that field out")
     target, source = fields.get("target") or None, fields.get("source") or None
-    task = service.translator.tasks.task(target, source, paragraphs=kind == "html")
+    layer = options_in(fields, ["retry", "paragraphs"])
+    paragraphs = kind == "html" or layer.pop("paragraphs", False) is True
+    task = service.translator.task(target, source, layer, paragraphs=paragraphs)
     if (only := service.only_task) and (
         task.target != only.target or task.source not in (None, only.source or "en")
     ):

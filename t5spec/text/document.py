@@ -3,9 +3,10 @@
 from statistics import fmean
 
 from t5spec.decoding.results import Stats
-from t5spec.text.pieces import Piece, joined
-from t5spec.text.sentence import Outcome, Sentence
-from t5spec.text.translation import Translation
+from t5spec.text.attempt import Outcome
+from t5spec.text.pieces import Piece
+from t5spec.text.sentence import Sentence
+from t5spec.text.translation import TranslatedSentence, Translation
 
 
 class Document:
@@ -17,7 +18,8 @@ class Document:
         self._parts = parts
         self._own = own
         self._warnings = warnings
-        self._unfinished = [part for part in parts if isinstance(part, Sentence)]
+        self._sentences = [part for part in parts if isinstance(part, Sentence)]
+        self._unfinished = list(self._sentences)
         self._read_parts = self._read_pieces = 0
 
     def read(self) -> list[Piece]:
@@ -47,13 +49,18 @@ class Document:
 
     def _outcomes(self, rank: int) -> list[Outcome]:
         """Each sentence's best, or with a `rank` above 0, its next best of that rank."""
-        best = (p.outcome for p in self._parts if isinstance(p, Sentence) and p.outcome)
+        best = (sentence.outcome for sentence in self._sentences if sentence.outcome)
         return [[each, *each.alternatives][: rank + 1][-1] for each in best]
 
     def _assembled(self, rank: int, stats: Stats, alternatives: list[Translation]) -> Translation:
         outcomes = self._outcomes(rank)
-        texts = (joined(outcome.pieces) for outcome in outcomes)
+        texts = (outcome.text for outcome in outcomes)
         warnings = [warning for outcome in outcomes for warning in outcome.warnings]
+        warnings += [note for sentence in self._sentences for note in sentence.notes]
+        sentences = [
+            TranslatedSentence(sentence.segment.text, each.text, each.confidence, each.warnings)
+            for sentence, each in zip(self._sentences, outcomes, strict=True)
+        ]
         return Translation(
             "".join(part if isinstance(part, str) else next(texts) for part in self._parts),
             list(dict.fromkeys(self._warnings + warnings)),
@@ -63,4 +70,6 @@ class Document:
             [logprob for outcome in outcomes for logprob in outcome.logprobs],
             fmean([outcome.score for outcome in outcomes] or [0.0]),
             alternatives,
+            min((sentence.confidence for sentence in sentences), default=1.0),
+            sentences,
         )

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
 from t5spec.decoding.prompts import check_prompt, check_text
 from t5spec.errors import OptionError, T5SpecError
+from t5spec.text.glossary import Glossary
 
 MAX_PREFIX_CHARACTERS = 500
 
@@ -34,6 +35,8 @@ class Task:
     target: str | None = None
     raw: bool = False
     paragraphs: bool = False
+    retry: bool = True
+    glossary: Glossary | None = None
 
 
 class Languages:
@@ -83,7 +86,7 @@ class Languages:
             return self.task(None, paragraphs=paragraphs), prompt.removeprefix(self._prefix)
         if self._tags and (match := _TAG_PREFIX.match(prompt)):
             return self.task(match[1], paragraphs=paragraphs), prompt[match.end() :]
-        if (match := _WORDED_PREFIX.match(prompt)) and all(map(_find_code, match.groups())):
+        if (match := _WORDED_PREFIX.match(prompt)) and all(map(find_code, match.groups())):
             source, target = map(language_code, match.groups())
             task = Task(match[0], source, target, paragraphs=paragraphs)
             if self.pairs and self._prefix is None:
@@ -111,7 +114,7 @@ class Languages:
 
 def language_code(language: str) -> str:
     """`de` for `de`, `German`, `de-DE`, `deu` or `Deutsch`."""
-    if isinstance(language, str) and (code := _find_code(language)):
+    if isinstance(language, str) and (code := find_code(language)):
         return code
     raise T5SpecError(
         f"{language!r:.40} is no language; give a code such as de, or a name such as German"
@@ -122,7 +125,8 @@ def language_name(code: str) -> str:
     return _NAMES.get(code) or _all_names().get(code, code)
 
 
-def _find_code(language: str) -> str | None:
+@lru_cache(256)
+def find_code(language: str) -> str | None:
     spelled = language.strip().lower()
     base = re.split("[-_]", spelled)[0]
     codes = {name.lower(): code for code, name in _NAMES.items()} | _NATIVE_NAMES

@@ -21,12 +21,14 @@ class LoopWatch:
         self._tokens: list[int] = []
         self._matches = [0] * (_LONGEST_PERIOD + 1)  # by period, how long the tail has kept to it
 
-    def loops_at(self, token: int) -> bool:
-        """Take the output's next token."""
-        return any(
-            repeats >= self._least_repeats and length >= self._least_length
+    def repeated_with(self, token: int) -> int:
+        """Take the output's next token. If that makes a loop, how many tokens were mere repeats."""
+        loops = (
+            length - length // repeats
             for repeats, length in self._runs_ending_with(token)
+            if repeats >= self._least_repeats and length >= self._least_length
         )
+        return max(loops, default=0)
 
     def _runs_ending_with(self, token: int) -> list[tuple[int, int]]:
         """The repeats and the length in tokens of each."""

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ from t5spec.text.alphabet import Alphabet
 from t5spec.text.pieces import GAP, Edit
 from t5spec.text.spans import Kind, Segment, Span
 
-# Each attempt at a sentence has its own style: how a marker is written, and how it may come back.
+# A style is how a marker is written, and how it may come back.
 # t5-small copies the first in 95% of news sentences, and the others fail on different ones.
 STYLES = (
     ("_{}_", r"_ ?{0}(?!\d)(?: ?_)?|(?<!\d){0}_"),
     ("X10{}", r"X ?10{}(?!\d)"),
     ("[X{}]", r"(?:\[ ?)?X{}(?!\d)(?: ?\])?"),
 )
-# In the first attempt, pairs of marks become simple tags, which T5 keeps around the right words.
+# In the first style, pairs of marks become simple tags, which T5 keeps around the right words.
 _TAG_NAMES = "biuaqs"
 # A longer run of letters is no word to the model, and its pattern would take long to compile.
 _SPELLABLE = regex.compile(r"[\p{Latin}\p{M}\p{N}]{2,40}")
@@ -47,11 +47,11 @@ class Restored(NamedTuple):
 class Masked:
     """A sentence as the model gets it."""
 
-    def __init__(self, segment: Segment, attempt: int, alphabet: Alphabet) -> None:
-        self._segment, self._attempt, self._alphabet = segment, attempt, alphabet
+    def __init__(self, segment: Segment, style: int, alphabet: Alphabet) -> None:
+        self._segment, self._style, self._alphabet = segment, style, alphabet
         self._markers: list[_Marker] = []
-        self._numbers = (n for n in count(1) if self._is_free(STYLES[attempt][1].format(n)))
-        self._tag_names = iter(_TAG_NAMES if attempt == 0 else "")
+        self._numbers = (n for n in count(1) if self._is_free(STYLES[style][1].format(n)))
+        self._tag_names = iter(_TAG_NAMES if style == 0 else "")
         self._open: dict[int | None, tuple[int, str | None]] = {}
         parts, done = [], 0
         for span in _merged(segment):
@@ -82,8 +82,13 @@ class Masked:
 
     def _marker(self, span: Span) -> _Marker:
         text = self._segment.text
-        original = text[span.start : span.end]
-        if span.kind is Kind.WORD and (marker := self._stand_in(original)):
+        original = self._segment.rendered(span.start, span.end)
+        if span.kind is Kind.TERM:
+            return self._term(original, str(span.reading))
+        if span.reading and self._style == 0 and self._is_free(rf"(?<!\#){span.reading}"):
+            pattern = rf"(?<![\d.,_]){regex.escape(span.reading)}(?![.,]?\d)"
+            return _Marker(original, span.reading, pattern)
+        if span.kind is Kind.WORD and not span.rendering and (marker := self._stand_in(original)):
             return marker
         opener, name = self._open.pop(span.partner, (None, None))
         if span.partner is not None and span.start < span.partner < len(text):
@@ -97,25 +102,33 @@ class Masked:
             written, pattern = f"</{name}>", rf" ?[<{GAP}]?/{name}>"
         else:
             number = next(self._numbers)
-            written, pattern = (form.format(number) for form in STYLES[self._attempt])
+            written, pattern = (form.format(number) for form in STYLES[self._style])
         # Tags hug their words as it is. Other markers must stand apart from them.
         left, right = (not name and side.isalnum() for side in (before, after))
         if name and not (after if opener is None else before).strip():
             pattern = pattern.removesuffix(" ?").removeprefix(" ?")
         return _Marker(original, written, pattern, left, right, opener, is_mark)
 
+    def _term(self, term: str, reading: str) -> _Marker:
+        """Where the model copies it, it gets the glossary's spelling. It may also be inflected."""
+        pattern = rf"(?<!\w)(?i:{regex.escape(self._readable(term))})"
+        return _Marker(term, self._readable(reading), pattern, optional=True)
+
+    def _readable(self, text: str) -> str:
+        from anyascii import anyascii
+
+        letters = unicodedata.normalize("NFC", text)
+        return "".join(c if c == " " or self._alphabet.carries(c) else anyascii(c) for c in letters)
+
     def _stand_in(self, word: str) -> _Marker | None:
         """The word in letters that the model has, which tells it more than a marker would."""
         if not _SPELLABLE.fullmatch(word) or word.isascii():
             return None
-        from anyascii import anyascii
-
-        letters = unicodedata.normalize("NFC", word)
-        written = "".join(c if self._alphabet.carries(c) else anyascii(c) for c in letters)
+        written = self._readable(word)
         optional = word.isalpha() and word.islower()
         pattern = rf"(?<!\w){'(?i:' if optional else '(?:'}{regex.escape(written)})(?=s?(?!\w))"
         taken = any(m.written == written and m.original != word for m in self._markers)
-        if not optional and (self._attempt or taken or not self._is_free(pattern)):
+        if not optional and (self._style or taken or not self._is_free(pattern)):
             return None
         spelled = self._alphabet.letters.spelling(word, written) if optional else word
         return _Marker(spelled, written, pattern, optional=optional)
@@ -138,7 +151,7 @@ class Masked:
                 is_kept = i not in lost and not (marker.is_mark and place)
                 text = marker.original if is_kept else " " * (" " in output[start:end])
                 if marker.optional and output[start].isupper():
-                    text = text.capitalize()
+                    text = text[:1].upper() + text[1:]
                 edits[start] = Edit(start, end, text)
             if marker.optional or (i not in lost and len(found) == expected):
                 continue
@@ -169,11 +182,12 @@ def _merged(segment: Segment) -> list[Span]:
     merged: list[Span] = []
 
     def adjoins(first: Span, second: Span) -> bool:
-        return not segment.text[first.end : second.start].strip()
+        is_read = first.reading or second.reading
+        return not is_read and not segment.text[first.end : second.start].strip()
 
     for span in segment.spans:
         if span.partner is not None and not 0 <= span.partner < len(segment.text):
-            span = Span(span.start, span.end, span.kind)
+            span = replace(span, partner=None)
         inside = [
             each for each in merged[-2:] if span.partner is not None and each.start >= span.partner
         ]

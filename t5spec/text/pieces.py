@@ -24,6 +24,14 @@ def joined(pieces: Iterable[Piece]) -> str:
     return "".join(piece.text for piece in pieces)
 
 
+def blanked(text: str, ranges: Iterable[tuple[int, int]], blank: str = " ") -> str:
+    """With blanks in those places, so that all else keeps its own."""
+    characters = list(text)
+    for start, end in ranges:
+        characters[start:end] = blank * (end - start)
+    return "".join(characters)
+
+
 def edited(pieces: Sequence[Piece], edits: Iterable[Edit]) -> list[Piece]:
     """Apply edits that don't overlap. New text joins the piece in which its edit starts."""
     characters = list(joined(pieces))

@@ -4,11 +4,15 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from t5spec.checkpoint.load import describe_model
 from t5spec.decoding.batch import Batch
 from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.ordered import in_order
 from t5spec.decoding.request import Request
 from t5spec.errors import OptionError
+from t5spec.text.attempt import Brief
+from t5spec.text.checks.doubts import quoted
+from t5spec.text.checks.judge import thresholds_for
 from t5spec.text.document import Document
 from t5spec.text.languages import Task
 from t5spec.text.pieces import Piece
@@ -28,9 +32,12 @@ class Client:
     A repeated sentence is translated once.
     """
 
-    def __init__(self, batch: Batch, batch_size: int, options: dict[str, Any]) -> None:
-        self._batch, self._batch_size = batch, batch_size
+    def __init__(self, decoder: SpeculativeDecoder, batch: Batch, options: dict[str, Any]) -> None:
+        self._batch, self._batch_size = batch, decoder.limits.batch_size
         self._options = batch.checked(**options)
+        # Sampling, leniency and constraints lower the log-probabilities on purpose.
+        is_likeliest = not self._options.draft_shapes_text and not self._options.constrains
+        self._thresholds = thresholds_for(describe_model(decoder.model)) if is_likeliest else None
         self.waiting: deque[Sentence] = deque()
         self.running: list[Sentence] = []
         self._seen: OrderedDict[tuple[Task, Segment], Sentence] = OrderedDict()
@@ -51,7 +58,7 @@ class Client:
                 parts.append(part)
                 continue
             if (key := (text.task, part)) not in self._seen:
-                self._seen[key] = Sentence(part, text.task, text.alphabet, self._prefix(text))
+                self._seen[key] = Sentence(part, self._brief(text, part))
                 own.append(self._seen[key])
             self._seen.move_to_end(key)
             parts.append(self._seen[key])
@@ -81,6 +88,11 @@ class Client:
         source, options = self._batch.encode(prompt), self._options.but(**changes)
         return self._batch.enqueue(source, options, client=self)
 
+    def _brief(self, text: Prepared, sentence: Segment) -> Brief:
+        shown, keeps_beams = quoted(sentence.text), self._options.num_alternatives > 0
+        prefix = self._prefix(text)
+        return Brief(text.task, text.alphabet, shown, prefix, self._thresholds, keeps_beams)
+
     def _prefix(self, text: Prepared) -> str:
         """What the one sentence is to begin with: without any bullet or tag that stands before."""
         prefix, first = self._options.output_prefix, text.parts[0]
@@ -93,7 +105,7 @@ class Pipeline:
 
     def __init__(self, decoder: SpeculativeDecoder, *, shared: bool = False) -> None:
         self._batch = Batch(decoder.engine, decoder.options, shared=shared)
-        self._batch_size = decoder.limits.batch_size
+        self._decoder = decoder
         self._clients: list[Client] = []
 
     @property
@@ -101,7 +113,7 @@ class Pipeline:
         return len(self._batch)
 
     def open(self, **options: Any) -> Client:
-        self._clients.append(client := Client(self._batch, self._batch_size, options))
+        self._clients.append(client := Client(self._decoder, self._batch, options))
         return client
 
     def close(self, client: Client) -> None:
@@ -128,7 +140,7 @@ class Pipeline:
         def wants_more() -> bool:
             return sum(len(each.waiting) for each in self._clients) < size and is_ready()
 
-        size = self._batch_size
+        size = self._decoder.limits.batch_size
         done = in_order(iter(documents), self.step, _is_done, wants_more, size)
         return ((label, document.translation() if document else None) for label, document in done)
 

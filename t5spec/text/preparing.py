@@ -1,5 +1,7 @@
 """Checks a text and cuts it into sentences. This needs no model, and any thread may do it."""
 
+from collections.abc import Iterator
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import regex
@@ -8,10 +10,15 @@ from t5spec.decoding.prompts import Vocabulary, check_text
 from t5spec.errors import T5SpecError
 from t5spec.text.alphabet import OTHER_LETTER, Alphabet, alphabet_for
 from t5spec.text.languages import Task
-from t5spec.text.spans import Segment, find_spans, plain
-from t5spec.text.splitting import split_text, unwrapped
+from t5spec.text.pieces import blanked
+from t5spec.text.spans import Kind, Segment, find_spans, plain, with_plain_letters
+from t5spec.text.splitting import is_wrapped, split_text, unwrapped
 
 MAX_TEXT_CHARACTERS = 1_000_000
+HARD_WRAPPED = (
+    "the text seems to be hard-wrapped, and its lines were translated one by one; "
+    "--paragraphs (paragraphs=True) joins them"
+)
 _OTHER_SCRIPT = regex.compile(rf"(?:{OTHER_LETTER.pattern}\W{{0,2}}){{12}}")
 
 
@@ -41,13 +48,25 @@ def prepare(text: str, task: Task, vocabulary: Vocabulary) -> Prepared:
     alphabet = alphabet_for(vocabulary.tokenizer, task.source, task.target)
     if task.raw:
         return Prepared(task, alphabet, [Segment(text) if text.strip() else text], [])
-    text = plain(text)
+    whole = _with_spans(plain(text), alphabet)
+    if (text := with_plain_letters(whole)) != whole.text:
+        whole = _with_spans(text, alphabet)
     if task.paragraphs:
-        text = unwrapped(Segment(text, find_spans(text, alphabet.carries)))
-    whole = Segment(text, find_spans(text, alphabet.carries))
+        whole = _with_spans(unwrapped(whole), alphabet)
     parts = [part for part in split_text(whole, task.source) if part]
+    return Prepared(task, alphabet, parts, list(_warnings(whole, parts)))
+
+
+def _with_spans(text: str, alphabet: Alphabet) -> Segment:
+    return Segment(text, find_spans(text, alphabet.carries))
+
+
+def _warnings(whole: Segment, parts: list[str | Segment]) -> Iterator[str]:
     kept = (part for part in parts if isinstance(part, str) and not part.isascii())
-    warning = "text in a script that the model can't read is left as it was"
-    return Prepared(
-        task, alphabet, parts, [warning] if any(map(_OTHER_SCRIPT.search, kept)) else []
-    )
+    if any(map(_OTHER_SCRIPT.search, kept)):
+        yield "text in a script that the model can't read is left as it was"
+    # Bullets and code begin no sentence's second half.
+    breaks = ((span.start, span.end) for span in whole.spans if span.kind is Kind.BREAK)
+    lines = blanked(whole.text, breaks, "|").splitlines() if "\n" in whole.text else []
+    if any(starmap(is_wrapped, pairwise(lines))):
+        yield HARD_WRAPPED

@@ -1,19 +1,25 @@
 """Finds what must come through a translation unchanged."""
 
+import html
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import regex
 
+from t5spec.text.icu import choices_in
+from t5spec.text.pieces import blanked
+
 
 class Kind(Enum):
     WORD = auto()  # plays a word's part in its sentence: a placeholder, a path, a foreign name
     MARK = auto()  # decorates the words around it: a tag, an emoji
     BREAK = auto()  # no sentence runs across it: a block's tag, a bullet, fenced code
+    CHOICE = auto()  # an ICU plural or select, whose branches are translated
+    TERM = auto()  # of the glossary; the model may inflect it
 
 
 @dataclass(frozen=True)
@@ -22,10 +28,12 @@ class Span:
     end: int
     kind: Kind
     partner: int | None = None  # where the other one of a pair of marks starts
+    reading: str | None = None  # what the model may read in its place, rather than a marker
+    rendering: str | None = None  # what the translation gets in its place, if not the same text
 
     def shifted(self, by: int) -> "Span":
         partner = None if self.partner is None else self.partner + by
-        return Span(self.start + by, self.end + by, self.kind, partner)
+        return replace(self, start=self.start + by, end=self.end + by, partner=partner)
 
 
 class Segment(NamedTuple):
@@ -33,6 +41,40 @@ class Segment(NamedTuple):
 
     text: str
     spans: tuple[Span, ...] = ()
+
+    def blanked(self) -> str:
+        """Its own words, each in its place."""
+        return blanked(self.text, ((span.start, span.end) for span in self.spans))
+
+    def with_spans(self, more: Iterable[Span]) -> "Segment":
+        """Of two that begin in one place, the later replaces the earlier."""
+        spans = {span.start: span for span in (*self.spans, *more)}
+        return Segment(self.text, tuple(spans[start] for start in sorted(spans)))
+
+    def part(self, start: int, end: int) -> "Segment":
+        inside = (span for span in self.spans if start <= span.start < end)
+        return Segment(self.text[start:end], tuple(span.shifted(-start) for span in inside))
+
+    def without(self, start: int, end: int) -> "Segment":
+        def moved(at: int) -> int:
+            return at - (end - start) * (at >= end)
+
+        spans = (
+            replace(
+                s, start=moved(s.start), end=moved(s.end), partner=s.partner and moved(s.partner)
+            )
+            for s in self.spans
+            if not start <= s.start < end
+        )
+        return Segment(self.text[:start] + self.text[end:], tuple(spans))
+
+    def rendered(self, start: int, end: int) -> str:
+        """That part, with each span as the translation is to have it."""
+        text = self.text[start:end]
+        for span in reversed([span for span in self.spans if span.rendering is not None]):
+            if start <= span.start < end:
+                text = f"{text[: span.start - start]}{span.rendering}{text[span.end - start :]}"
+        return text
 
 
 _BLOCKS = (
@@ -77,11 +119,16 @@ _PATTERN = regex.compile(
       | (?<![\w./\\-])(?:[\w.-]++[/\\])*+                  # a file's or a host's name
             [\w-]{{2,}}+(?:\.[\w-]++)*?\.[a-z][a-z\d]{{1,4}}\b(?:/[\w./-]*\w)?
       | (?<!\w)_*+[A-Za-z][A-Za-z\d]*+(?:_++[A-Za-z\d]++)++_*+   # snake_case
+      | (?<!\w)__[a-z]++__(?!\w)                            # Python's own names
       | (?<![\w@\#&])[@\#][A-Za-z]\w++ | (?<![\w-])--[a-z][\w-]++ | \\[a-zA-Z]++
       | {_OPERAND}\ ?(?:[<>!=]=|[<>≤≥≠≈^×÷±])\ ?{_OPERAND}
       | (?<!\S)[A-Za-z\d+/=_-]{{40,}}+                       # a hash or a key
     ) | (?P<tag> <(?P<closing>/)?(?P<name>[A-Za-z\d][\w:-]{{0,40}}+)[\w.]{{0,60}}+{_ATTRIBUTES}/?> )
       | (?P<emphasis> (?P<name>\*{{1,3}}+|~~) )
+      | (?P<underscore>
+            (?<!\w)(?P<name>_{{1,2}}+)(?=\p{{L}}[^_\n]{{0,300}}+(?<!\s)(?P=name)(?!\w))
+          | (?<=(?<!\w)_{{1,2}}\p{{L}}[^_\n]{{0,300}})(?<!\s)(?P<name>_{{1,2}}+)(?!\w)
+        )
     """,
     regex.VERBOSE | regex.MULTILINE,
 )
@@ -90,6 +137,7 @@ _WORD_OR_SYMBOL = regex.compile(
     r"(?P<word>[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+(?<![\ufe0f\u20e3]))"
     r"|\p{Regional_Indicator}++\p{M}*+|\X"
 )
+_MATCHED_KINDS = Kind.WORD, Kind.MARK, Kind.BREAK
 _EMOJI = regex.compile(r"\p{Emoji_Presentation}|\ufe0f")
 _NUMBER_AFTER = regex.compile(r"\d++(?:[.,]\d++)*+")
 _NOT_PLAIN = regex.compile(r"[^\sA-Za-z0-9.,;:!?'\"()-]")
@@ -105,15 +153,39 @@ def plain(text: str) -> str:
     return regex.sub("[\u2010\u2011]", "-", text)
 
 
+def with_plain_letters(whole: Segment) -> str:
+    """The model reads "don't" and "café", but neither "don&#39;t" nor "caf&eacute;"."""
+    text, parts, done = whole.text, [], 0
+    for span in whole.spans:
+        character = html.unescape(text[span.start : span.end]) if text[span.start] == "&" else ""
+        neighbours = text[max(span.start - 1, 0) : span.start] + text[span.end : span.end + 1]
+        if regex.fullmatch(r"[\p{L}'’‘-]", character) and any(map(str.isalpha, neighbours)):
+            parts += [text[done : span.start], character]
+            done = span.end
+    return "".join(parts) + text[done:]
+
+
 def find_spans(text: str, carries: Carries) -> tuple[Span, ...]:
     """In order. `carries` tells whether the model can read and write a character."""
+    choices = [Span(choice.start, choice.end, Kind.CHOICE) for choice in choices_in(text)]
+    if not choices:
+        return _outside_choices(text, carries)
+    rest = blanked(text, ((choice.start, choice.end) for choice in choices), "(")
+    spans: list[Span] = []
+    for span in sorted([*_outside_choices(rest, carries), *choices], key=lambda each: each.start):
+        if not spans or spans[-1].end <= span.start:  # a choice in code is code
+            spans.append(span)
+    return tuple(spans)
+
+
+def _outside_choices(text: str, carries: Carries) -> tuple[Span, ...]:
     spans: list[Span] = []
     opened: defaultdict[str, list[int]] = defaultdict(list)
     position = 0
     for match in _PATTERN.finditer(text):
         spans += _uncarried(text, position, match.start(), carries)
         start, position = match.span()
-        kind = next((kind for kind in Kind if match[kind.name]), Kind.MARK)
+        kind = next((kind for kind in _MATCHED_KINDS if match[kind.name]), Kind.MARK)
         span = Span(start, position, kind)
         if name := match["name"]:
             before, after = text[start - 1 : start].strip(), text[position : position + 1].strip()

@@ -11,12 +11,18 @@ from t5spec.text.spans import Kind, Segment, Span
 # T5 learnt from single sentences, and leaves out more and more of a longer input.
 LONGEST_SENTENCE = 400
 _MOST_MARKERS = 32
+_NARROWEST, _WIDEST, _RAGGED = 36, 130, 20  # hard-wrapped lines, in characters
 _WINDOW = 4000  # characters
 
 _FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
+_CHOICE_FILLER = "\ua7b7"  # another, for a span that has words of its own
+_AS_WORDS = _FILLER + _CHOICE_FILLER
+_FILLERS = {Kind.WORD: _FILLER, Kind.CHOICE: _CHOICE_FILLER, Kind.MARK: "\u2000", Kind.BREAK: "\f"}
 _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])")
-_MARKER = regex.compile(rf"[{_FILLER}\u2000][{_FILLER}\s]*+")  # spans that travel as one
+_MARKER = regex.compile(
+    rf"[{_FILLER}\u2000][{_FILLER}\s]*+|{_CHOICE_FILLER}++"
+)  # spans that travel as one
 _ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
 _WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
 # Where sentencex sees an end and there is none.
@@ -37,6 +43,16 @@ def unwrapped(whole: Segment) -> str:
     text, wraps = whole.text, _WRAP.finditer(_outline(*whole))
     bounds = [0, *(bound for wrap in wraps for bound in wrap.span()), len(text)]
     return " ".join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
+
+
+def is_wrapped(line: str, next_line: str) -> bool:
+    """Whether a sentence seems to run on from one line into the next."""
+    line, next_line = line.strip(), next_line.strip()
+    if not (regex.match(r"[\p{L}\d,]", line[-1:]) and regex.match(r"\p{Ll}+[ ,.]", next_line)):
+        return False
+    is_full = _NARROWEST <= len(line) <= _WIDEST and len(next_line) < len(line) + _RAGGED
+    is_one_sentence = line[0].isupper() and " " in line and next_line[-1] in ".!?"
+    return is_full or (is_one_sentence and len(line) <= _WIDEST and line[-1] != ",")
 
 
 def split_text(whole: Segment, language: str | None) -> Iterator[str | Segment]:
@@ -69,9 +85,7 @@ def _outline(text: str, spans: Sequence[Span]) -> str:
     """The text at the same length, with each span as a word, a space or a break."""
     parts, done = [], 0
     for span in spans:
-        size = span.end - span.start
-        fill = {Kind.WORD: _FILLER, Kind.MARK: "\u2000", Kind.BREAK: "\f"}[span.kind] * size
-        parts += [text[done : span.start], fill]
+        parts += [text[done : span.start], _FILLERS[span.kind] * (span.end - span.start)]
         done = span.end
     outline = "".join(parts) + text[done:]
     return _ALIGNED.sub(lambda gap: "\f" * len(gap[0]), outline)
@@ -82,7 +96,7 @@ def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
         if not _WORDS.search(line[0]):
             continue
         # A capital, because a span may well begin a sentence.
-        shown = regex.sub(f"(?<!{_FILLER}){_FILLER}", "X", line[0]).replace("\u2000", " ")
+        shown = regex.sub(f"(?<![{_AS_WORDS}])[{_AS_WORDS}]", "X", line[0]).replace("\u2000", " ")
         for start, end in _bounds(shown, language):
             for clause in _clauses(outline, line.start() + start, line.start() + end):
                 if _WORDS.search(outline, *clause):
@@ -119,7 +133,7 @@ def _sentences_by_window(line: str, language: str) -> Iterator[tuple[int, int, b
 
 def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Halve at the best break near the middle, until every part is short enough."""
-    length = end - start - outline.count(_FILLER, start, end)
+    length = end - start - sum(outline.count(filler, start, end) for filler in _AS_WORDS)
     if length <= LONGEST_SENTENCE and len(_MARKER.findall(outline, start, end)) <= _MOST_MARKERS:
         yield start, end
         return
@@ -129,7 +143,7 @@ def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
             found = pattern.finditer(
                 outline, max(start + 1, middle - reach), min(end, middle + reach)
             )
-            breaks = [m for m in found if m.end() < end and outline[m.end() - 1] != _FILLER]
+            breaks = [m for m in found if m.end() < end and outline[m.end() - 1] not in _AS_WORDS]
             if breaks:
                 cut = min(breaks, key=lambda match: abs(match.start() - middle))
                 # The search may have begun or ended within a mark, which counts as white space.

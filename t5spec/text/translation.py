@@ -1,9 +1,17 @@
 """What translating returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from t5spec.decoding.results import FinishReason, Stats
+
+
+@dataclass(frozen=True)
+class TranslatedSentence:
+    source: str
+    text: str
+    confidence: float  # from 0 to 1; docs/checks.md says what it means
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -16,7 +24,12 @@ class Translation:
     logprobs: list[float] = field(default_factory=list)  # of each token
     score: float = 0.0  # the mean of its sentences' scores
     alternatives: list["Translation"] = field(default_factory=list)  # by each one's next beams
+    confidence: float = 1.0  # that of its weakest sentence
+    sentences: list[TranslatedSentence] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
-        others = [each.as_dict() for each in self.alternatives]
-        return vars(self) | {"stats": self.stats.as_dict(), "alternatives": others}
+        return vars(self) | {
+            "stats": self.stats.as_dict(),
+            "alternatives": [each.as_dict() for each in self.alternatives],
+            "sentences": [asdict(each) for each in self.sentences],
+        }

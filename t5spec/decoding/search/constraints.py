@@ -51,13 +51,7 @@ class Constraints:
 
 @lru_cache(8)  # the requests of a job have the same
 def constraints_for(options: Options, vocabulary: Vocabulary) -> Constraints | None:
-    if (
-        options.repetition_penalty == 1
-        and not options.no_repeat_ngram_size
-        and not options.bad_words
-    ):
-        return None
-    return Constraints(options, vocabulary)
+    return Constraints(options, vocabulary) if options.constrains else None
 
 
 def _last(tokens: tuple[int, ...], count: int) -> tuple[int, ...]:

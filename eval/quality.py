@@ -1,0 +1,158 @@
+"""What checking and retrying gain, and what they cost. docs/checks.md gives the method."""
+
+import argparse
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+# As in the command line: NumPy's idle threads would spin on our cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+from bench.setup import note, rotated, show
+from sacrebleu import corpus_bleu, corpus_chrf, sentence_chrf
+
+from t5spec import Translation, Translator
+from t5spec.evaluation.timing import WARM_UP
+
+_QUALITY_SET = {"de": "deu", "fr": "fra", "ro": "ron"}
+_POOR_CHRF = 25
+
+Row = tuple[str, str]
+
+
+def lines(path: Path) -> list[str]:
+    return path.read_text("utf-8").splitlines()
+
+
+def texts_of(translations: Sequence[Translation]) -> list[str]:
+    return [each.text for each in translations]
+
+
+def scores(translations: Sequence[Translation], references: list[list[str]]) -> str:
+    chrf, bleu = (f(texts_of(translations), references).score for f in (corpus_chrf, corpus_bleu))
+    return f"{chrf:.2f} / {bleu:.2f}"
+
+
+def in_turns(
+    translator: Translator, texts: list[str], target: str, rounds: int
+) -> tuple[list[Translation], list[Translation], str]:
+    """With retries and without, and the time that they add. The two take turns on each quarter."""
+    seconds = {retry: [0.0] * rounds for retry in (True, False)}
+    done: dict[bool, list[Translation]] = {True: [], False: []}
+    size = -(-len(texts) // 4)
+    for turn in range(rounds):
+        for start in range(0, len(texts), size):
+            for retry in rotated(list(seconds), turn + start // size):
+                started = time.perf_counter()
+                part = translator.translate(texts[start : start + size], target, retry=retry)
+                seconds[retry][turn] += time.perf_counter() - started
+                done[retry] += part if turn == 0 else []
+    ratio = median(ours / plain for ours, plain in zip(*seconds.values(), strict=True))
+    tokens = [sum(t.stats.n_prompt + t.stats.n_tokens for t in own) for own in done.values()]
+    return (
+        done[True],
+        done[False],
+        f"{ratio - 1:+.0%} time, {tokens[0] / tokens[1] - 1:+.0%} tokens",
+    )
+
+
+def cases(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
+    for path in args.cases:
+        listed, right = [json.loads(line) for line in lines(path)], 0
+        for case in listed:
+            translation = load(case.get("model"), None).translate(case["source"], case["to"])
+            if is_right(case, translation):
+                right += 1
+            else:
+                note(f"{case['source']!r} gave {translation.text!r}")
+        yield f"{path.name}: right", f"{right} of {len(listed)}"
+
+
+def is_right(case: dict[str, Any], translation: Translation) -> bool:
+    text = translation.text
+    matches = all(re.search(pattern, text) for pattern in case["must_match"])
+    matches &= not any(re.search(pattern, text) for pattern in case.get("must_not_match", ()))
+    return matches or bool(case.get("warning_will_do") and translation.warnings)
+
+
+def mixed(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
+    source, *references = map(lines, args.mixed)
+    retried, once, cost = in_turns(load(), source, "de", args.rounds)
+    yield "mixed set: chrF / BLEU", scores(retried, references)
+    yield "  with --no-retry", scores(once, references)
+    yield "  against --no-retry", cost
+    warned = np.array([bool(each.warnings) for each in retried])
+    yield "  lines with a warning", f"{warned.sum()} of {len(source)} ({warned.mean():.1%})"
+    pairs = zip(texts_of(retried), zip(*references, strict=True), strict=True)
+    chrf = np.array([sentence_chrf(text, own).score for text, own in pairs])
+    # An invention shares next to nothing with its references, but so does a free translation.
+    silent = np.flatnonzero((chrf < _POOR_CHRF) & ~warned)
+    for index in silent:
+        note(f"{source[index]!r} gave {retried[index].text!r}")
+    yield f"  under {_POOR_CHRF} chrF with no warning (listed above)", str(len(silent))
+    confidence = np.array([each.confidence for each in retried])
+    ranks = [values.argsort().argsort() for values in (confidence, chrf)]
+    yield "  rank correlation of confidence and chrF", f"{np.corrcoef(np.array(ranks))[0, 1]:.2f}"
+    fifths = np.array_split(chrf[confidence.argsort()], 5)
+    yield "  mean chrF by fifths of confidence", " ".join(f"{each.mean():.0f}" for each in fifths)
+
+
+def quality(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
+    source = lines(args.ntrex / "newstest2019-src.eng.txt")[::10]
+    for target, name in _QUALITY_SET.items():
+        references = [lines(args.ntrex / f"newstest2019-ref.{name}.txt")[::10]]
+        retried, once, cost = in_turns(load(), source, target, args.rounds)
+        yield f"quality set, {target}: chrF / BLEU", scores(retried, references)
+        yield "  with --no-retry", scores(once, references)
+        yield "  against --no-retry", cost
+        yield "  lines with a warning", f"{sum(bool(t.warnings) for t in retried)} of {len(source)}"
+
+
+def terms(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
+    """A term counts if its translation is in the output, letter for letter but in any case."""
+    translator, listed = load(), [json.loads(line) for line in lines(args.terms)][:: args.every]
+    without = translator.translate([each["en"] for each in listed], "de")
+    guided = [translator.translate(each["en"], "de", glossary=each["proper"]) for each in listed]
+    for name, translations in (("with their glossaries", guided), ("without", without)):
+        found = [
+            term.casefold() in translation.text.casefold()
+            for each, translation in zip(listed, translations, strict=True)
+            for term in each["proper"].values()
+        ]
+        share = f"{sum(found)} of {len(found)} ({np.mean(found):.1%})"
+        yield f"terms {name}", f"{share}; {scores(translations, [[e['de'] for e in listed]])}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--cases", type=Path, nargs="+", help="JSON Lines, such as tests/check_cases.jsonl")
+    add("--mixed", type=Path, nargs="+", help="English lines, then their German references")
+    add("--ntrex", type=Path, help="the folder of NTREX's files")
+    add("--terms", type=Path, help="the WMT25 terminology task's English-German lines")
+    add("--every", type=int, default=1, metavar="N", help="take every Nth line of --terms")
+    add("--model-name", default="t5-large")
+    add("--rounds", type=int, default=1, help="of timing")
+    args = parser.parse_args()
+    parts = {"cases": cases, "mixed": mixed, "ntrex": quality, "terms": terms}
+    if not (asked := [part for name, part in parts.items() if getattr(args, name)]):
+        parser.error(f"give the data for at least one of {', '.join(parts)}")
+    translators: dict[tuple[str, str | None], Translator] = {}
+
+    def load(name: str | None = None, quantize: str | None = "int8") -> Translator:
+        if (key := (name or args.model_name, quantize)) not in translators:
+            translators[key] = Translator(key[0], quantize=quantize, encoder_cache_bytes=0)
+            translators[key].translate(WARM_UP, "de")
+        return translators[key]
+
+    show([args.model_name, ""], [row for part in asked for row in part(args, load)])
+
+
+if __name__ == "__main__":
+    main()

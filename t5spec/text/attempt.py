@@ -1,0 +1,237 @@
+"""One try at a sentence: masked, watched, restored, repaired and judged."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import NamedTuple
+
+import regex
+
+from t5spec.checkpoint.tokenizer import TextStream
+from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
+from t5spec.decoding.request import Request, cut_warning
+from t5spec.decoding.results import Chunk, Result
+from t5spec.text.alphabet import Alphabet
+from t5spec.text.checks.doubts import WEIGHTS, Cause, Doubt, quoted
+from t5spec.text.checks.judge import Thresholds, doubts_about, too_short
+from t5spec.text.languages import Task
+from t5spec.text.loops import LoopWatch
+from t5spec.text.markers import Masked
+from t5spec.text.pieces import GAP, Edit, Piece, blanked, edited, joined
+from t5spec.text.spans import Segment
+from t5spec.text.styling import Styling
+
+# In any language, a translation has about as many tokens as its source.
+_SHORT_SHARE = 0.5
+_SHORTEST_JUDGED = 8
+
+
+class Frame(NamedTuple):
+    """Marks around the source, which change what the model takes it for."""
+
+    before: str = ""
+    after: str = ""
+    leftovers: str = "(?!)"  # what the model makes of them
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What all the attempts at one sentence have in common."""
+
+    task: Task
+    alphabet: Alphabet
+    shown: str  # names the sentence in warnings
+    prefix: str = ""  # what its translation begins with, exactly as that is written
+    thresholds: Thresholds | None = None  # None where unlikely tokens are chosen on purpose
+    keeps_beams: bool = False  # its alternatives are wanted
+    styling: Styling = field(default_factory=Styling)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pieces: Sequence[Piece]
+    doubts: Sequence[Doubt] = ()
+    tokens: Sequence[int] = ()
+    logprobs: Sequence[float] = ()
+    score: float = 0.0
+    likelihood: float = 0.0  # the mean log-probability of the model's own tokens, before any loop
+    was_cut: bool = False
+    alternatives: Sequence["Outcome"] = ()
+
+    @property
+    def text(self) -> str:
+        return joined(self.pieces)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(doubt.warning for doubt in self.doubts))
+
+    @property
+    def penalty(self) -> float:
+        return sum(WEIGHTS[doubt.cause] for doubt in self.doubts)
+
+    @property
+    def confidence(self) -> float:
+        return math.exp(self.likelihood - self.penalty)
+
+    def has(self, *causes: Cause) -> bool:
+        return any(doubt.cause in causes for doubt in self.doubts)
+
+    def doubting(self, *doubts: Doubt) -> "Outcome":
+        return replace(self, doubts=[*self.doubts, *doubts])
+
+
+class RawAttempt:
+    """The model's own output for the text as it is."""
+
+    request: Request
+
+    def __init__(self, segment: Segment, brief: Brief) -> None:
+        self._segment, self._brief = segment, brief
+
+    def start(self, submit: Callable[..., Request]) -> None:
+        self.request = submit(self._brief.task.prefix + self._segment.text)
+
+    def watch(self) -> None:
+        """Call it after each step."""
+
+    def settled(self) -> list[Piece]:
+        """The start of the outcome's pieces, as far as no further token can change it."""
+        return _pieces(self.request.chunks)
+
+    def outcome(self) -> Outcome:
+        """Call it once the request has ended."""
+        result = self.request.result
+        assert result
+        others = [self._judged(each, self._chunks(each)) for each in result.alternatives]
+        return replace(self._judged(result, self.request.chunks), alternatives=others)
+
+    def _chunks(self, result: Result) -> list[Chunk]:
+        text = TextStream(self._brief.alphabet.tokenizer)
+        scored = zip(result.tokens, result.logprobs, strict=True)
+        return [Chunk(text.push(token), token, logprob, False) for token, logprob in scored]
+
+    def _judged(self, result: Result, chunks: Sequence[Chunk]) -> Outcome:
+        was_cut = result.finish_reason == "length"
+        cut, warnings = cut_warning(self.request.max_tokens), result.warnings
+        warnings = [warning for warning in warnings if warning != UNUSED_DRAFT]
+        doubts = [Doubt(Cause.CUT if w == cut else Cause.LETTER, w) for w in warnings]
+        likelihood = fmean(result.logprobs[len(self.request.forced) :])
+        scores = result.logprobs, result.score, likelihood
+        return Outcome(_pieces(chunks), doubts, result.tokens, *scores, was_cut)
+
+
+class Attempt(RawAttempt):
+    """`style` is that of the markers."""
+
+    def __init__(
+        self, segment: Segment, brief: Brief, style: int = 0, frame: Frame | None = None
+    ) -> None:
+        super().__init__(segment, brief)
+        self._frame = frame or Frame()
+        self._masked = Masked(segment, style, brief.alphabet)
+        self._prefix = self._masked.hide(brief.prefix)
+        self._loop: range | None = None  # the tokens that only repeat, up to where it was stopped
+
+    def start(self, submit: Callable[..., Request]) -> None:
+        task, frame = self._brief.task, self._frame
+        prompt = task.prefix + frame.before + self._masked.text + frame.after
+        self.request = submit(prompt, output_prefix=self._prefix)
+        skipped = len(self._brief.alphabet.tokenizer.encode(task.prefix))
+        self._source_tokens = self.request.source[skipped:]
+        self._loops, self._watched = LoopWatch(self._source_tokens), len(self.request.forced)
+
+    def watch(self) -> None:
+        tokens = self.request.tokens
+        while self._loop is None and self._watched < len(tokens):
+            self._watched += 1
+            if repeated := self._loops.repeated_with(tokens[self._watched - 1]):
+                # The output ends here, however many more tokens its last step brought.
+                self._loop = range(self._watched - repeated, self._watched)
+                self.request.cancel()
+
+    def settled(self) -> list[Piece]:
+        if self._segment.spans or self._brief.styling.access_key:  # their place may change
+            return []
+        chunks = self.request.chunks[: self._loop.stop if self._loop else None]
+        last_word = max((i for i, c in enumerate(chunks) if c.text.startswith(" ")), default=0)
+        return self._finished(self._written(chunks[:last_word]), [])[0]
+
+    def _judged(self, result: Result, chunks: Sequence[Chunk]) -> Outcome:
+        loop, shown = self._loop if result is self.request.result else None, self._brief.shown
+        chunks, forced = chunks[: loop.stop if loop else None], len(self.request.forced)
+        logprobs = [chunk.logprob for chunk in chunks]
+        # A loop's tokens are all likely, and say nothing for the attempt.
+        likelihood = fmean(logprobs[forced : loop.start if loop else None])
+        was_cut = not loop and result.finish_reason == "length"
+
+        written = self._written(chunks)
+        restored = self._masked.restore(joined(written))
+        pieces, words, doubts = self._finished(written, restored.edits)
+        if was_cut:
+            doubts.append(Doubt(Cause.CUT, cut_warning(self.request.max_tokens)))
+        elif loop:
+            doubts.append(
+                Doubt(Cause.LOOP, f"the model repeated itself on {shown}, and was stopped")
+            )
+        elif not joined(pieces).strip():
+            warning = f"the model wrote nothing for {shown}, so that is left as it was"
+            return Outcome([*pieces, Piece(self._segment.text)], [Doubt(Cause.EMPTY, warning)])
+        else:
+            doubts += self._doubts_about(words, len(chunks))
+        thresholds = self._brief.thresholds
+        if thresholds and likelihood < thresholds.warn and not loop:
+            warning = f"the model is unsure of its translation of {shown}, which may be invented"
+            doubts.append(Doubt(Cause.UNSURE, warning))
+        for span in restored.misplaced:
+            warning = (
+                f"{quoted(span)} is kept, but may be out of place in the translation of {shown}"
+            )
+            doubts.append(Doubt(Cause.SPAN, warning))
+
+        head = int(bool(self._prefix))  # nothing may stand before it
+        whole = [*pieces[:head], Piece(restored.before), *pieces[head:], Piece(restored.after)]
+        tokens, score = [chunk.token for chunk in chunks], likelihood if loop else result.score
+        pieces = [piece for piece in whole if piece.text]
+        return Outcome(pieces, doubts, tokens, logprobs, score, likelihood, was_cut)
+
+    def _doubts_about(self, words: str, token_count: int) -> list[Doubt]:
+        shown = self._brief.shown
+        doubts = list(doubts_about(self._segment.blanked(), words, self._brief.task, shown))
+        if max(token_count / _SHORT_SHARE, _SHORTEST_JUDGED) < len(self._source_tokens):
+            doubts.append(too_short(shown))
+        return list(dict.fromkeys(doubts))
+
+    def _written(self, chunks: Sequence[Chunk]) -> list[Piece]:
+        """The output with its markers and gaps, and without what came of the frame."""
+        pieces = _pieces(chunks[len(self.request.forced) :], self._brief.alphabet.tokenizer.unknown)
+        leftovers = regex.finditer(self._frame.leftovers, joined(pieces))
+        pieces = edited(
+            pieces, [Edit(*each.span(), "".join(each.groups(""))) for each in leftovers]
+        )
+        return [Piece(self._prefix), *pieces] if self._prefix else pieces
+
+    def _finished(
+        self, pieces: list[Piece], spans: list[Edit]
+    ) -> tuple[list[Piece], str, list[Doubt]]:
+        """The pieces as they are to be read, their words without the spans, and any doubts."""
+        source, end = self._segment.text, len(self._prefix)
+        words = blanked(joined(pieces), ((edit.start, edit.end) for edit in spans))
+        repairs, warnings = self._brief.alphabet.letters.repair(words, source)
+        if "…" in source and "..." not in source:  # tokenizers spell it out
+            repairs += [Edit(*dots.span(), "…") for dots in regex.finditer(r"\.{3}", words)]
+        if self._brief.styling.in_capitals:
+            repairs = [edit._replace(text=edit.text.upper()) for edit in repairs]
+        edits = [edit for edit in spans + repairs if edit.start >= end]
+        edits += [Edit(0, end, self._brief.prefix)] * bool(end)
+        finished = self._brief.styling.applied(pieces, edits)
+        doubts = [Doubt(Cause.LETTER, warning) for warning in warnings]
+        return finished, joined(edited([Piece(words)], repairs)), doubts
+
+
+def _pieces(chunks: Sequence[Chunk], gap_token: int | None = None) -> list[Piece]:
+    pieces = (
+        Piece(GAP if c.token == gap_token else c.text, c.from_draft, c.corrected) for c in chunks
+    )
+    return [piece for piece in pieces if piece.text]

@@ -1,0 +1,1 @@
+"""Judges a translated sentence, by its log-probabilities and by its words."""

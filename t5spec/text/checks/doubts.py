@@ -1,0 +1,53 @@
+"""What can be wrong with a translation, and how much each weighs against it."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Cause(Enum):
+    EMPTY = auto()
+    LOOP = auto()
+    LANGUAGE = auto()
+    COPY = auto()
+    UNSURE = auto()
+    LENGTH = auto()
+    NEGATION = auto()
+    NUMBER = auto()
+    CONVERSION = auto()  # a lost number that only repeated another in other units
+    TERM = auto()
+    SPAN = auto()
+    CUT = auto()
+    LETTER = auto()
+    SOURCE = auto()
+
+
+# In the units of a mean log-probability, of which a good attempt loses 0.3 and an invention 1.3.
+# Nothing is added for `UNSURE`, which is that log-probability itself.
+WEIGHTS = {
+    Cause.EMPTY: 9.0,
+    Cause.LOOP: 3.0,
+    Cause.LANGUAGE: 2.0,
+    Cause.SOURCE: 2.0,
+    Cause.COPY: 1.0,
+    Cause.CUT: 1.0,
+    Cause.NUMBER: 0.8,
+    Cause.TERM: 0.8,
+    Cause.SPAN: 0.8,
+    Cause.LENGTH: 0.5,
+    Cause.NEGATION: 0.5,
+    Cause.CONVERSION: 0.3,
+    Cause.LETTER: 0.1,
+    Cause.UNSURE: 0.0,
+}
+
+
+class Doubt(NamedTuple):
+    cause: Cause
+    warning: str
+    at: tuple[int, int] | None = None  # the part of the source that it is about
+
+
+def quoted(text: str) -> str:
+    """Enough of a text to find it by."""
+    text = " ".join(text[:200].split())
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")

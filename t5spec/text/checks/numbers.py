@@ -1,0 +1,192 @@
+"""Notices a number that changed, appeared or went missing.
+
+A number may take the target's separators, be spelled out or written in digits, and a time may
+move to the 24-hour clock.
+"""
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import regex
+
+NUMBER = regex.compile(r"[0-9]++(?:[.,:'’][0-9]++)*+")
+_SPACED = regex.compile(
+    r"(?<![\d.,])[0-9]{1,3}(?:[ \u00a0\u202f][0-9]{3}(?!\d))++(?:[.,][0-9]++)?+"
+)
+_WITH_POINT = regex.compile(r"(?:\d{1,3}(?:,\d\d\d?)*,\d{3}|\d{1,3}(?:['’]\d{3})+|\d+)(?:\.\d+)?")
+_WITH_COMMA = regex.compile(r"(?:\d{1,3}(?:[.'’]\d{3})+|\d+)(?:,\d+)?")
+_AFTERNOON = regex.compile(r"(?i)(?<![a-z])p\.? ?m\b|afternoon|evening|night")
+_CLOCK = regex.compile(r"(?i)\d(?::\d| ?[ap]\.? ?m\b| ?h ?\d| Uhr)")
+_SCALE = regex.compile(r"(?i)[ -]?(?:(k|thousand)|(mn?|million)|(bn?|billion))s?\b")
+# English words that stand for a number and aren't its name.
+_IMPLIED = {
+    0: "nil|midnight|none",
+    1: "once|single|a|an",
+    2: "twice|couple|both|double|half|pair",
+    3: "thrice|triple",
+    4: "quarter",
+    10: "decades?",
+    12: "dozen|noon|midday",
+    14: "fortnight",
+    15: "quarter|fortnight",
+    30: "half",
+    50: "half",
+    100: "century",
+}
+_LONGEST = 30  # digits of a number that has a value; more make a code
+_LARGEST_SPELLED = 10**6
+
+
+class Number(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Mismatch(NamedTuple):
+    missing: list[Number]  # of the source
+    added: list[Number]  # of the output
+
+
+def compare(source: str, output: str, origin: str | None, target: str | None) -> Mismatch:
+    source, output = _with_plain_digits(source), _with_plain_digits(output)
+    theirs, ours = _numbers(source, output), _numbers(output, source)
+    is_afternoon = bool(_AFTERNOON.search(source))
+
+    def readings(number: Number) -> set[object]:
+        values = _values(number.text, origin)
+        if scale := _SCALE.match(source, number.end):
+            values |= {value * 1000 ** (scale.lastindex or 0) for value in values}
+        hour, *rest = parts = _parts(number.text)
+        return {*values, parts, (hour + 12 * (is_afternoon and hour < 12), *rest)}
+
+    missing = []
+    for number in theirs:
+        wanted = readings(number)
+        same = (each for each in ours if wanted & {*_values(each.text), _parts(each.text)})
+        if (found := next(same, None)) is None:
+            missing.append(number)
+        else:
+            ours.remove(found)
+
+    # Dates, times and ranges may be cut up and ordered in another way.
+    lost, new = ([p for each in own for p in _parts(each.text)] for own in (missing, ours))
+    known = [part for each in theirs for part in _parts(each.text)]
+    known += [part + 12 for part in known if is_afternoon and part < 12]
+    kept = new + [part - 12 for part in new if is_afternoon]
+
+    def is_among(number: Number, others: list[int], text: str, language: str | None) -> bool:
+        parts = _parts(number.text)
+        if len(parts) > 1 and _values(number.text) and not _CLOCK.search(f"{source} {output}"):
+            return False  # a decimal is one number
+        return all(
+            any(_is_same_year(part, other) for other in others) or _is_spelled(part, text, language)
+            for part in parts
+        )
+
+    return Mismatch(
+        [each for each in missing if not is_among(each, kept, output, target)],
+        [each for each in ours if not is_among(each, lost + known, source, origin)],
+    )
+
+
+def localised(number: str, origin: str | None, target: str | None) -> str:
+    """An English number with the target's separators, if its own could be misread there."""
+    if origin != "en" or not _WITH_POINT.fullmatch(number) or not regex.search(r"\D\d{3}", number):
+        return number
+    from babel.numbers import get_decimal_symbol, get_group_symbol
+
+    if not (locale := locale_for(target)):
+        return number
+    symbols = {",": get_group_symbol(locale), ".": get_decimal_symbol(locale)}
+    return number.translate(str.maketrans(symbols))
+
+
+@cache
+def locale_for(language: str | None) -> Any:
+    from babel import Locale, UnknownLocaleError
+
+    with suppress(UnknownLocaleError, ValueError, TypeError):
+        return Locale.parse(language or "")
+    return None
+
+
+def _with_plain_digits(text: str) -> str:
+    return regex.sub(r"[^\D0-9]", lambda digit: str(unicodedata.digit(digit[0], 0)), text)
+
+
+def _numbers(text: str, other: str) -> list[Number]:
+    """Groups of digits with spaces between them are one number only if `other` has that one."""
+    joined = {regex.sub(r"\D", "", each) for each in NUMBER.findall(other)}
+    spaced = [
+        Number(*match.span(), regex.sub(r"\s", "", match[0]))
+        for match in _SPACED.finditer(text)
+        if regex.sub(r"\D", "", match[0]) in joined or _SCALE.search(other)
+        if match[0] not in other
+    ]
+    apart = (Number(*match.span(), match[0]) for match in NUMBER.finditer(text))
+    return sorted(
+        spaced + [n for n in apart if not any(s.start <= n.start < s.end for s in spaced)]
+    )
+
+
+def _values(number: str, language: str | None = None) -> set[Decimal]:
+    """What it may be worth. English has a decimal point, and other languages may have either."""
+    values = set()
+    if _WITH_POINT.fullmatch(number):
+        values.add(Decimal(regex.sub("[,'’]", "", number)))
+    if _WITH_COMMA.fullmatch(number) and language != "en":
+        values.add(Decimal(regex.sub("[.'’]", "", number).replace(",", ".")))
+    return values
+
+
+def _parts(number: str) -> tuple[int, ...]:
+    """Its runs of digits. A time's zero minutes are no part."""
+    runs = regex.findall(rf"\d{{1,{_LONGEST}}}", regex.sub(r"^(\d\d?)[.:]00$", r"\1", number))
+    return tuple(map(int, runs))
+
+
+def _is_same_year(first: int, second: int) -> bool:
+    """Or simply the same. The 90s are the 1990s."""
+    short, long = sorted((first, second))
+    return short == long or (10 <= short < 100 and 1900 <= long < 2100 and long % 100 == short)
+
+
+def _is_spelled(number: int, text: str, language: str | None) -> bool:
+    if language == "en" and regex.search(rf"(?i)\b(?:{_IMPLIED.get(number, '(?!)')})\b", text):
+        return True
+    letters = _letters(text)
+    return number <= _LARGEST_SPELLED and any(name in letters for name in _names(number, language))
+
+
+@lru_cache(4096)
+def _names(number: int, language: str | None) -> frozenset[str]:
+    return frozenset(filter(None, map(_letters, _spellings(number, language))))
+
+
+def _spellings(number: int, language: str | None) -> Iterator[str]:
+    from unicode_rbnf import FormatPurpose
+
+    if 1 <= number <= 12 and (locale := locale_for(language)):
+        yield from (locale.months["format"][width][number] for width in ("wide", "abbreviated"))
+    for purpose in (FormatPurpose.CARDINAL, FormatPurpose.ORDINAL) if _speller(language) else ():
+        with suppress(ValueError):  # some languages have no rules for ordinals
+            for name in _speller(language).format_number(number, purpose).text_by_ruleset.values():
+                yield regex.sub(r"^(?:one |ein)(?=[ht])|(?<=\w{3}t)y$", "", name)  # twenties, too
+
+
+@cache
+def _speller(language: str | None) -> Any:
+    from unicode_rbnf import RbnfEngine
+
+    is_known = language in RbnfEngine.get_supported_languages()
+    return RbnfEngine.for_language(str(language)) if is_known else None
+
+
+def _letters(text: str) -> str:
+    """Without what spellings differ in: case, accents, hyphens, spaces and an English "and"."""
+    return regex.sub(r"\band\b|\P{L}", "", unicodedata.normalize("NFD", text.casefold()))

@@ -1,0 +1,112 @@
+"""Which attempts a sentence gets."""
+
+import math
+from collections.abc import Generator
+from dataclasses import replace
+
+import regex
+
+from t5spec.text.attempt import Attempt, Brief, Outcome, RawAttempt
+from t5spec.text.checks.doubts import Cause, Doubt
+from t5spec.text.checks.language import other_language
+from t5spec.text.icu import Branch, Choice, choices_in, shared_ends
+from t5spec.text.languages import language_name
+from t5spec.text.markup import meaning_first
+from t5spec.text.pieces import Piece
+from t5spec.text.retrying import Attempts, best_of_attempts
+from t5spec.text.spans import Kind, Segment, find_spans
+from t5spec.text.splitting import split_text
+from t5spec.text.styling import unstyled
+
+_MOST_VARIANTS = 24  # of a sentence with several plurals or selects
+_COUNT = regex.compile(r"\{#([\d.]+)\}")  # a plural's `#`, with the number that the model reads
+
+_Texts = Generator[RawAttempt, Outcome, list[str]]
+
+
+def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) -> Attempts:
+    """With `keeps_beams` or a prefix, the outcome is that of one attempt, and not put together."""
+    task, is_whole = brief.task, brief.keeps_beams or bool(brief.prefix)
+    if task.raw:
+        return (yield RawAttempt(segment, brief))
+    if not brief.prefix and any(span.kind is Kind.CHOICE for span in segment.spans):
+        return (yield from _by_branches(segment, brief, variants))
+    segment, styling = unstyled(segment, task.source)
+    brief = replace(brief, styling=styling)
+    if language := other_language(segment.blanked(), task.source):
+        warning = (
+            f"{brief.shown} seems to be in {language_name(language)} and not in "
+            f"{language_name(str(task.source))}, so its translation may be invented"
+        )
+        outcome = yield Attempt(segment, brief)  # no other way of asking would help
+        return replace(outcome, doubts=[Doubt(Cause.SOURCE, warning), *outcome.doubts])
+    attempts = meaning_first if task.retry and not is_whole else best_of_attempts
+    return (yield from attempts(segment, brief))
+
+
+def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
+    """Each branch is translated within its sentence, whose grammar it may change."""
+    spans = [span for span in segment.spans if span.kind is Kind.CHOICE]
+    choices = [next(choices_in(segment.text[span.start : span.end])) for span in spans]
+    outcomes: list[Outcome] = []
+
+    def branches(choice: Choice, before: str, after: str, variants: int) -> _Texts:
+        texts = []
+        for branch in choice.branches:
+            outcome = yield from _of_text(before + _counted(branch) + after, brief, variants)
+            outcomes.append(outcome)
+            # ICU would take an apostrophe before its own signs for a quotation.
+            texts.append(regex.sub(r"(?<!')'(?=[{#]|$)", "’", _COUNT.sub("#", outcome.text)))
+        return texts
+
+    if math.prod(len(choice.branches) for choice in choices) <= variants:
+        around = segment.text[: spans[0].start], segment.text[spans[0].end :]
+        texts = yield from branches(choices[0], *around, variants // len(choices[0].branches))
+        before, middles, after = shared_ends(texts) if any(around) else ("", texts, "")
+        return _together(before + choices[0].with_texts(middles) + after, outcomes)
+
+    done = {}
+    for span, choice in zip(spans, choices, strict=True):
+        rendering = choice.with_texts((yield from branches(choice, "", "", 1)))
+        done[span] = replace(span, kind=Kind.WORD, rendering=rendering)
+    rest = Segment(segment.text, tuple(done.get(span, span) for span in segment.spans))
+    if regex.search(r"\p{L}", rest.blanked()):
+        outcomes.append((yield from attempts_at(rest, brief)))
+        return _together(outcomes[-1].text, outcomes)
+    return _together(rest.rendered(0, len(rest.text)), outcomes)
+
+
+def _counted(branch: Branch) -> str:
+    """Its own `#`s as placeholders. Those of a choice within it wait for their turn."""
+    inner = [range(choice.start, choice.end) for choice in choices_in(branch.text)]
+
+    def placeholder(sign: regex.Match[str]) -> str:
+        return "#" if any(sign.start() in each for each in inner) else f"{{#{branch.example}}}"
+
+    return regex.sub(r"(?<![{&])#(?!\p{L})", placeholder, branch.text)
+
+
+def _of_text(text: str, brief: Brief, variants: int) -> Attempts:
+    spans = list(find_spans(text, brief.alphabet.carries))
+    for index, span in enumerate(spans):
+        if count := _COUNT.fullmatch(text, span.start, span.end):
+            spans[index] = replace(span, reading=count[1])
+    texts, outcomes = [], []
+    for part in split_text(Segment(text, tuple(spans)), brief.task.source):
+        if isinstance(part, Segment):
+            outcomes.append((yield from attempts_at(part, brief, variants)))
+        texts.append(part if isinstance(part, str) else outcomes[-1].text)
+    return _together("".join(texts), outcomes)
+
+
+def _together(text: str, outcomes: list[Outcome]) -> Outcome:
+    likelihood = min((outcome.likelihood for outcome in outcomes), default=0.0)
+    return Outcome(
+        [Piece(text)],
+        list(dict.fromkeys(doubt for outcome in outcomes for doubt in outcome.doubts)),
+        [token for outcome in outcomes for token in outcome.tokens],
+        [logprob for outcome in outcomes for logprob in outcome.logprobs],
+        likelihood,
+        likelihood,
+        any(outcome.was_cut for outcome in outcomes),
+    )
