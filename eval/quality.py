@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import correlation, median
 from typing import Any
 
 # As in the command line: NumPy's idle threads would spin on our cores.
@@ -97,8 +97,8 @@ def mixed(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator
         note(f"{source[index]!r} gave {retried[index].text!r}")
     yield f"  under {_POOR_CHRF} chrF with no warning (listed above)", str(len(silent))
     confidence = np.array([each.confidence for each in retried])
-    ranks = [values.argsort().argsort() for values in (confidence, chrf)]
-    yield "  rank correlation of confidence and chrF", f"{np.corrcoef(np.array(ranks))[0, 1]:.2f}"
+    ranks = [values.argsort().argsort().tolist() for values in (confidence, chrf)]
+    yield "  rank correlation of confidence and chrF", f"{correlation(*ranks):.2f}"
     fifths = np.array_split(chrf[confidence.argsort()], 5)
     yield "  mean chrF by fifths of confidence", " ".join(f"{each.mean():.0f}" for each in fifths)
 

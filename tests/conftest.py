@@ -1,6 +1,7 @@
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from t5spec.cli import main
 from t5spec.model.devices import COMPUTE_TYPES
 from t5spec.model.stock import StockBackend
 from t5spec.model.streams import has_gpu
+from t5spec.text import attempt
 
 os.environ.setdefault("MLX_ENABLE_TF32", "0")  # MLX reads it once, whichever test comes first
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -76,6 +78,36 @@ def models(tiny_folders, backend):
 @pytest.fixture(scope="session")
 def translator():
     return Translator(load("t5-small"))
+
+
+@pytest.fixture
+def scripted(translator, monkeypatch):
+    """Translates with a model that is made to write the given output for each prompt."""
+
+    def translate(text, script, **options):
+        real, asked = attempt.Attempt.start, []
+
+        def start(self, submit):
+            def forcing(prompt, **changes):
+                asked.append(words := prompt.partition(": ")[2])
+                request = submit(prompt, **changes)
+                output = next(each for key, each in script.items() if re.fullmatch(key, words))
+                request.forced = (*translator.decoder.tokenizer.encode(output), 1)
+                return request
+
+            real(self, forcing)
+
+        def outcome(self):
+            self.request.forced = ()
+            return attempt.RawAttempt.outcome(self)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(attempt.Attempt, "outcome", outcome)
+            patch.setattr(attempt.Attempt, "start", start)
+            patch.setattr(attempt, "fmean", lambda logprobs: -0.2)
+            return translator.translate(text, "de", **options), asked
+
+    return translate
 
 
 class Outcome(NamedTuple):

@@ -30,14 +30,16 @@ def test_the_root_script_translates_and_imports_nothing_heavy():
     assert done.stdout == "Das Haus ist klein.\n"
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "mlx.core" in imported
-    assert not imported & {"torch", "transformers", "datasets", "pyarrow", "sacrebleu", "wordfreq"}
+    assert not imported & {"torch", "transformers", "datasets", "pyarrow", "sacrebleu"}
+    assert not imported & {"wordfreq", "py3langid", "babel"}
 
 
 def test_json_holds_the_documented_fields(cli):
     draft = ["--draft-model-name", "t5-small", "--num-draft", 3]
     fields = json.loads(cli("translate", *SMALL, *draft, "--prompt", PROMPT, "--json").out)
     assert " ".join(fields) == (
-        "text warnings stats tokens finish_reason logprobs score alternatives backend"
+        "text warnings stats tokens finish_reason logprobs score alternatives confidence sentences "
+        "backend"
     )
     assert fields["stats"]["n_accepted"] == fields["stats"]["n_draft"] > 0
     assert (fields["tokens"][-1], fields["finish_reason"]) == (1, "stop")

@@ -96,7 +96,6 @@ def test_a_test_set_is_read_from_sacrebleus_folder(tmp_path, expected_bleu):
     [
         (["--source", "three", "--reference", "two"], ["3 lines", "has 2"]),
         (["--source", "none", "--reference", "none"], ["empty"]),
-        (["--source", "three"], ["--reference"]),
         (["--source", "t.csv"], ["'a', 'b', 'c'", "--reference-column"]),
         (
             ["--source", "t.csv", "--column", "a", "--reference-column", "x"],
@@ -156,3 +155,16 @@ def test_the_fastest_setting_within_the_drop_is_recommended():
     }
     assert "too small" in recommend(runs, 0.25, 500)["cautions"][0]
     assert recommend([runs[0], run("slow", 0, 0.8)], 0.5, 500)["flags"] == "--regular-decode"
+
+
+def test_sources_alone_give_speed_agreement_and_doubts(cli):
+    Path("in.txt").write_text("Thank you.\nEl ferry fue cancelado por la tormenta.\n")
+    Path("terms.csv").write_text("house,Gebäude\n")
+    data = ["--source", "in.txt", "--to", "de", "--glossary", "terms.csv", "--no-retry"]
+    outcome = cli("eval", *SMALL, *data, "--output", "out")
+    assert "BLEU" not in outcome.out
+    report = read_report()
+    for run in report["runs"]:
+        assert (run["identical"], run["n_warnings"], "bleu" in run) == (1, 1, False)
+        assert 0 < run["confidence"] < 1 < run["tokens_per_second"]
+    assert {"--glossary", "terms.csv", "--no-retry"} <= {*report["recommendation"]["flags"].split()}

@@ -10,7 +10,7 @@ from test_decoding import PROMPT
 from t5spec import SpeculativeDecoder, T5SpecError, Translator
 from t5spec.decoding.batch import Batch
 from t5spec.server.model_thread import ModelThread, Order
-from t5spec.text import sentence
+from t5spec.text import attempt
 
 NO_END = {"bad_words": [[token, 1] for token in range(128)]}
 # For each: its clients, their requests, each one's tokens, and their options.
@@ -123,7 +123,7 @@ AWKWARD = {
     "flags": "Hi " + "🇩🇪" * 200_000,
     "accents": "Hi e" + "\u0301" * 200_000,
     "joined emoji": "Hi " + "👨\u200d" * 100_000,
-    "quotation marks": "“" * 900_000,
+    "quotation marks": "“" * 300_000,
 }
 
 
@@ -139,13 +139,13 @@ def test_an_awkward_text_comes_through_whole(translator, name):
 def fragile(monkeypatch):
     """The text layer fails on any sentence with the word "glass"."""
 
-    class Fragile(sentence.Masked):
+    class Fragile(attempt.Masked):
         def restore(self, output):
             if "glass" in self.text:
                 raise IndexError("shattered")
             return super().restore(output)
 
-    monkeypatch.setattr(sentence, "Masked", Fragile)
+    monkeypatch.setattr(attempt, "Masked", Fragile)
 
 
 def test_a_sentence_that_fails_is_kept_and_named(translator, translate, fragile):

@@ -1,6 +1,7 @@
 """A local Ray with two workers. It stays on loopback, and contacts no other host."""
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from t5spec.machine import usable_cpus
 from t5spec.text.languages import Task
 
 TEXTS = [f"{i}: {SENTENCES[i % 16]}" for i in range(240)]
+TEXTS[120] = "El ferry fue cancelado por la tormenta."
 
 
 def workers_of(process):
@@ -37,7 +39,9 @@ def test_every_row_comes_out_once_though_a_worker_is_killed(translate):
     lines = (json.dumps({"text": text, "day": "2020-01-02"}) + "\n" for text in TEXTS[120:])
     Path("in/more/b.jsonl").write_text("".join(lines))
 
-    folder = ["--input", "in", "--output", "out", "--column", "text"]
+    Path("terms.csv").write_text("ferry,Fährschiff\n")
+    column = ["--column", "text", "--glossary", "terms.csv"]
+    folder = ["--input", "in", "--output", "out", "--review", "review.csv", *column]
     threads = max(usable_cpus() // 2, 1)
     with start("translate", *SMALL, "--to", "de", *folder, "--ray", "--threads", threads) as run:
         while (
@@ -60,8 +64,12 @@ def test_every_row_comes_out_once_though_a_worker_is_killed(translate):
 
     for name in ("a.parquet", "more/b.jsonl"):
         alone = Path(name).name
-        translate("--input", f"in/{name}", "--column", "text", "--output", alone)
+        translate("--input", f"in/{name}", *column, "--output", alone)
         assert Path("out", name).read_bytes() == Path(alone).read_bytes()
+    assert "Fährschiff" in Path("out/more/b.jsonl").read_text()
+    assert re.search(
+        r'b.jsonl, line 1",El ferry.*,0\.\d\d,.*Spanish', Path("review.csv").read_text()
+    )
 
 
 @pytest.mark.parametrize("kind", [pa.table, pd.DataFrame, dict])

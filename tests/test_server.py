@@ -124,6 +124,8 @@ def test_lists_forms_html_and_unknown_fields(server):
         (request("Hi", format="pdf"), "format"),
         (request("Hi", alternatives=3), "alternatives"),
         (request("Hi", delta=7), "delta"),
+        (request("Hi", retry="maybe"), "retry"),
+        (request(["Hi", "\ud800"]), "index 1"),
         (request("Hi", num_draft=[1]), "num_draft"),
         ("{broken", "JSON"),
     ],
@@ -133,6 +135,20 @@ def test_a_bad_request_is_a_clear_400(server, body, word):
     status, answer, _ = server.ask("/translate", body)
     assert status == 400
     assert word in answer["error"]
+
+
+def test_a_request_may_do_without_retries_or_join_its_lines(server):
+    assert server.translate("The room is clean.")[1] == {"translatedText": "Das Zimmer ist sauber."}
+    assert "invented" in str(server.translate("The room is clean.", retry=False)[1]["warnings"])
+    assert server.translate("The house\nis small.", paragraphs=True)[1] == {
+        "translatedText": "Das Haus ist klein."
+    }
+
+
+def test_an_awkward_text_is_answered(server):
+    for text in ("Hi " + "Wałęsa" * 1500, "Hi " + "ł" * 8300, "🇩🇪" * 40_000):
+        status, answer = server.translate(text)
+        assert (status, text[3:] in answer["translatedText"]) == (200, True)
 
 
 def test_a_large_body_is_refused_before_it_is_sent(server):

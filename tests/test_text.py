@@ -203,7 +203,7 @@ def test_a_letter_that_cannot_be_guessed_is_a_warning(language):
 def test_a_loop_is_stopped_but_the_sources_own_repetition_is_not():
     def stop(source, output):
         watch = LoopWatch(source)
-        return next((i for i, token in enumerate(output) if watch.loops_at(token)), None)
+        return next((i for i, token in enumerate(output) if watch.repeated_with(token)), None)
 
     assert stop([1, 2, 3], [9, *[4, 5, 6] * 20]) == 12
     assert stop([7] * 20, [8] * 25) is None
@@ -213,7 +213,8 @@ def test_a_loop_is_stopped_but_the_sources_own_repetition_is_not():
 def test_a_loop_ends_at_the_same_place_whatever_is_drafted():
     model = load("t5-small")
     plain, drafted = (
-        Translator(model, model, num_draft=n).translate("no " * 8, "de") for n in (0, 7)
+        Translator(model, model, num_draft=n, retry=False).translate("no " * 8, "de")
+        for n in (0, 7)
     )
     assert (drafted.text, drafted.warnings) == (plain.text, plain.warnings)
     assert "repeated itself" in plain.warnings[0]

@@ -14,7 +14,7 @@ Run = dict[str, Any]
 
 def recommend(runs: Sequence[Run], max_bleu_drop: float, n_texts: int) -> dict[str, Any]:
     """The fastest way to run the target that is good enough: without references, the same."""
-    has_scores = "bleu" in runs[0]
+    has_scores = "bleu_difference" in runs[0]
     good = [
         run
         for run in runs

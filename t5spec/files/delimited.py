@@ -48,7 +48,6 @@ class Delimited:
         if not (header := headers[delimiter]):
             raise T5SpecError(f"{file.name} is empty; give a table with a header")
         self._dialect = _Dialect(delimiter, delimiter != "\t" or self._uses_quotes())
-        self._first_line = header.line
         self._header_line = 0 if options.no_header else header.line
         self.names = header.cells
         if options.no_header:
@@ -77,9 +76,8 @@ class Delimited:
                 yield Record(place, text, (written + delimiter * missing, None))
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line and cells, from the first that is no title."""
-        rows = self._rows(self._dialect)
-        return ((row.line, row.cells) for row in rows if row.line >= self._first_line)
+        """Each row's line and cells, titles and header included."""
+        return ((row.line, row.cells) for row in self._rows(self._dialect))
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         for record, translation in translated:

@@ -1,7 +1,8 @@
 """Reads a glossary: a table of terms and their translations, as people export it."""
 
-from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import regex
 
@@ -14,6 +15,7 @@ from t5spec.text.glossary import Glossary
 from t5spec.text.languages import find_code, language_name
 
 MAX_TERMS = 200_000
+_MOST_TITLES = 10
 
 _SOURCE = regex.compile(
     r"(?i)\W*(?:source|src|original|term|word|phrase)s?(?:[\W_](?:term|text))?\W*"
@@ -22,30 +24,33 @@ _TARGET = regex.compile(r"(?i)\W*(?:target|tgt|trg|translat(?:ion|ed))s?(?:[\W_]
 _ROLE = regex.compile(r"(?i)source|target|translation|term|text")
 
 
+class _Layout(NamedTuple):
+    first_row: int
+    columns: tuple[int, int]  # of the terms, and of their translations
+    width: int
+
+
 def read_glossary(path: Path, source: str | None, target: str | None) -> Glossary:
     if not path.is_file():
         raise OptionError(f"there is no file {path}; check the `glossary`")
     if (kind := format_of(path)) not in ("csv", "tsv", "txt", None):
         raise OptionError(f"the `glossary` {path} is {kind}; save it as CSV or TSV")
     file, options = TextFile(str(path), path), FileOptions(kind, column="1", no_header=True)
-    table = Delimited(file, options)
-    rows = ((line, [cell.strip() for cell in cells]) for line, cells in table.rows())
+    stripped = (
+        (n, [cell.strip() for cell in cells]) for n, cells in Delimited(file, options).rows()
+    )
+    rows = list(islice((row for row in stripped if any(row[1])), MAX_TERMS + 1))
+    if len(rows) > MAX_TERMS:
+        raise T5SpecError(f"{path} has more than {MAX_TERMS:,} rows; split it")
+    layout = _layout([cells for _, cells in rows], source or "en", target, path)
     terms: dict[str, tuple[int, str]] = {}
-    columns = None
-    for line, cells in rows:
-        if columns is None and any(cells):
-            columns, is_header = _columns(cells, source or "en", target, path)
-            width = len(cells)
-            if is_header:
-                continue
-        if not columns or not any(cells):
-            continue
-        if any(cells[max(width, 2) :]):
+    for line, cells in rows[layout.first_row :]:
+        if any(cells[layout.width :]):
             raise T5SpecError(
-                f"{path}, line {line} has more cells than the first row; quote a term that holds "
-                "the delimiter"
+                f"{path}, line {line} has more cells than the table has columns; quote a term "
+                "that holds the delimiter"
             )
-        term, translation = (cells[index] if index < len(cells) else "" for index in columns)
+        term, translation = (cells[i] if i < len(cells) else "" for i in layout.columns)
         if translation and not term:
             raise T5SpecError(f"{path}, line {line} has no term for {translation!r:.40}; add it")
         if term and terms.setdefault(term, (line, translation))[1] != translation:
@@ -53,16 +58,15 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
                 f"{path}, lines {terms[term][0]} and {line} translate {term!r:.40} differently; "
                 "keep one"
             )
-        if len(terms) > MAX_TERMS:
-            raise T5SpecError(f"{path} has more than {MAX_TERMS:,} terms; split it")
     with naming(str(path)):
         return Glossary({term: translation for term, (_, translation) in terms.items()})
 
 
-def _columns(
-    cells: Sequence[str], source: str, target: str | None, path: Path
-) -> tuple[tuple[int, int], bool]:
-    """Those of the terms and of their translations, and whether this first row is a header."""
+def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) -> _Layout:
+    """The first row that fills two cells is a header if it names both columns."""
+    index, cells = next(
+        ((i, row) for i, row in enumerate(rows) if sum(map(bool, row)) > 1), (0, [])
+    )
     languages = [_language(cell) for cell in cells]
 
     def named(language: str | None, role: regex.Pattern[str]) -> list[int]:
@@ -70,13 +74,11 @@ def _columns(
         return same or [i for i, cell in enumerate(cells) if role.fullmatch(cell)]
 
     ours, theirs = named(source, _SOURCE), named(target and find_code(target), _TARGET)
-    if len(ours) == len(theirs) == 1:
-        return (ours[0], theirs[0]), True
-    filled = len("\0".join(cells).rstrip("\0").split("\0"))
-    if ours and filled == 1:  # a list of terms that all stay
-        return (ours[0], len(cells)), True
-    if filled <= 2 and not (ours and any(languages[1:])) and not (theirs and languages[0]):
-        return (0, 1), False
+    if len(ours) == len(theirs) == 1 and index <= _MOST_TITLES:
+        return _Layout(index + 1, (ours[0], theirs[0]), len(cells))
+    names_others = (ours and any(languages[1:])) or (theirs and languages[0])
+    if not any(cells[2:]) and not names_others:
+        return _Layout(0, (0, 1), 2)
     into = language_name(target) if target else "translation"
     raise T5SpecError(
         f"{path} has the columns {listed(cells)}; its first row must name one "

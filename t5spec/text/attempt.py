@@ -171,14 +171,15 @@ class Attempt(RawAttempt):
         pieces, words, doubts = self._finished(written, restored.edits)
         if was_cut:
             doubts.append(Doubt(Cause.CUT, cut_warning(self.request.max_tokens)))
-        elif loop:
+        if not joined(pieces).strip():
+            warning = f"the model wrote nothing for {shown}, so that is left as it was"
+            pieces.append(Piece(self._segment.text))
+            return Outcome(pieces, [Doubt(Cause.EMPTY, warning), *doubts], was_cut=was_cut)
+        if loop:
             doubts.append(
                 Doubt(Cause.LOOP, f"the model repeated itself on {shown}, and was stopped")
             )
-        elif not joined(pieces).strip():
-            warning = f"the model wrote nothing for {shown}, so that is left as it was"
-            return Outcome([*pieces, Piece(self._segment.text)], [Doubt(Cause.EMPTY, warning)])
-        else:
+        elif not was_cut:
             doubts += self._doubts_about(words, len(chunks))
         thresholds = self._brief.thresholds
         if thresholds and likelihood < thresholds.warn and not loop:

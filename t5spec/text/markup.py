@@ -53,7 +53,7 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
     doubts = []
     for index, pair in enumerate(pairs):
         if places[index] is None or marked.has(Cause.SPAN):
-            inner = segment.part(pair.first.end, pair.second.start)
+            inner = Segment(" ".join(segment.blanked()[pair.first.end : pair.second.start].split()))
             alone = yield Attempt(inner, replace(brief, styling=Styling()))
             places[index] = _find(alone.text, bare.text, words, _LIKE_WORDS)
         if places[index] is None:

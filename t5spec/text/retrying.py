@@ -24,7 +24,7 @@ Attempts = Generator[RawAttempt, Outcome, Outcome]
 _MOST_ATTEMPTS = 5
 _SHORT_SENTENCE, _LONGEST_NAME = 15, 3  # words
 _OF_MEANING = Cause.EMPTY, Cause.LOOP, Cause.LANGUAGE, Cause.COPY, Cause.UNSURE
-_OF_WORDING = Cause.LENGTH, Cause.NEGATION, Cause.NUMBER, Cause.CUT
+_OF_WORDING = Cause.LENGTH, Cause.NEGATION, Cause.NUMBER
 
 
 class _Way(NamedTuple):
@@ -50,7 +50,7 @@ def best_of_attempts(segment: Segment, brief: Brief) -> Attempts:
         outcome = yield Attempt(masked, brief, way.style, way.frame)
         tried[way] = outcome.doubting(*_missing_terms(segment, terms, outcome, brief))
         best_way = max(tried, key=lambda each: tried[each].confidence)
-        if not brief.task.retry:
+        if not brief.task.retry or (outcome.was_cut and len(tried) == 1):  # others would be cut too
             return tried[way]
         untried = (w for w in _remedies(segment, brief, swapped, best_way, tried) if w not in tried)
         way = next(untried, None) if len(tried) < _MOST_ATTEMPTS else None

@@ -51,10 +51,6 @@ class Segment(NamedTuple):
         spans = {span.start: span for span in (*self.spans, *more)}
         return Segment(self.text, tuple(spans[start] for start in sorted(spans)))
 
-    def part(self, start: int, end: int) -> "Segment":
-        inside = (span for span in self.spans if start <= span.start < end)
-        return Segment(self.text[start:end], tuple(span.shifted(-start) for span in inside))
-
     def without(self, start: int, end: int) -> "Segment":
         def moved(at: int) -> int:
             return at - (end - start) * (at >= end)

@@ -19,6 +19,7 @@ _SHORT_SHARE = 0.6
 _SHORTEST_JUDGED = 40  # characters
 _LONG_SHARE, _LONG_MARGIN = 1.7, 12
 _CONVERSION = regex.compile(r"(?r)\d ?[\p{L}°/]{1,12} \(\D?$")  # as in "300 km (190 miles)"
+_SMALL_WIDTH = 512
 _DENIAL = regex.compile(r"(?i)\b(?:not|never|cannot)\b(?! only| just)(?<!(?:than|or) not)|n['’]t\b")
 # Generous, since a denial can also become a prefix or a word such as "hardly".
 _DENIALS = {
@@ -40,11 +41,13 @@ class Thresholds(NamedTuple):
 
 @lru_cache(16)
 def thresholds_for(model: Description) -> Thresholds:
-    """docs/checks.md has the measurements. An unmeasured family gets the most lenient."""
+    """docs/checks.md has the measurements. An unmeasured family gets Flan-T5's."""
     family = family_of(model.origin, model.config, model.tokenizer)
     if family is Family.T5:
         return Thresholds(-0.6, -0.75, -0.85)
-    return Thresholds(-1.0, -1.15, -1.3)
+    # Flan-T5 is far less sure of a good translation, and another attempt seldom does better.
+    least = -1.6 if model.config.d_model <= _SMALL_WIDTH else -1.3
+    return Thresholds(least, least, least)
 
 
 def doubts_about(source: str, output: str, task: Task, shown: str) -> Iterator[Doubt]:

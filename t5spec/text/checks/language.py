@@ -1,8 +1,11 @@
 """Notices a text in another language than it should be in, and a copy of the source."""
 
+import io
+import lzma
 from functools import cache
 from typing import Any
 
+import numpy as np
 import regex
 
 from t5spec.text.letters import word_frequencies
@@ -42,10 +45,11 @@ def other_language(text: str, expected: str | None) -> str | None:
     likeliest, chance = ranked[0]
     if chances.get(expected, 1) >= _ODDS * chance:
         return None
-    # A few words can mislead the identifier, so most of them have to agree with it.
+    # A few words can mislead the identifier, so the word lists have to agree with it.
     ours, theirs = word_frequencies(expected), word_frequencies(likeliest)
-    at_home = sum(ours.get(word, 0) > theirs.get(word, 0) for word in words)
-    return None if 2 * at_home > len(words) else str(likeliest)
+    shares = [(ours.get(word, 0), theirs.get(word, 0)) for word in words]
+    home, away = sum(a > b for a, b in shares), sum(b > a for a, b in shares)
+    return None if home >= away and 3 * home >= len(words) else str(likeliest)
 
 
 def is_copy(source: str, output: str, origin: str | None, target: str | None) -> bool:
@@ -65,6 +69,10 @@ def is_foreign(word: str, origin: str | None, target: str | None) -> bool:
 
 @cache
 def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+    """The library's own loader needs a temporary file, which a full or read-only disk refuses."""
+    from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    model = np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes())))
+    moves, rows = memoryview(model["nextmove"]), model["nextmove_row"].tolist()
+    tables = model["ptc"], model["pc"], model["classes"].tolist(), moves, model["out_feat"].tolist()
+    return LanguageIdentifier(*tables, norm_probs=True, tk_row=rows)

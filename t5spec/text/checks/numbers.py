@@ -20,7 +20,7 @@ _SPACED = regex.compile(
 _WITH_POINT = regex.compile(r"(?:\d{1,3}(?:,\d\d\d?)*,\d{3}|\d{1,3}(?:['’]\d{3})+|\d+)(?:\.\d+)?")
 _WITH_COMMA = regex.compile(r"(?:\d{1,3}(?:[.'’]\d{3})+|\d+)(?:,\d+)?")
 _AFTERNOON = regex.compile(r"(?i)(?<![a-z])p\.? ?m\b|afternoon|evening|night")
-_CLOCK = regex.compile(r"(?i)\d(?::\d| ?[ap]\.? ?m\b| ?h ?\d| Uhr)")
+_AFTER_TIME = regex.compile(r"(?i) ?(?:[ap]\.? ?m\b|o.clock|GMT|BST|UTC|Uhr)")
 _SCALE = regex.compile(r"(?i)[ -]?(?:(k|thousand)|(mn?|million)|(bn?|billion))s?\b")
 # English words that stand for a number and aren't its name.
 _IMPLIED = {
@@ -37,6 +37,9 @@ _IMPLIED = {
     50: "half",
     100: "century",
 }
+_LARGER = "zehn|zig|ssig|und|hundert|tausend|ante|sprezece|zeci"
+_NEGATIVE = regex.compile(r"(?r)(?:^|[^\d\s]\s|\()[-−][$€£]?$")
+_MAYBE_NEGATIVE = regex.compile(r"(?ri)(?:[-−–] ?[$€£]?|(?:minus|moins) )$")
 _LONGEST = 30  # digits of a number that has a value; more make a code
 _LARGEST_SPELLED = 10**6
 
@@ -57,40 +60,44 @@ def compare(source: str, output: str, origin: str | None, target: str | None) ->
     theirs, ours = _numbers(source, output), _numbers(output, source)
     is_afternoon = bool(_AFTERNOON.search(source))
 
+    def is_whole(number: Number) -> bool:
+        """A decimal is one number, while a date or a time is several."""
+        is_time = _AFTER_TIME.match(source, number.end)
+        return not (number.text.isdigit() or is_time) and bool(_values(number.text, origin))
+
     def readings(number: Number) -> set[object]:
         values = _values(number.text, origin)
         if scale := _SCALE.match(source, number.end):
             values |= {value * 1000 ** (scale.lastindex or 0) for value in values}
         hour, *rest = parts = _parts(number.text)
-        return {*values, parts, (hour + 12 * (is_afternoon and hour < 12), *rest)}
+        later = (hour + 12 * (is_afternoon and hour < 12), *rest)
+        return {*values} if is_whole(number) else {*values, parts, later}
 
-    missing = []
+    unmatched = []
     for number in theirs:
         wanted = readings(number)
         same = (each for each in ours if wanted & {*_values(each.text), _parts(each.text)})
         if (found := next(same, None)) is None:
-            missing.append(number)
-        else:
-            ours.remove(found)
+            unmatched.append(number)
+            continue
+        ours.remove(found)
+        is_negative = _NEGATIVE.search(source, 0, number.start)
+        if is_negative and not _MAYBE_NEGATIVE.search(output, 0, found.start):
+            return Mismatch([number._replace(start=number.start - 1)], [found])
 
-    # Dates, times and ranges may be cut up and ordered in another way.
-    lost, new = ([p for each in own for p in _parts(each.text)] for own in (missing, ours))
-    known = [part for each in theirs for part in _parts(each.text)]
+    # Dates, times and ranges may be cut up and ordered in another way, and any part spelled out.
+    written = [part for each in ours for part in _parts(each.text)]
+    written += [part - 12 for part in written if is_afternoon]
+    missing = [n for n in unmatched if is_whole(n) or not _is_among(n, written, output, target)]
+    known = [part for each in theirs if each not in missing for part in _parts(each.text)]
     known += [part + 12 for part in known if is_afternoon and part < 12]
-    kept = new + [part - 12 for part in new if is_afternoon]
+    return Mismatch(missing, [n for n in ours if not _is_among(n, known, source, origin)])
 
-    def is_among(number: Number, others: list[int], text: str, language: str | None) -> bool:
-        parts = _parts(number.text)
-        if len(parts) > 1 and _values(number.text) and not _CLOCK.search(f"{source} {output}"):
-            return False  # a decimal is one number
-        return all(
-            any(_is_same_year(part, other) for other in others) or _is_spelled(part, text, language)
-            for part in parts
-        )
 
-    return Mismatch(
-        [each for each in missing if not is_among(each, kept, output, target)],
-        [each for each in ours if not is_among(each, lost + known, source, origin)],
+def _is_among(number: Number, others: list[int], text: str, language: str | None) -> bool:
+    return number.text == "00" or all(  # the minutes of "11 h 00"
+        any(_is_same_year(part, other) for other in others) or _is_spelled(part, text, language)
+        for part in _parts(number.text)
     )
 
 
@@ -121,12 +128,13 @@ def _with_plain_digits(text: str) -> str:
 
 def _numbers(text: str, other: str) -> list[Number]:
     """Groups of digits with spaces between them are one number only if `other` has that one."""
-    joined = {regex.sub(r"\D", "", each) for each in NUMBER.findall(other)}
+    theirs = {value for each in NUMBER.findall(other) for value in _values(each)}
+    joined = (Number(*match.span(), "".join(match[0].split())) for match in _SPACED.finditer(text))
     spaced = [
-        Number(*match.span(), regex.sub(r"\s", "", match[0]))
-        for match in _SPACED.finditer(text)
-        if regex.sub(r"\D", "", match[0]) in joined or _SCALE.search(other)
-        if match[0] not in other
+        each
+        for each in joined
+        if text[each.start : each.end] not in other
+        if _values(each.text) & theirs or _SCALE.search(other)
     ]
     apart = (Number(*match.span(), match[0]) for match in NUMBER.finditer(text))
     return sorted(
@@ -159,13 +167,25 @@ def _is_same_year(first: int, second: int) -> bool:
 def _is_spelled(number: int, text: str, language: str | None) -> bool:
     if language == "en" and regex.search(rf"(?i)\b(?:{_IMPLIED.get(number, '(?!)')})\b", text):
         return True
-    letters = _letters(text)
-    return number <= _LARGEST_SPELLED and any(name in letters for name in _names(number, language))
+    if 1 <= number < 40 and regex.search(rf"\b{_roman(number)}(?:e|ème|-lea)\b", text):
+        return True  # a century
+    names = _names(number, language) if number <= _LARGEST_SPELLED else ()
+    if not names:
+        return False
+    # A name may be in one word or several, and may go on, though not into a larger number.
+    spelled = "|".join(" ?".join(name) for name in names)
+    ending = r"(?:y|ies|s|fold)?\b" if language == "en" else rf"(?!{_LARGER})"
+    return bool(regex.search(rf"\b(?:{spelled}){ending}", _words(text)))
+
+
+def _roman(number: int) -> str:
+    ones = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
+    return "X" * (number // 10) + ones[number % 10]
 
 
 @lru_cache(4096)
 def _names(number: int, language: str | None) -> frozenset[str]:
-    return frozenset(filter(None, map(_letters, _spellings(number, language))))
+    return frozenset(_words(each).replace(" ", "") for each in _spellings(number, language)) - {""}
 
 
 def _spellings(number: int, language: str | None) -> Iterator[str]:
@@ -187,6 +207,7 @@ def _speller(language: str | None) -> Any:
     return RbnfEngine.for_language(str(language)) if is_known else None
 
 
-def _letters(text: str) -> str:
-    """Without what spellings differ in: case, accents, hyphens, spaces and an English "and"."""
-    return regex.sub(r"\band\b|\P{L}", "", unicodedata.normalize("NFD", text.casefold()))
+def _words(text: str) -> str:
+    """Without what spellings differ in: case, accents, hyphens and an English "and"."""
+    letters = regex.sub(r"[\p{M}\u00ad]", "", unicodedata.normalize("NFD", text.casefold()))
+    return " ".join(word for word in regex.findall(r"\p{L}+", letters) if word != "and")

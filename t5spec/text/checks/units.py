@@ -28,17 +28,24 @@ _ALSO = {
     "mass-pound": "lbs",
     "mass-kilogram": "kilo kgs",
     "speed-kilometer-per-hour": "kph kmh stundenkilometer",
-    "speed-mile-per-hour": "miles meilen mile milles",
     "length-mile": "milles",
-    "temperature-celsius": "degrees grad degrés grade celsius c",
-    "temperature-fahrenheit": "degrees grad degrés grade fahrenheit f",
-    "concentr-percent": "procente per",
+    "temperature-celsius": "celsius",
+    "temperature-fahrenheit": "fahrenheit",
+    "concentr-percent": "procente",
     "million": "m mn mio mil",
     "billion": "bn b md mrd mld",
     "trillion": "tn",
 }
+# These may stand for a unit, but are as often something else.
+_VAGUE = {
+    "speed-mile-per-hour": "mile miles meilen milles",
+    "speed-kilometer-per-hour": "km kilometer kilomètres kilometri",
+    "temperature-celsius": "c degree degrees grad grade degré degrés",
+    "temperature-fahrenheit": "f degree degrees grad grade degré degrés",
+    "concentr-percent": "cent sută",
+}
 _LENGTHS: tuple[Any, ...] = ("long", "short", "narrow")
-_ORDINARY_WORDS = {"in", "a", "an", "per", "b", "c", "f", "d", "w", "y", "s", "h", "j", "t", "z"}
+_ORDINARY_WORDS = {"in", "a", "an", "b", "c", "f", "d", "w", "y", "s", "h", "j", "t", "z"}
 _AFTER = regex.compile(r"[ \u00a0\u202f-]?(?:de |d['’])?(°\s?\p{L}|[%$€£]|\p{L}++(?:/h)?)")
 _STEM = 4  # letters from which a name may go on with an ending
 
@@ -82,7 +89,8 @@ def _quantities(text: str, language: str | None) -> Iterator[Quantity]:
 def _mentions(text: str, units: frozenset[str], language: str | None) -> bool:
     folded = text.casefold()
     words = set(map(_folded, regex.findall(r"°\s?\p{L}|[%$€£]|\p{L}++/h|\p{L}++", folded)))
-    words |= {letter for letter in "cf" if f"°{letter}" in words}
+    if any(name in words for unit in units for name in _VAGUE.get(unit, "").split()):
+        return True
     return any(
         name in words or (len(name) > _STEM and name[:-1] in folded)
         for name, meant in _names(language).items()
@@ -96,6 +104,8 @@ def _names(language: str | None) -> dict[str, frozenset[str]]:
     meanings = defaultdict(set)
     for locale in {"en", "en_GB", locale_for(language)}:
         for unit, name in _cldr_names(locale):
+            if unit in _SCALES and str(locale)[:2] != str(language)[:2]:
+                continue  # a German Billion is a thousand English ones
             if regex.fullmatch(r"°\p{L}|[%$€£]|\p{L}+(?:/h)?", name := _folded(name)):
                 meanings[name].add(unit)
     for unit, names in _ALSO.items():
