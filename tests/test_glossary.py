@@ -99,6 +99,7 @@ def test_a_call_may_replace_the_translators_glossary():
         "term,translation,note\nhouse,Gebäude,a note\nAcme Cloud,,\nhouse,Gebäude,again\n",
         "Our terms,,\n\nfr,German (de),en-US\nmaison,Gebäude,house\n,,Acme Cloud\n",
         "id,English,Deutsch\n1,house,Gebäude\n2,Acme Cloud,\n",
+        "# Exported today\n# By Ann\nsource,target\nhouse,Gebäude\nAcme Cloud,\n",
         "Acme Cloud,\nhouse,Gebäude\n",
     ],
 )

@@ -88,7 +88,8 @@ def test_the_best_attempt_is_kept_with_its_doubt_and_an_empty_one_never_wins(scr
 
 
 @pytest.mark.parametrize(
-    "framed", ["„Es ist kalt.“", "„Es ist kalt“.", "« Es ist kalt. »", '"Es ist kalt.".']
+    "framed",
+    ["„Es ist kalt.“", "„Es ist kalt“.", "« Es ist kalt. »", '"Es ist kalt.".', "„Es ist“ kalt."],
 )
 def test_a_frame_leaves_nothing_behind(scripted, framed):
     translation, _ = scripted("It is cold.", {"It is cold.": "It is cold.", "“.*": framed})
@@ -103,14 +104,14 @@ def test_a_lead_in_that_cannot_be_told_apart_is_not_kept(scripted):
 def test_a_lone_name_is_kept(scripted):
     translation, _ = scripted("Mary", {".*": "2"})
     assert (translation.text, translation.warnings) == ("Mary", [])
+    assert scripted("Thanks,\nBill", {"Thanks,": "Danke,"})[0].text == "Danke,\nBill"
     assert scripted("Settings", {".*": "2"})[0].warnings
 
 
 def test_markup_is_put_on_the_plain_translation(scripted):
     script = {
-        ".*<b>.*": "Starten Sie <i>den Server</i> <b>und zwar nicht jetzt</b> neu.",
+        ".*<b>.*": "Starten Sie <i>den Server</i> nicht <b>nicht</b> neu.",
         "Do not restart the server.": "Starten Sie den Server nicht neu.",
-        "not": "nicht",
     }
     translation, _ = scripted('Do **not** restart <a href="a b">the server</a>.', script)
     assert translation.text == 'Starten Sie <a href="a b">den Server</a> **nicht** neu.'

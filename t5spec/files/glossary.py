@@ -16,6 +16,7 @@ from t5spec.text.languages import find_code, language_name
 
 MAX_TERMS = 200_000
 _MOST_TITLES = 10
+_SAMPLE_LINES = 200
 
 _SOURCE = regex.compile(
     r"(?i)\W*(?:source|src|original|term|word|phrase)s?(?:[\W_](?:term|text))?\W*"
@@ -35,7 +36,11 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
         raise OptionError(f"there is no file {path}; check the `glossary`")
     if (kind := format_of(path)) not in ("csv", "tsv", "txt", None):
         raise OptionError(f"the `glossary` {path} is {kind}; save it as CSV or TSV")
-    file, options = TextFile(str(path), path), FileOptions(kind, column="1", no_header=True)
+    file = TextFile(str(path), path)
+    # Terms that stay as they are fill one cell, so a table's usual evenness can't be counted on.
+    sample = list(islice(file.lines(), _SAMPLE_LINES))
+    delimiter = max("\t;,|", key=lambda each: sum(each in line for line in sample))
+    options = FileOptions(kind, column="1", delimiter=delimiter, no_header=True)
     stripped = (
         (n, [cell.strip() for cell in cells]) for n, cells in Delimited(file, options).rows()
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from t5spec.decoding.results import Chunk, Result
 from t5spec.text.alphabet import Alphabet
 from t5spec.text.checks.doubts import WEIGHTS, Cause, Doubt, quoted
 from t5spec.text.checks.judge import Thresholds, doubts_about, too_short
+from t5spec.text.checks.language import words_of
 from t5spec.text.languages import Task
 from t5spec.text.loops import LoopWatch
 from t5spec.text.markers import Masked
@@ -162,8 +164,9 @@ class Attempt(RawAttempt):
         loop, shown = self._loop if result is self.request.result else None, self._brief.shown
         chunks, forced = chunks[: loop.stop if loop else None], len(self.request.forced)
         logprobs = [chunk.logprob for chunk in chunks]
-        # A loop's tokens are all likely, and say nothing for the attempt.
-        likelihood = fmean(logprobs[forced : loop.start if loop else None])
+        # The tokens of a loop or of a lead-in are all likely, and say nothing for the attempt.
+        own = logprobs[forced + self._lead_in(chunks) : loop.start if loop else None]
+        likelihood = fmean(own or logprobs)
         was_cut = not loop and result.finish_reason == "length"
 
         written = self._written(chunks)
@@ -203,6 +206,13 @@ class Attempt(RawAttempt):
         if max(token_count / _SHORT_SHARE, _SHORTEST_JUDGED) < len(self._source_tokens):
             doubts.append(too_short(shown))
         return list(dict.fromkeys(doubts))
+
+    def _lead_in(self, chunks: Sequence[Chunk]) -> int:
+        """How many tokens translate the words of the frame."""
+        words = regex.match(self._frame.leftovers, "".join(chunk.text for chunk in chunks))
+        if not (words and words_of(self._frame.before)):
+            return 0
+        return sum(end <= words.end() for end in accumulate(len(chunk.text) for chunk in chunks))
 
     def _written(self, chunks: Sequence[Chunk]) -> list[Piece]:
         """The output with its markers and gaps, and without what came of the frame."""

@@ -3,6 +3,7 @@
 So such a sentence is also translated without its markup, which is then put on the right words.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -20,7 +21,12 @@ from t5spec.text.styling import Styling
 
 _SAME_WORDS = 0.8  # as a share of the letters
 _LIKE_WORDS = 0.5
-_SAME_SENTENCE = 0.85
+_OTHER_LENGTH = 0.1  # what a different number of words takes off that
+_SAME_SENTENCE = 0.65  # as a share of the words' stems
+_STEM = 5
+_DENIAL = regex.compile(
+    r"(?i)\b(?:not|never|no|nicht|kein\w*|nie(?:mals)?|ne|pas|non|jamais|nu|niciodată)\b"
+)
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]++")
 
 Range = tuple[int, int]
@@ -39,31 +45,52 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
         return marked
     bare = yield from best_of_attempts(_without(segment, pairs), brief)
     stripped, contents = _stripped(marked.text, pairs)
-    is_sound = not marked.has(Cause.SPAN) and marked.penalty <= bare.penalty
-    if (is_sound and stripped == bare.text) or marked.penalty < bare.penalty:
+    # The model tends to take what is marked for a name, and to copy it.
+    copied = set(words_of(" ".join(contents))) & set(words_of(segment.text))
+    is_sound = copied <= set(words_of(bare.text)) and marked.penalty <= bare.penalty
+    is_sound &= not marked.has(Cause.SPAN)
+    if marked.penalty < bare.penalty or (is_sound and _say_the_same(stripped, bare.text)):
         return marked
 
-    words = _words(bare.text)
-    places = [_find(each, bare.text, words, _SAME_WORDS) for each in contents]
-    if not marked.has(Cause.SPAN) and (placed := _placed(bare, pairs, places)):
-        return placed
-    if is_sound and _likeness(stripped, bare.text) >= _SAME_SENTENCE:
-        return marked
-
-    doubts = []
-    for index, pair in enumerate(pairs):
-        if places[index] is None or marked.has(Cause.SPAN):
-            inner = Segment(" ".join(segment.blanked()[pair.first.end : pair.second.start].split()))
-            alone = yield Attempt(inner, replace(brief, styling=Styling()))
-            places[index] = _find(alone.text, bare.text, words, _LIKE_WORDS)
-        if places[index] is None:
-            places[index] = _in_proportion(segment, pair, words)
+    words, doubts = _words(bare.text), []
+    places: list[Range | None] = []
+    for pair, content in zip(pairs, contents, strict=True):
+        free = _free(words, pair, pairs, places)
+        inner = " ".join(segment.blanked()[pair.first.end : pair.second.start].split())
+        place = None if marked.has(Cause.SPAN) else _find(content, bare.text, free, _SAME_WORDS)
+        if not place and _DENIAL.fullmatch(inner):
+            place = next((w for w in reversed(free) if _DENIAL.fullmatch(bare.text, *w)), None)
+        if not place:
+            alone = yield Attempt(Segment(inner), replace(brief, styling=Styling()))
+            place = _find(alone.text, bare.text, free, _LIKE_WORDS)
+        if not place:
             warning = f"is kept, but may be out of place in the translation of {brief.shown}"
             doubts.append(Doubt(Cause.SPAN, f"{quoted(pair.opening)} {warning}"))
+        places.append(place or _in_proportion(segment, pair, words))
     if placed := _placed(bare, pairs, places):
         return placed.doubting(*doubts)
+    if _say_the_same(stripped, bare.text):
+        return marked
     warning = f"its markup may have changed the meaning of {brief.shown}"
     return marked.doubting(Doubt(Cause.SPAN, warning))
+
+
+def _say_the_same(first: str, second: str) -> bool:
+    """In much the same words, whatever their order, and with the same denials."""
+    ours, theirs = (Counter(word[:_STEM] for word in words_of(each)) for each in (first, second))
+    denials = [sorted(_DENIAL.findall(each.casefold())) for each in (first, second)]
+    shared = 2 * (ours & theirs).total()
+    return denials[0] == denials[1] and shared >= _SAME_SENTENCE * (ours + theirs).total()
+
+
+def _free(
+    words: list[Range], pair: _Pair, pairs: Sequence[_Pair], places: Sequence[Range | None]
+) -> list[Range]:
+    """The words that a pair may hold: within the earlier pairs that hold it, and no others."""
+    for other, place in zip(pairs, places, strict=False):
+        holds = pair.first.start < other.second.start
+        words = [word for word in words if not place or holds == (place[0] <= word[0] < place[1])]
+    return words
 
 
 def _pairs(segment: Segment) -> list[_Pair]:
@@ -112,17 +139,15 @@ def _find(wanted: str, text: str, words: Sequence[Range], least: float) -> Range
     """The run of words that is most like `wanted`."""
     count = len(_words(wanted))
     wanted = regex.sub(r"^[\s\p{Po}]+|[\s\p{Po}]+$", "", wanted)
-    matcher, best, best_likeness = SequenceMatcher(b=wanted.casefold(), autojunk=False), None, least
+    matcher = SequenceMatcher(b=wanted.casefold(), autojunk=False)
+    best, best_likeness = None, least
     for length in range(max(count - 1, 1), count + 2):
+        handicap = _OTHER_LENGTH * (length != count)
         for (start, _), (_, end) in zip(words, words[length - 1 :], strict=False):
             matcher.set_seq1(text[start:end].casefold())
-            if matcher.quick_ratio() > best_likeness and matcher.ratio() > best_likeness:
-                best, best_likeness = (start, end), matcher.ratio()
+            if all(f() - handicap > best_likeness for f in (matcher.quick_ratio, matcher.ratio)):
+                best, best_likeness = (start, end), matcher.ratio() - handicap
     return best
-
-
-def _likeness(first: str, second: str) -> float:
-    return SequenceMatcher(None, words_of(first), words_of(second), autojunk=False).ratio()
 
 
 def _in_proportion(segment: Segment, pair: _Pair, words: Sequence[Range]) -> Range | None:

@@ -70,7 +70,8 @@ def _remedies(
     elif thresholds and not any(each.frame for each in tried):
         # Another attempt costs more for a long sentence, and its mean says more as it is.
         least = thresholds.retry_short if is_short else thresholds.retry
-        yield from framed[: outcome.likelihood < least]
+        # A lone word can be sure and wrong: t5-large makes "Abstimmungen" of "File".
+        yield from framed[: outcome.likelihood < least or segment.text.isalpha()]
     if parts := [doubt.at for doubt in outcome.doubts if doubt.at]:
         unread = {span for span in terms if (span.start, span.end) in parts} - way.swapped
         yield way._replace(swapped=way.swapped | unread)

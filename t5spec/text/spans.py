@@ -115,6 +115,8 @@ _PATTERN = regex.compile(
       | (?<![\w./\\-])(?:[\w.-]++[/\\])*+                  # a file's or a host's name
             [\w-]{{2,}}+(?:\.[\w-]++)*?\.[a-z][a-z\d]{{1,4}}\b(?:/[\w./-]*\w)?
       | (?<!\w)_*+[A-Za-z][A-Za-z\d]*+(?:_++[A-Za-z\d]++)++_*+   # snake_case
+      | ^(?<=(?i:thanks|you|regards|best|sincerely|cheers|wishes|love),\r?\n)   # a signature
+            \p{{Lu}}\p{{Ll}}++(?=[ \t\r]*+$)
       | (?<!\w)__[a-z]++__(?!\w)                            # Python's own names
       | (?<![\w@\#&])[@\#][A-Za-z]\w++ | (?<![\w-])--[a-z][\w-]++ | \\[a-zA-Z]++
       | {_OPERAND}\ ?(?:[<>!=]=|[<>≤≥≠≈^×÷±])\ ?{_OPERAND}
