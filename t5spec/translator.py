@@ -68,7 +68,10 @@ class Translator:
         description = describe_model(model)
         self._vocabulary = Vocabulary(description.tokenizer, description.config)
         self._languages = Languages(description, prefix)
-        self._checking = {"retry": retry, "glossary": glossary}
+        self._retry = retry
+        self._glossary = (
+            Glossary(glossary) if isinstance(glossary, Mapping) and glossary else glossary
+        )
         self._glossaries: dict[tuple[str | None, str | None], Glossary | None] = {}
         if self._loads_at_once:
             _ = self.decoder
@@ -239,7 +242,7 @@ class Translator:
         job.run(output, count)
 
     def _completed(self, task: Task, options: dict[str, Any]) -> Task:
-        retry = options.pop("retry", self._checking["retry"])
+        retry = options.pop("retry", self._retry)
         if not isinstance(retry, bool):
             raise OptionError(f"`retry` must be true or false, not {retry!r:.40}")
         if "glossary" in options:
@@ -248,7 +251,7 @@ class Translator:
                 raise OptionError("`raw` and `glossary` can't go together; drop one")
         else:  # the translator's own is read once
             if (pair := (task.source, task.target)) not in self._glossaries and not task.raw:
-                self._glossaries[pair] = _glossary(self._checking["glossary"], task)
+                self._glossaries[pair] = _glossary(self._glossary, task)
             glossary = None if task.raw else self._glossaries[pair]
         return replace(task, retry=retry, glossary=glossary)
 

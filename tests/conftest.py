@@ -51,12 +51,14 @@ def load(name, backend="tuned", **keywords):
     return model
 
 
-@pytest.fixture(params=["tuned", "stock", "gpu"])
+# A real GPU's bfloat16 breaks near ties by the size of a pass, so there a test has to ask for it.
+@pytest.fixture(params=["tuned", "stock", "gpu", *([] if has_gpu() else ["gpu-bfloat16"])])
 def backend(request):
     return request.param
 
 
 with_bfloat16 = pytest.mark.parametrize("backend", ["tuned", "stock", *GPU_TYPES])
+in_float32 = pytest.mark.parametrize("backend", ["tuned", "stock", "gpu"])
 
 
 @pytest.fixture(scope="session")

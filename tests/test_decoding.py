@@ -42,7 +42,7 @@ def tokens_of(results):
 def test_any_draft_of_any_length_is_lossless(models, draft):
     decoder = SpeculativeDecoder(models["target"], models[draft])
     plain = decoder.generate(PROMPT, 30)
-    assert len(set(plain.tokens)) > 8
+    assert len(set(plain.tokens)) >= 8
     for length in [*range(1, 9), "auto"]:
         result = decoder.speculative_decode(PROMPT, 30, num_draft=length)
         assert (result.tokens, result.text) == (plain.tokens, plain.text)

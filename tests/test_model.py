@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sentencepiece
 import tiny
-from conftest import REFERENCES, SENTENCES, load
+from conftest import REFERENCES, SENTENCES, in_float32, load
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
@@ -47,6 +47,7 @@ def check_case(model, case):
     np.testing.assert_allclose(logits[::5, 3 :: case["stride"]], case["logits"], atol=2e-3)
 
 
+@in_float32
 @pytest.mark.parametrize("name", ["t5-small", "google/flan-t5-small"])
 def test_real_logits_match_transformers(name, backend):
     cases = REFERENCES[name]["cases"]
@@ -77,6 +78,7 @@ def test_real_tokens_and_beams_match_transformers(name):
             assert result.tokens == tokens
 
 
+@in_float32
 @pytest.mark.parametrize("family", tiny.CONFIGS)
 def test_each_family_matches_transformers(family, backend, tmp_path):
     folder = tiny.write(tmp_path / family, family)

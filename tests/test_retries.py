@@ -240,3 +240,8 @@ def test_a_bad_place_for_the_review_is_refused_first(cli, no_loading, name, word
     Path("in.txt").write_text("Hi\n")
     files = ["--input", "in.txt", "--output", "out.txt", "--review", name]
     assert cli("translate", "--model", "t5-small", "--to", "de", *files).refuses(word)
+
+
+def test_choices_that_are_nested_too_deeply_lose_nothing(translator):
+    text = "{a,select,b{" * 200 + "Thank you." + "}}" * 200
+    assert translator.translate(text, "de").text == text.replace("Thank you.", "Vielen Dank.")

@@ -34,11 +34,17 @@ def _loads(lines: list[str]) -> dict[str, list[Call]]:
         "the same, drafting 64 tokens": translation(text, num_draft=64),
         "8 summaries of 4,500 characters": [*map(completion, summaries(8, 4500))],
         "the same in one request": [completion(summaries(8, 4500))],
-        "2 summaries at the limit of 4,096 tokens": [*map(completion, summaries(2, 16_500))],
+        "2 summaries of nearly 4,096 tokens": [*map(completion, summaries(2, 16_500))],
         "2,000 prompts, sampled to 4,096 tokens": [
             completion([f"{PREFIX}{n}th" for n in range(2000)], **hot)
         ],
         "a name of 100,000 letters": translation("Hi " + "Wałęsa" * 20_000),
+        "25,000 numbers": translation(
+            " ".join(f"{n % 997}{' to' * (n % 9 == 0)}" for n in range(25_000))
+        ),
+        "nested plurals": translation(
+            "".join(("{a,select,b{Go " * 300 + f"{n} times" + "}}" * 300) + "\n" for n in range(19))
+        ),
         "50,000 flags": translation("Hi " + "🇩🇪" * 50_000),
         "25,000 tags": translation("".join(f"<b>{chr(97 + n % 23)}o" for n in range(25_000))),
     }

@@ -98,7 +98,7 @@ def run(arguments: Sequence[str]) -> None:
     else:
         _translate_file(args, translator, task, review)
     review.write()
-    if args.review or not is_one_text:
+    if args.review or not (is_one_text or task.raw):
         display.show_doubts(review)
 
 

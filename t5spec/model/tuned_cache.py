@@ -51,7 +51,7 @@ class PooledCache:
     def _grow(self) -> None:
         if self._slots.end <= self._capacity:
             return
-        self._capacity = max(self._slots.end, self._capacity * 3 // 2, _FIRST_CAPACITY)
+        self._capacity = max(self._slots.end, self._capacity * 5 // 4, _FIRST_CAPACITY)
         shape = 2 * self.config.num_heads, self._capacity, self.config.d_kv
         for index, layer in enumerate(self.layers):
             self.layers[index] = self.native.grow(layer, *shape)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import regex
 
 _LONGEST = 5000  # characters
+_MOST_WITHIN = 24  # other choices
 _OPENING = regex.compile(
     r"\{\s{0,40}+\w{1,60}+\s{0,40}+,\s{0,40}+(plural|selectordinal|select)\s{0,40}+,"
     r"(?:\s{0,40}+offset:\s?\d{1,9}+)?+"
@@ -51,7 +52,12 @@ def choices_in(text: str) -> Iterator[Choice]:
             example = key[1:] if is_exact else _EXAMPLES.get(key, _OTHER_EXAMPLE)
             words = text[branch.end("head") : position - 1]
             branches.append(Branch(branch["head"], words, example))
-        if branches and (closing := _CLOSING.match(text, position, limit)):
+        closing = _CLOSING.match(text, position, limit)
+        if (
+            branches
+            and closing
+            and len(_OPENING.findall(text, opening.end(), position)) <= _MOST_WITHIN
+        ):
             done = closing.end()
             yield Choice(opening.start(), done, opening[0], branches, closing[0])
 

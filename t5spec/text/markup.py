@@ -23,7 +23,7 @@ _SAME_WORDS = 0.8  # as a share of the letters
 _LIKE_WORDS = 0.5
 _OTHER_LENGTH = 0.1  # what a different number of words takes off that
 _SAME_SENTENCE = 0.65  # as a share of the words' stems
-_STEM = 5
+_STEM, _FEW_WORDS = 5, 5
 _DENIAL = regex.compile(
     r"(?i)\b(?:not|never|no|nicht|kein\w*|nie(?:mals)?|ne|pas|non|jamais|nu|niciodată)\b"
 )
@@ -139,12 +139,17 @@ def _find(wanted: str, text: str, words: Sequence[Range], least: float) -> Range
     """The run of words that is most like `wanted`."""
     count = len(_words(wanted))
     wanted = regex.sub(r"^[\s\p{Po}]+|[\s\p{Po}]+$", "", wanted)
-    matcher = SequenceMatcher(b=wanted.casefold(), autojunk=False)
+
+    def parts(words: str) -> Sequence[str]:
+        """Letters tell a few words apart, and would take too long for many."""
+        return words.casefold() if count <= _FEW_WORDS else [w[:_STEM] for w in words_of(words)]
+
+    matcher = SequenceMatcher(b=parts(wanted), autojunk=False)
     best, best_likeness = None, least
     for length in range(max(count - 1, 1), count + 2):
         handicap = _OTHER_LENGTH * (length != count)
         for (start, _), (_, end) in zip(words, words[length - 1 :], strict=False):
-            matcher.set_seq1(text[start:end].casefold())
+            matcher.set_seq1(parts(text[start:end]))
             if all(f() - handicap > best_likeness for f in (matcher.quick_ratio, matcher.ratio)):
                 best, best_likeness = (start, end), matcher.ratio() - handicap
     return best

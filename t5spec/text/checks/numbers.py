@@ -41,6 +41,7 @@ _LARGER = "zehn|zig|ssig|und|hundert|tausend|ante|sprezece|zeci"
 _NEGATIVE = regex.compile(r"(?r)(?:^|[^\d\s]\s|\()[-−][$€£]?$")
 _MAYBE_NEGATIVE = regex.compile(r"(?ri)(?:[-−–] ?[$€£]?|(?:minus|moins) )$")
 _LONGEST = 30  # digits of a number that has a value; more make a code
+_MOST_EXCUSED = 16  # looking for a spelling takes time, and no sentence spells out more
 _LARGEST_SPELLED = 10**6
 
 
@@ -85,6 +86,8 @@ def compare(source: str, output: str, origin: str | None, target: str | None) ->
         if is_negative and not _MAYBE_NEGATIVE.search(output, 0, found.start):
             return Mismatch([number._replace(start=number.start - 1)], [found])
 
+    if len(unmatched) + len(ours) > _MOST_EXCUSED:
+        return Mismatch(unmatched, ours)
     # Dates, times and ranges may be cut up and ordered in another way, and any part spelled out.
     written = [part for each in ours for part in _parts(each.text)]
     written += [part - 12 for part in written if is_afternoon]
