@@ -81,7 +81,7 @@ translator.translate("Good night.", "de")
 data = datasets.Dataset.from_dict({"en": %r})
 
 def translate(row):
-    return {"de": globals()["translator"].translate(row["en"], "de").text}
+    return {"de": translator.translate(row["en"], "de").text}
 
 print(list(data.map(translate, num_proc=2)["de"]), translator.translate("Yes.", "de").text)
 """

@@ -11,7 +11,7 @@ from t5spec.errors import T5SpecError, T5SpecWarning, first_line
 from t5spec.evaluation.advice import Run
 from t5spec.evaluation.summary import Report, as_markdown
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ReportFolder:
@@ -27,8 +27,9 @@ class ReportFolder:
         """An interrupted evaluation's runs and its target's hypotheses, if it was of the same."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             old = json.loads((self._path / "report.json").read_bytes())
-            same = ("format_version", "data", "settings", "hardware")
-            if not old["complete"] and all(old[key] == report[key] for key in same):
+            same = ("data", "settings", "hardware")
+            is_open = not old["complete"] and old["format_version"] <= FORMAT_VERSION
+            if is_open and all(old[key] == report[key] for key in same):
                 return old["runs"], (self._path / "target.txt").read_text("utf-8").splitlines()
         return [], []
 

@@ -4,15 +4,17 @@ import fcntl
 import hashlib
 import json
 import os
+import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from t5spec.atomic import write_atomically
 from t5spec.errors import T5SpecError, first_line
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SYNC_SECONDS = 5
 _JOURNALS = "[0-9a-f]" * 16 + ".jsonl"
 
@@ -23,8 +25,9 @@ class Journal:
     """One file for each input and settings, so that a mistyped flag costs no finished work."""
 
     def __init__(self, folder: Path, identity: Mapping[str, Any]) -> None:
-        header = json.dumps({"format_version": FORMAT_VERSION, **identity}, sort_keys=True) + "\n"
-        self._path = folder / f"{hashlib.sha256(header.encode()).hexdigest()[:16]}.jsonl"
+        self._path, header = _place(folder, identity, FORMAT_VERSION)
+        if (older := _place(folder, identity, 1)[0]).exists() and not self._path.exists():
+            _migrate(older, self._path, header)
         self.has_others = any(path != self._path for path in folder.glob(_JOURNALS))
         self._file = self._path.open("ab", buffering=0)
         self._synced = time.monotonic()
@@ -60,6 +63,21 @@ class Journal:
         data = line.encode()
         while data:
             data = data[self._file.write(data) :]
+
+
+def _place(folder: Path, identity: Mapping[str, Any], version: int) -> tuple[Path, str]:
+    """A journal's path, and its first line."""
+    header = json.dumps({"format_version": version, **identity}, sort_keys=True) + "\n"
+    return folder / f"{hashlib.sha256(header.encode()).hexdigest()[:16]}.jsonl", header
+
+
+def _migrate(older: Path, path: Path, header: str) -> None:
+    """The entries of format 1 are those of format 2, with fewer fields."""
+    with older.open("rb") as old, write_atomically(path, locked=True) as new:
+        old.readline()
+        new.write(header.encode())
+        shutil.copyfileobj(old, new)
+    older.unlink()
 
 
 def _is_whole(line: bytes) -> bool:
