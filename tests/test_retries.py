@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 import re
 from pathlib import Path
 
@@ -16,6 +17,7 @@ CASES = [
     json.loads(line) for line in (ROOT / "tests/check_cases.jsonl").read_text("utf-8").splitlines()
 ]
 SPANISH = "El ferry fue cancelado por la tormenta."
+SPANS = ["{name}", "🙂", "`x`", "Wałęsa"]
 INVENTED = "The room is clean."  # by t5-small too
 
 
@@ -171,6 +173,49 @@ def test_many_plurals_keep_their_structure(translator, count):
     assert all(len(choice.branches) == 2 for choice in choices_in(translation.text))
     assert translation.text.count("{") == translation.text.count("}")
     assert translation.stats.n_tokens < 600
+    branches = [branch for choice in choices_in(translation.text) for branch in choice.branches]
+    assert [branch.text.count("#") for branch in branches] == [1] * 2 * count
+
+
+def test_a_number_sign_stays_outside_a_plural(translator):
+    text = translator.translate(
+        "Order #5 has {n, plural, one {# book} other {# books}}.", "de"
+    ).text
+    (choice,) = choices_in(text)
+    assert [branch.text for branch in choice.branches] == ["# Buch", "# Bücher"]
+    assert "#" in text[: choice.start]
+
+
+def test_no_mixture_of_awkward_things_fails_or_loses_a_span(translator):
+    words = [
+        "the house",
+        "is not",
+        "DO OPEN",
+        "1,234.5 km",
+        "_Open",
+        "share",
+        "&#39;",
+        *"#“İ٣",
+        *SPANS,
+    ]
+    wrappers = ["<b>%s</b>", "**%s**", "_%s_", "{n, plural, other {%s}}"]
+    pick = random.Random(0)
+
+    def text(depth):
+        parts = (
+            pick.choice(wrappers) % text(depth - 1)
+            if depth and pick.random() < 0.25
+            else pick.choice(words)
+            for _ in range(pick.randint(1, 5))
+        )
+        return " ".join(parts)
+
+    texts, glossary = [text(2) for _ in range(60)], {"house": "Ärztehaus", "share": "teilen"}
+    for source, each in zip(
+        texts, translator.translate(texts, "de", glossary=glossary), strict=True
+    ):
+        assert not any("failed" in warning for warning in each.warnings), each.warnings
+        assert all(each.text.count(span) >= source.count(span) for span in (*SPANS, "<b>", "</b>"))
 
 
 def test_a_source_that_is_not_english_is_told(translator):
@@ -242,6 +287,7 @@ def test_a_bad_place_for_the_review_is_refused_first(cli, no_loading, name, word
     assert cli("translate", "--model", "t5-small", "--to", "de", *files).refuses(word)
 
 
-def test_choices_that_are_nested_too_deeply_lose_nothing(translator):
-    text = "{a,select,b{" * 200 + "Thank you." + "}}" * 200
-    assert translator.translate(text, "de").text == text.replace("Thank you.", "Vielen Dank.")
+@pytest.mark.parametrize("closed", [200, 0])
+def test_a_choice_that_is_too_deep_or_incomplete_is_told(translator, closed):
+    translation = translator.translate("{a,select,b{" * 200 + "Thank you." + "}}" * closed, "de")
+    assert "an ICU plural or select is incomplete" in translation.warnings[0]

@@ -7,7 +7,7 @@ import regex
 
 _LONGEST = 5000  # characters
 _MOST_WITHIN = 24  # other choices
-_OPENING = regex.compile(
+OPENING = regex.compile(
     r"\{\s{0,40}+\w{1,60}+\s{0,40}+,\s{0,40}+(plural|selectordinal|select)\s{0,40}+,"
     r"(?:\s{0,40}+offset:\s?\d{1,9}+)?+"
 )
@@ -42,7 +42,7 @@ class Choice(NamedTuple):
 def choices_in(text: str) -> Iterator[Choice]:
     """The outermost ones, in order."""
     done = 0
-    for opening in _OPENING.finditer(text) if "{" in text else ():
+    for opening in OPENING.finditer(text) if "{" in text else ():
         if opening.start() < done:
             continue
         branches, position, limit = [], opening.end(), opening.start() + _LONGEST
@@ -56,7 +56,7 @@ def choices_in(text: str) -> Iterator[Choice]:
         if (
             branches
             and closing
-            and len(_OPENING.findall(text, opening.end(), position)) <= _MOST_WITHIN
+            and len(OPENING.findall(text, opening.end(), position)) <= _MOST_WITHIN
         ):
             done = closing.end()
             yield Choice(opening.start(), done, opening[0], branches, closing[0])

@@ -9,6 +9,7 @@ import regex
 from t5spec.decoding.prompts import Vocabulary, check_text
 from t5spec.errors import T5SpecError
 from t5spec.text.alphabet import OTHER_LETTER, Alphabet, alphabet_for
+from t5spec.text.icu import OPENING
 from t5spec.text.languages import Task
 from t5spec.text.pieces import blanked
 from t5spec.text.spans import Kind, Segment, find_spans, plain, with_plain_letters
@@ -65,6 +66,11 @@ def _warnings(whole: Segment, parts: list[str | Segment]) -> Iterator[str]:
     kept = (part for part in parts if isinstance(part, str) and not part.isascii())
     if any(map(_OTHER_SCRIPT.search, kept)):
         yield "text in a script that the model can't read is left as it was"
+    settled = (s for s in whole.spans if s.kind is Kind.CHOICE or whole.text[s.start] != "{")
+    if "{" in whole.text and OPENING.search(
+        blanked(whole.text, ((s.start, s.end) for s in settled))
+    ):
+        yield "an ICU plural or select is incomplete, too long or too deep, and may be untranslated"
     # Bullets and code begin no sentence's second half.
     breaks = ((span.start, span.end) for span in whole.spans if span.kind is Kind.BREAK)
     lines = blanked(whole.text, breaks, "|").splitlines() if "\n" in whole.text else []

@@ -45,7 +45,7 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
 
 
 def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
-    """Each branch is translated within its sentence, whose grammar it may change."""
+    """Where it can be, each branch is translated within its sentence, whose grammar it shapes."""
     spans = [span for span in segment.spans if span.kind is Kind.CHOICE]
     choices = [next(choices_in(segment.text[span.start : span.end])) for span in spans]
     outcomes: list[Outcome] = []
@@ -59,8 +59,9 @@ def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
             texts.append(regex.sub(r"(?<!')'(?=[{#]|$)", "’", _COUNT.sub("#", outcome.text)))
         return texts
 
-    if math.prod(len(choice.branches) for choice in choices) <= variants:
-        around = segment.text[: spans[0].start], segment.text[spans[0].end :]
+    around = segment.text[: spans[0].start], segment.text[spans[0].end :]
+    # A `#` that moved into a branch would come to stand for that branch's number.
+    if math.prod(len(each.branches) for each in choices) <= variants and "#" not in "".join(around):
         texts = yield from branches(choices[0], *around, variants // len(choices[0].branches))
         before, middles, after = shared_ends(texts) if any(around) else ("", texts, "")
         return _together(before + choices[0].with_texts(middles) + after, outcomes)
