@@ -103,6 +103,12 @@ def test_a_lead_in_that_cannot_be_told_apart_is_not_kept(scripted):
     assert scripted("It is cold.", script)[0].text == "Es ist kalt."
 
 
+def test_a_sentence_that_gets_no_words_is_left_as_it_was(scripted):
+    translation, _ = scripted("DO NOT OPEN THE DOOR, {name}.", {".*": ""})
+    assert translation.text == "DO NOT OPEN THE DOOR, {name}."
+    assert "wrote nothing" in translation.warnings[0]
+
+
 def test_a_lone_name_is_kept(scripted):
     translation, _ = scripted("Mary", {".*": "2"})
     assert (translation.text, translation.warnings) == ("Mary", [])

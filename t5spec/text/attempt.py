@@ -176,7 +176,7 @@ class Attempt(RawAttempt):
             doubts.append(Doubt(Cause.CUT, cut_warning(self.request.max_tokens)))
         if not joined(pieces).strip():
             warning = f"the model wrote nothing for {shown}, so that is left as it was"
-            pieces.append(Piece(self._segment.text))
+            pieces += self._brief.styling.on_source(self._segment)
             return Outcome(pieces, [Doubt(Cause.EMPTY, warning), *doubts], was_cut=was_cut)
         if loop:
             doubts.append(
