@@ -15,7 +15,7 @@ from t5spec.model.config import T5Config
 from t5spec.model.slots import History, Seat, Slots
 
 _STRIDE = 16
-_FIRST_CAPACITY = 128
+_GROWTH = 128  # slots at least, so that one sentence seldom needs a second copy
 
 
 class PooledCache:
@@ -51,7 +51,7 @@ class PooledCache:
     def _grow(self) -> None:
         if self._slots.end <= self._capacity:
             return
-        self._capacity = max(self._slots.end, self._capacity * 5 // 4, _FIRST_CAPACITY)
+        self._capacity = max(self._slots.end, self._capacity + max(self._capacity // 4, _GROWTH))
         shape = 2 * self.config.num_heads, self._capacity, self.config.d_kv
         for index, layer in enumerate(self.layers):
             self.layers[index] = self.native.grow(layer, *shape)
