@@ -9,7 +9,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 # The arithmetic, which needs neither Python nor MLX.
 add_library(arithmetic STATIC
-  attention.cpp dense.cpp dispatch.cpp memory.cpp product.cpp sparse.cpp threads.cpp)
+  attention.cpp dense.cpp dispatch.cpp encodings.cpp key_values.cpp matrix.cpp memory.cpp
+  product.cpp screened.cpp sparse.cpp threads.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(arithmetic PUBLIC Threads::Threads)
 
@@ -50,6 +51,11 @@ nanobind_add_module(native NB_STATIC NOMINSIZE NB_DOMAIN mlx module.cpp ops.cpp 
 target_link_libraries(native PRIVATE arithmetic mlx)
 set_target_properties(native PROPERTIES INSTALL_RPATH "$ORIGIN/../mlx/lib")
 
+file(GLOB_RECURSE SOURCES *.cpp *.h)
+foreach(source IN LISTS SOURCES)
+  file(READ ${source} text)
+  string(SHA1 DIGEST "${DIGEST}${text}")
+endforeach()
 configure_file(build_info.py.in __init__.py)
 install(TARGETS native LIBRARY DESTINATION t5spec_kernels)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/__init__.py" DESTINATION t5spec_kernels)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "isa.h"
+#include "key_values.h"
 
 namespace t5spec {
 
@@ -27,16 +28,13 @@ struct Layout {
   int row_count = 0, slot_count = 0;
 };
 
-// Keys and values, as [2 * heads][slots][head_size] with any strides on the first two axes.
-struct KeysValues {
-  const float* data;
-  size_t head_stride, slot_stride;
-};
-
 struct Attention {
-  const float* queries;
-  size_t query_stride;
-  KeysValues memory;
+  const float* projected;  // a row for each query, which may hold its key and its value too
+  size_t width;
+  // Without a store, the slots are rows of `projected`. With one, a causal layout's keys and values
+  // are written to it first.
+  const KeyValueStore* store;
+  int layer;
   int heads, head_size;
   const float* bias;  // [heads][2 * reach + 1], by key position minus query position; or null
   int reach;

@@ -1,84 +1,84 @@
 #include "dense.h"
 
-#include <cstring>
-#include <numeric>
-#include <stdexcept>
+#include <algorithm>
 
 #include "memory.h"
 
 namespace t5spec {
-namespace {
 
-int count_outputs(const std::vector<MatrixPart>& parts, bool gated) {
-  if (gated && (parts.size() != 2 || parts[0].outputs != parts[1].outputs)) {
-    throw std::invalid_argument("a gated matrix needs two parts of one shape");
-  }
-  int outputs = 0;
-  for (const MatrixPart& part : parts) outputs += part.outputs;
-  return gated ? outputs / 2 : outputs;
-}
-
-}  // namespace
-
-DenseMatrix::DenseMatrix(const Isa& isa, WeightType type, const std::vector<MatrixPart>& parts,
-                         int depth, bool gated)
-    : Matrix(isa, type, depth, count_outputs(parts, gated)),
-      gated(gated),
-      padded_depth(round_up(depth, type == WeightType::int8 ? kGroup : kRun)),
+DenseMatrix::DenseMatrix(const Isa& isa, const Form& form)
+    : Matrix(isa, form),
+      padded_depth(round_up(depth, depth_unit(type))),
       panel_count(count_of(outputs, outputs_per_panel())),
       // Staggered, so that the planes don't compete for one set of the cache.
       plane_stride(round_up(panel_count * panel_bytes(padded_depth), 4096) + 4096 / kPlanes),
-      planes_(allocate_weights(kPlanes * plane_stride + trailer_offset(panel_count, 0))) {
-  const size_t row_bytes = size_t(padded_depth) * weight_bytes();
-  const std::vector<char> zeros(row_bytes);
-  std::vector<char> padded(depth == padded_depth ? 0 : isa.panel_width * row_bytes);
-  std::vector<const char*> rows(isa.panel_width);
+      panel_trailer_bytes_(count_trailers(type, padded_depth) * isa.panel_width * 4),
+      stray_starts_at_(streams * plane_stride + panel_count * panel_trailer_bytes_),
+      strays_at_(stray_starts_at_ + round_up((panel_count + 1) * sizeof(int), sizeof(Stray))) {}
+
+void DenseMatrix::fill(Parts parts) {
+  int* stray_starts = at<int>(stray_starts_at_);
+  int strays = 0;
+  const std::vector<size_t> places = places_of_words();
   for (int index = 0; index < panel_count; ++index) {
+    uint32_t* own_trailers = reinterpret_cast<uint32_t*>(trailers(index, 0));
+    std::vector<EncodedRow> rows;
+    std::vector<const char*> words;
     for (int column = 0; column < isa.panel_width; ++column) {
-      MatrixPart row = source_row(parts, index, column);
-      if (row.data && depth != padded_depth) {
-        std::memcpy(&padded[column * row_bytes], row.data, size_t(depth) * weight_bytes());
-        row.data = &padded[column * row_bytes];
+      const EncodedRow& row = rows.emplace_back(encode(parts, index, column));
+      words.push_back(reinterpret_cast<const char*>(row.words.data()));
+      for (size_t i = 0; i < row.trailers.size(); ++i) {
+        own_trailers[i * isa.panel_width + column] = row.trailers[i];
       }
-      if (row.scales) write_trailers(row, index, column);
-      rows[column] = row.data ? row.data : zeros.data();
+      for (const Stray& stray : row.strays) {
+        at<Stray>(strays_at_)[strays++] = {stray.k, column, stray.weight};
+      }
     }
-    isa.interleave(rows.data(), row_bytes / 4, panel(index), plane_stride);
+    isa.interleave(words.data(), places.size(), panel(index), places.data());
+    stray_starts[index + 1] = strays;
   }
-}
-
-char* DenseMatrix::trailers(int panel, int k) const {
-  return planes_.get() + kPlanes * plane_stride + trailer_offset(panel, k);
-}
-
-size_t DenseMatrix::trailer_offset(int panel, int k) const {
-  if (type != WeightType::int8) return 0;
-  return (size_t(panel) * padded_depth + k) / kGroup * isa.panel_width * 4;
 }
 
 size_t DenseMatrix::staged_floats(int k) const {
-  return type == WeightType::int8 ? k / kGroup * sizeof(StagedGroup) / sizeof(float) : k;
+  if (type == WeightType::int8) return k / kGroup * sizeof(StagedGroup) / sizeof(float);
+  if (type == WeightType::int4) return k / kGroup * sizeof(StagedSignedGroup) / sizeof(float);
+  return k;
 }
 
-// Has no data for the columns that pad the last panel.
-MatrixPart DenseMatrix::source_row(const std::vector<MatrixPart>& parts, int panel,
-                                   int column) const {
+char* DenseMatrix::trailers(int panel, int k) const {
+  const size_t skipped = k ? count_trailers(type, k) * isa.panel_width * 4 : 0;
+  return at(streams * plane_stride + panel * panel_trailer_bytes_ + skipped);
+}
+
+const float* DenseMatrix::column_scales(int panel) const {
+  if (!is_compact(type)) return nullptr;
+  return reinterpret_cast<const float*>(trailers(panel, 0));
+}
+
+std::span<const Stray> DenseMatrix::strays(int panel) const {
+  if (!stray_count) return {};
+  const int* starts = at<int>(stray_starts_at_) + panel;
+  return {at<Stray>(strays_at_) + starts[0], at<Stray>(strays_at_) + starts[1]};
+}
+
+// Where in a panel each row of words goes. Those that hold eight compact weights stay together.
+std::vector<size_t> DenseMatrix::places_of_words() const {
+  const size_t together = is_compact(type) ? bytes_of(type, 8) / 4 : 1;
+  std::vector<size_t> places(bytes_of(type, padded_depth) / 4);
+  for (size_t word = 0; word < places.size(); ++word) {
+    const size_t turn = word / together, row = turn / streams * together + word % together;
+    places[word] = turn % streams * plane_stride + row * isa.panel_width * 4;
+  }
+  return places;
+}
+
+EncodedRow DenseMatrix::encode(Parts parts, int panel, int column) const {
   size_t row = panel * outputs_per_panel() + column % outputs_per_panel();
-  if (row >= size_t(outputs)) return {};
+  if (row >= size_t(outputs)) return {type, padded_depth, nullptr, 0};  // pads the last panel
   if (column >= outputs_per_panel()) row += outputs;
   const MatrixPart* part = parts.data();
   for (; row >= size_t(part->outputs); ++part) row -= part->outputs;
-  return {part->data + row * depth * weight_bytes(), 1,
-          part->scales ? part->scales + row * (padded_depth / kGroup) : nullptr};
-}
-
-void DenseMatrix::write_trailers(const MatrixPart& row, int panel, int column) const {
-  for (int k = 0; k < padded_depth; k += kGroup) {
-    const int8_t* group = reinterpret_cast<const int8_t*>(row.data) + k;
-    const uint16_t trailer[] = {uint16_t(std::accumulate(group, group + kGroup, int16_t{})),
-                                row.scales[k / kGroup]};
-    std::memcpy(trailers(panel, k) + 4 * column, trailer, 4);
-  }
+  return {type, padded_depth, part, row};
 }
 
 }  // namespace t5spec

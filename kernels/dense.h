@@ -1,40 +1,39 @@
-// A matrix in the panels that simd/matmul.h and simd/int8.h read.
+// A matrix in the panels that the products under simd/ read.
 #pragma once
 
-#include <memory>
-#include <vector>
-
+#include "encodings.h"
 #include "matrix.h"
 
 namespace t5spec {
 
 class DenseMatrix : public Matrix {
  public:
-  // The outputs of `parts` follow one another. If `gated`, the first of two parts gates the second.
-  // An int8 group runs along a row, so the scales are [outputs][groups].
-  DenseMatrix(const Isa& isa, WeightType type, const std::vector<MatrixPart>& parts, int depth,
-              bool gated);
+  DenseMatrix(const Isa& isa, const Form& form);
 
+  size_t size() const override { return strays_at_ + stray_count * sizeof(Stray); }
+  // A group of integers runs along a row, so a part's scales are [outputs][groups].
+  void fill(Parts parts) override;
   void apply(const Linear& linear) const override;  // in product.cpp
-  bool fuses() const override { return true; }
 
-  int outputs_per_panel() const { return gated ? isa.panel_width / 2 : isa.panel_width; }
+  int outputs_per_panel() const { return isa.panel_width / (kind == MatrixKind::gated ? 2 : 1); }
   // The size of the first `k` steps of depth: in one plane of a panel, and in a staged row.
-  size_t panel_bytes(int k) const { return size_t(k) * weight_bytes() * isa.panel_width / kPlanes; }
+  size_t panel_bytes(int k) const { return bytes_of(type, k) * isa.panel_width / streams; }
   size_t staged_floats(int k) const;
-  char* panel(int index) const { return planes_.get() + index * panel_bytes(padded_depth); }
+  char* panel(int index) const { return at(index * panel_bytes(padded_depth)); }
   char* trailers(int panel, int k) const;
+  // A compact type has these.
+  const float* column_scales(int panel) const;
+  std::span<const Stray> strays(int panel) const;
 
-  const bool gated;
   const int padded_depth, panel_count;
   const size_t plane_stride;
 
  private:
-  MatrixPart source_row(const std::vector<MatrixPart>& parts, int panel, int column) const;
-  size_t trailer_offset(int panel, int k) const;
-  void write_trailers(const MatrixPart& row, int panel, int column) const;
+  std::vector<size_t> places_of_words() const;
+  EncodedRow encode(Parts parts, int panel, int column) const;
 
-  std::shared_ptr<char> planes_;  // and after them, the trailers
+  // After the planes come the trailers, the index of each panel's first stray, and the strays.
+  const size_t panel_trailer_bytes_, stray_starts_at_, strays_at_;
 };
 
 }  // namespace t5spec

@@ -32,4 +32,12 @@ std::vector<const Isa*> supported_isas() {
   return isas;
 }
 
+// Eight gain a quarter on Zen 5, and lose up to a fifth on Zen 4.
+int best_streams() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("amdfam19h")) return 1;
+#endif
+  return kPlanes;
+}
+
 }  // namespace t5spec

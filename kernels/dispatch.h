@@ -10,4 +10,7 @@ namespace t5spec {
 // The instruction sets that this processor runs, fastest first.
 std::vector<const Isa*> supported_isas();
 
+// In how many streams this processor reads a matrix fastest.
+int best_streams();
+
 }  // namespace t5spec

@@ -9,18 +9,18 @@
 
 namespace t5spec {
 
-enum class WeightType { float32, bfloat16, int8 };
+enum class WeightType { float32, float28, bfloat16, bfloat12, int8, int4 };
 enum class Activation { none, relu, gelu, gelu_tanh, silu };
 
 // Activations are staged in runs of this many values, so depths are padded to a multiple of it.
 constexpr int kRun = 16;
-// This many int8 weights share a scale.
-constexpr int kGroup = 128;
+// This many int8 weights share a scale, and this many int4 weights.
+constexpr int kGroup = 128, kSmallGroup = 32;
 constexpr int kWidestStrip = 4 * kGroup;
 constexpr int kMaxTileSums = 12 * 32;
+constexpr int kQueriesTogether = 4, kCandidatesTogether = 4;
 constexpr int kCacheLine = 64;
-// A dense matrix is dealt out over this many planes. Memory delivers a quarter more to a core that
-// reads several streams than to one that reads a single one.
+// A dense matrix may be dealt out over this many planes, which are read as as many streams.
 constexpr int kPlanes = 8;
 
 // Activations for int8 weights. Each is `offset + scale * byte`.
@@ -29,12 +29,26 @@ struct StagedGroup {
   float scale, offset;
 };
 
+// Activations for int4 weights. Each is `scale * byte`.
+struct StagedSignedGroup {
+  int8_t bytes[kGroup];
+  float scale;
+  int32_t starts[kGroup / kSmallGroup];  // what cancels the 8 that is added to each stored weight
+};
+
+// The compact types, float28 and bfloat12, are a float32 and a bfloat16 whose four highest exponent
+// bits are zero: each output's weights are divided by a power of two to make it so. Activations
+// are multiplied by kLift, so that their products with such tiny weights don't underflow.
+constexpr uint32_t kGap = 0x78000000;
+constexpr float kLift = 0x1p64f;
+constexpr int kCompactRound = 8 * kPlanes;  // the depth after which a panel is back in plane 0
+
 // A few rows of activations times one panel of weights, summed in registers.
 struct Tile {
-  const float* staged;  // [depth / kRun][rows][kRun], or StagedGroups as [depth / kGroup][rows]
-  const char* panel;    // in the first plane
-  ptrdiff_t plane_stride;
-  const char* trailers;  // for int8: [group][column], each the sum and the scale of a group
+  const float* staged;     // [depth / kRun][rows][kRun], or groups as [depth / kGroup][rows]
+  const char* panel;       // in the first plane
+  ptrdiff_t plane_stride;  // 0 for a matrix in one stream
+  const char* trailers;    // for integers: a word for each column and group, as in encodings.h
   int depth;
   float* sums;  // [rows][panel width]
   bool resume;  // add to `sums` instead of starting from zero
@@ -45,7 +59,8 @@ struct Tile {
 // What becomes of a tile's sums.
 struct Epilogue {
   Activation activation;
-  bool gated;  // the first half of a panel gates the second
+  bool gated;           // the first half of a panel gates the second
+  const float* scales;  // for each of the panel's columns; or null
   const float* residual;
   float* out;
   size_t stride;
@@ -62,6 +77,8 @@ struct Term {
 struct Strip {
   const Term* terms;
   int count;
+  const Term* next_terms;  // of the strip that is likely to come next, to be fetched meanwhile
+  int next_count;
   const char* weights;     // [depth][width]
   const uint16_t* scales;  // for int8: [depth][width / kGroup]
   size_t width;
@@ -70,18 +87,54 @@ struct Strip {
   int columns;
 };
 
-// One query against the keys and values of one head.
-struct HeadQuery {
-  const float* query;
-  const float* keys;
-  const float* values;
-  const int* slots;
-  size_t slot_stride;
+// A few queries against the keys and values of one head.
+struct HeadQueries {
+  const float* queries;
+  size_t query_stride;
+  int count;
+  struct {
+    int first, end;
+  } seen[kQueriesTogether];  // the keys of each
+  const char* const* keys;
+  size_t value_offset;  // from a key to its value
+  bool narrow;          // both are bfloat16
   int key_count;
   int head_size;
-  size_t next_head;  // how far on its keys and values lie, to be fetched meanwhile; or 0
-  float* scores;     // holds the position bias on entry
+  size_t next_head;     // how far on its keys and values lie, to be fetched meanwhile; or 0
+  float* scores;        // holds the position bias on entry
+  size_t score_stride;  // at least `key_count`, and a multiple of kRun
   float* out;
+  size_t out_stride;
+};
+
+// Lengths of a vector, and of the error that rounding it to bytes makes. Neither is too small.
+struct Lengths {
+  float whole, error;
+};
+
+// Some outputs of one row, as a screen has estimated them.
+struct Estimates {
+  float* values;
+  int count;
+  const float* weight_lengths;
+  const float* weight_errors;
+  Lengths row;
+  float rounding;  // bounds what floating point adds, as a share of the product of the lengths
+};
+
+// One output of one row, to be computed in full.
+struct Candidate {
+  const float* inputs;
+  const char* weights;
+  float* out;
+};
+
+struct Candidates {
+  const Candidate* each;  // in sets of kCandidatesTogether that have the same inputs
+  int count;
+  const char* const* distinct_weights;  // in the order of their first use, to be fetched ahead
+  int distinct_count;
+  int depth;
 };
 
 struct Peak {
@@ -94,7 +147,7 @@ struct Isa {
   const char* name;
   int panel_width;
   int tile_rows;
-  void (*interleave)(const char* const* rows, int words, char* panel, size_t plane_stride);
+  void (*interleave)(const char* const* rows, int words, char* panel, const size_t* places);
   void (*stage)(WeightType type, const float* row, int depth, const float* norm, float epsilon,
                 float* tile, int index, int rows);
   void (*multiply)(WeightType type, int rows, const Tile& tile);
@@ -103,7 +156,10 @@ struct Isa {
                     size_t width);
   int (*find_terms)(const float* row, int depth, Term* terms);
   void (*sum_terms)(WeightType type, const Strip& strip);
-  void (*attend)(const HeadQuery& head);
+  Lengths (*normalise)(const float* row, int depth, const float* norm, float epsilon, float* out);
+  int (*sift)(const Estimates& estimates, int* kept);
+  void (*compute)(WeightType type, const Candidates& candidates);
+  void (*attend)(const HeadQueries& head);
   Peak (*peak)(const float* row, int size);
 };
 

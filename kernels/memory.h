@@ -12,6 +12,13 @@ constexpr int count_of(size_t size, size_t unit) { return (size + unit - 1) / un
 // Zeroed memory on huge pages, which spare the TLB while weights stream through the core.
 std::shared_ptr<char> allocate_weights(size_t bytes);
 
+// Memory on huge pages, with any contents. A little of what is freed is kept for the next call,
+// since fresh pages cost a short sentence a few percent of its time.
+std::shared_ptr<char> allocate_recycled(size_t bytes);
+
+// The start of an open file, read-only, and on huge pages if its file system has them.
+std::shared_ptr<char> map_file(int descriptor, size_t bytes);
+
 // A buffer that is reused from call to call, so that it stays mapped and often cached.
 class Scratch {
  public:

@@ -3,13 +3,12 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "dense.h"
 #include "dispatch.h"
 #include "memory.h"
 #include "ops.h"
-#include "sparse.h"
 #include "threads.h"
 
 namespace nb = nanobind;
@@ -22,43 +21,144 @@ using HostMatrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::c_contig, nb::device::cp
 
 using Scales = nb::ndarray<const uint16_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
+using Bytes = nb::ndarray<nb::numpy, const uint8_t, nb::ndim<1>>;
+// Values, and for integers their scales and their number of bits.
+using HostPart = std::tuple<HostMatrix, std::optional<Scales>, int>;
+using FormTuple = std::tuple<int, int, int, int, int, int>;
+
+// Kernels get their own reference to these, so that MLX's thread can drop it without the GIL.
+template <class T>
+struct Ref {
+  std::shared_ptr<T> shared;
+};
+
+struct Mapping {
+  std::shared_ptr<char> memory;
+  size_t size;
+};
+
 // NumPy has no bfloat16, so those values come as their bits.
-WeightType type_of(const HostMatrix& part) {
-  if (part.dtype() == nb::dtype<float>()) return WeightType::float32;
-  if (part.dtype() == nb::dtype<uint16_t>()) return WeightType::bfloat16;
-  if (part.dtype() == nb::dtype<int8_t>()) return WeightType::int8;
+WeightType type_of(const HostMatrix& values, int bits) {
+  if (values.dtype() == nb::dtype<float>()) return WeightType::float32;
+  if (values.dtype() == nb::dtype<uint16_t>()) return WeightType::bfloat16;
+  if (values.dtype() == nb::dtype<int8_t>()) return bits == 4 ? WeightType::int4 : WeightType::int8;
   throw std::invalid_argument("weights must be float32, int8, or bfloat16 bits as uint16");
 }
 
-const uint16_t* checked(const Scales& scales, const HostMatrix& weights, bool sparse) {
-  const size_t outputs = weights.shape(0), depth = weights.shape(1);
-  if (scales.shape(0) != (sparse ? count_of(outputs, kGroup) : outputs) ||
-      scales.shape(1) != (sparse ? depth : count_of(depth, kGroup))) {
-    throw std::invalid_argument("int8 weights need a scale for each group");
+MatrixPart checked(const HostPart& part, MatrixKind kind) {
+  const auto& [values, scales, bits] = part;
+  const WeightType type = type_of(values, bits);
+  const size_t outputs = values.shape(0), depth = values.shape(1);
+  const size_t group = type == WeightType::int4 ? kSmallGroup : kGroup;
+  const bool sparse = kind == MatrixKind::sparse;
+  if (scales.has_value() != (type >= WeightType::int8) ||
+      (scales && (scales->shape(0) != (sparse ? count_of(outputs, group) : outputs) ||
+                  scales->shape(1) != (sparse ? depth : count_of(depth, group))))) {
+    throw std::invalid_argument("integer weights, and no others, need a scale for each group");
   }
-  return scales.data();
+  return {type, static_cast<const char*>(values.data()), int(outputs), int(depth),
+          scales ? scales->data() : nullptr};
 }
 
-std::shared_ptr<Matrix> pack(const Isa& isa, const std::vector<HostMatrix>& arrays,
-                             const std::vector<Scales>& scales, bool gated, bool sparse) {
-  if (arrays.empty() || arrays[0].size() == 0) throw std::invalid_argument("the matrix is empty");
-  const WeightType type = type_of(arrays[0]);
-  const size_t depth = arrays[0].shape(1);
-  if (scales.size() != (type == WeightType::int8 ? arrays.size() : 0)) {
-    throw std::invalid_argument("int8 weights, and no others, need scales");
-  }
-  if (sparse && arrays.size() > 1) throw std::invalid_argument("a sparse matrix has one part");
-  std::vector<MatrixPart> parts;
-  for (const HostMatrix& array : arrays) {
-    if (type_of(array) != type || array.shape(1) != depth) {
-      throw std::invalid_argument("the parts of a matrix must agree in type and depth");
-    }
-    parts.push_back({static_cast<const char*>(array.data()), int(array.shape(0)),
-                     scales.empty() ? nullptr : checked(scales[parts.size()], array, sparse)});
-  }
-  const nb::gil_scoped_release release;
-  if (sparse) return std::make_shared<SparseMatrix>(isa, type, parts[0], depth);
-  return std::make_shared<DenseMatrix>(isa, type, parts, depth, gated);
+void bind_matrices(nb::module_& m) {
+  nb::enum_<MatrixKind>(m, "MatrixKind")
+      .value("dense", MatrixKind::dense)
+      .value("gated", MatrixKind::gated)
+      .value("sparse", MatrixKind::sparse)
+      .value("screened", MatrixKind::screened);
+
+  nb::class_<Ref<Matrix>>(m, "Matrix")
+      .def_prop_ro("form",
+                   [](const Ref<Matrix>& ref) {
+                     const Form& form = *ref.shared;
+                     return FormTuple(int(form.kind), int(form.type), form.outputs, form.depth,
+                                      form.streams, form.stray_count);
+                   })
+      .def_prop_ro("bytes", [](const Ref<Matrix>& ref) {
+        return Bytes(ref.shared->at<uint8_t>(0), {ref.shared->size()});
+      });
+
+  m.def("pack", [](const Isa& isa, MatrixKind kind, const std::vector<HostPart>& host_parts,
+                   bool compact, int streams) {
+    std::vector<MatrixPart> parts;
+    for (const HostPart& part : host_parts) parts.push_back(checked(part, kind));
+    const nb::gil_scoped_release release;
+    return Ref<Matrix>{pack(isa, kind, parts, compact, streams)};
+  });
+
+  nb::class_<Mapping>(m, "Mapping")
+      .def("matrix", [](const Mapping& own, const Isa& isa, FormTuple numbers, size_t offset,
+                        size_t size) {
+        if (offset > own.size || size > own.size - offset) {
+          throw std::invalid_argument("a packed matrix lies beyond its file");
+        }
+        const auto [kind, type, outputs, depth, streams, stray_count] = numbers;
+        const Form form{MatrixKind(kind), WeightType(type), outputs, depth, streams, stray_count};
+        return Ref<Matrix>{view(isa, form, {own.memory, own.memory.get() + offset}, size)};
+      });
+  m.def("map_file", [](int file, size_t size) { return Mapping{map_file(file, size), size}; });
+}
+
+void bind_attention(nb::module_& m) {
+  using Slots = std::vector<int>;
+  nb::class_<Ref<Layout>>(m, "Layout");
+  nb::class_<Ref<Pass>>(m, "Pass");
+  nb::class_<Ref<Slots>>(m, "Slots");
+  nb::class_<Ref<KeyValueStore>>(m, "KeyValueStore");
+
+  m.def(
+      "layout",
+      [](const std::vector<int>& query_counts, std::vector<Slots> key_slots, bool causal,
+         int window, std::optional<int> first_query) {
+        return Ref<Layout>{std::make_shared<Layout>(query_counts, std::move(key_slots), causal,
+                                                    window, first_query)};
+      },
+      "query_counts"_a, "key_slots"_a, "causal"_a, "window"_a, "first_query"_a.none());
+  m.def("slots", [](Slots slots) { return Ref<Slots>{std::make_shared<Slots>(std::move(slots))}; });
+  m.def("store", [](int layers, int heads, int head_size, bool narrow) {
+    return Ref<KeyValueStore>{std::make_shared<KeyValueStore>(layers, heads, head_size, narrow)};
+  });
+  m.def("reserve", [](const Ref<KeyValueStore>& ref, int slots) { reserve(*ref.shared, slots); });
+  m.def("write", [](const Ref<KeyValueStore>& store, int layer, const mx::array& projected,
+                    const Ref<Slots>& slots) {
+    return write(store.shared, layer, projected, slots.shared);
+  });
+  m.def(
+      "attend",
+      [](const Isa& isa, const mx::array& projected, const Ref<Layout>& layout, int heads,
+         const MaybeArray& bias) { return attend(isa, projected, layout.shared, heads, bias); },
+      "isa"_a, "projected"_a, "layout"_a, "heads"_a, "bias"_a.none());
+  m.def("begin",
+        [](const Ref<KeyValueStore>& store, const Ref<Layout>& output, const Ref<Layout>& source) {
+          return Ref<Pass>{std::make_shared<Pass>(store.shared, *output.shared, *source.shared)};
+        });
+  m.def(
+      "attend_in",
+      [](const Isa& isa, const mx::array& projected, const Ref<Pass>& pass, int layer,
+         const MaybeArray& bias) { return attend_in(isa, projected, pass.shared, layer, bias); },
+      "isa"_a, "projected"_a, "pass"_a, "layer"_a, "bias"_a.none());
+}
+
+void bind_programs(nb::module_& m) {
+  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  struct Recording {
+    Program program;
+    std::array<int, 4> pass_shape;
+  };
+  nb::class_<Recording>(m, "Recording")
+      .def(
+          "replay",
+          [](const Recording& own, const mx::array& x, const Ref<Pass>& pass) {
+            if (pass.shared->shape() != own.pass_shape) {
+              throw std::invalid_argument("a recording needs a pass like its first one");
+            }
+            return own.program.run(&x, pass.shared.get());
+          },
+          WithoutGil());
+  m.def("record", [](const mx::array& result, const mx::array& x, const Ref<Pass>& pass) {
+    return Recording{Program(result, &x), pass.shared->shape()};
+  });
+  m.def("fuse", &fuse, WithoutGil());
 }
 
 }  // namespace
@@ -69,6 +169,7 @@ NB_MODULE(native, m) {
 
   nb::class_<Isa>(m, "Isa").def_ro("name", &Isa::name);
   m.def("supported_isas", &supported_isas, nb::rv_policy::reference);
+  m.def("best_streams", &best_streams);
   m.def("set_thread_count", &set_thread_count, nb::call_guard<nb::gil_scoped_release>());
   m.def("thread_count", &thread_count);
 
@@ -79,53 +180,16 @@ NB_MODULE(native, m) {
       .value("gelu_tanh", Activation::gelu_tanh)
       .value("silu", Activation::silu);
 
-  // Kernels get their own reference to these, so that MLX's thread can drop it without the GIL.
-  struct MatrixRef {
-    std::shared_ptr<Matrix> matrix;
-  };
-  struct LayoutRef {
-    std::shared_ptr<Layout> layout;
-  };
-  struct SlotsRef {
-    std::shared_ptr<std::vector<int>> slots;
-  };
-  nb::class_<MatrixRef>(m, "Matrix");
-  nb::class_<LayoutRef>(m, "Layout");
-  nb::class_<SlotsRef>(m, "Slots");
-
-  m.def("matrix",
-        [](const Isa& isa, const std::vector<HostMatrix>& parts, const std::vector<Scales>& scales,
-           bool gated, bool sparse) { return MatrixRef{pack(isa, parts, scales, gated, sparse)}; });
-  m.def(
-      "layout",
-      [](const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots, bool causal,
-         int window, std::optional<int> first_query) {
-        return LayoutRef{std::make_shared<Layout>(query_counts, std::move(key_slots), causal,
-                                                  window, first_query)};
-      },
-      "query_counts"_a, "key_slots"_a, "causal"_a, "window"_a, "first_query"_a.none());
-  m.def("slots", [](std::vector<int> slots) {
-    return SlotsRef{std::make_shared<std::vector<int>>(std::move(slots))};
-  });
-
+  bind_matrices(m);
+  bind_attention(m);
+  bind_programs(m);
   m.def("take", &take);
   m.def(
       "linear",
-      [](const mx::array& x, const MatrixRef& ref, const MaybeArray& norm, float epsilon,
+      [](const mx::array& x, const Ref<Matrix>& ref, const MaybeArray& norm, float epsilon,
          Activation activation, const MaybeArray& residual) {
-        return linear(x, ref.matrix, norm, epsilon, activation, residual);
+        return linear(x, ref.shared, norm, epsilon, activation, residual);
       },
       "x"_a, "matrix"_a, "norm"_a.none(), "epsilon"_a, "activation"_a, "residual"_a.none());
-  m.def("grow", &grow, "cache"_a.none(), "planes"_a, "capacity"_a, "size"_a);
-  m.def("store", [](const mx::array& cache, const mx::array& projected, const SlotsRef& ref) {
-    return store(cache, projected, ref.slots);
-  });
-  m.def(
-      "attend",
-      [](const Isa& isa, const mx::array& projected, const MaybeArray& cache, const LayoutRef& ref,
-         int heads,
-         const MaybeArray& bias) { return attend(isa, projected, cache, ref.layout, heads, bias); },
-      "isa"_a, "projected"_a, "cache"_a.none(), "layout"_a, "heads"_a, "bias"_a.none());
   m.def("rank", &rank);
-  m.def("fuse", &fuse);
 }

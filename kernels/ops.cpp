@@ -1,8 +1,6 @@
 #include "ops.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <stdexcept>
 
 #include "mlx/stream.h"
@@ -33,6 +31,12 @@ int add_input(std::vector<mx::array>& inputs, const MaybeArray& input) {
   return inputs.size() - 1;
 }
 
+int checked_reach(const MaybeArray& bias, int heads) {
+  require(!bias || (is_float(*bias, 2) && bias->shape(0) == heads && bias->shape(1) % 2 == 1),
+          "attend needs a float32 bias of shape [heads, 2 * reach + 1]");
+  return bias ? bias->shape(1) / 2 : 0;
+}
+
 // The indices of the `count` highest scores, highest first. Of equal ones, the earlier wins.
 std::vector<int> highest(const float* scores, int size, int count) {
   std::vector<int> best;
@@ -55,21 +59,12 @@ std::vector<int> highest(const float* scores, int size, int count) {
 }  // namespace
 
 mx::array take(const mx::array& table, std::vector<int> rows) {
-  const bool narrow = table.dtype() == mx::bfloat16;
-  require(table.ndim() == 2 && (narrow || is_float(table, 2)), "take needs a matrix of floats");
+  require(is_float(table, 2), "take needs a float32 matrix");
   require(all_below(rows, table.shape(0)), "take got a row that is out of range");
   const size_t width = table.shape(1);
   mx::Shape shape{int(rows.size()), int(width)};
   return defer("Take", shape, {table}, [=, rows = std::move(rows)](void* const* in, float* out) {
-    for (size_t row : rows) {
-      if (narrow) {
-        const uint16_t* from = static_cast<const uint16_t*>(in[0]) + row * width;
-        for (size_t i = 0; i < width; ++i) out[i] = std::bit_cast<float>(uint32_t(from[i]) << 16);
-      } else {
-        std::copy_n(floats(in[0]) + row * width, width, out);
-      }
-      out += width;
-    }
+    for (size_t row : rows) out = std::copy_n(floats(in[0]) + row * width, width, out);
   });
 }
 
@@ -82,8 +77,10 @@ mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const Maybe
           "linear needs a float32 norm weight for each input");
   require(!residual || (is_float(*residual, 2) && residual->shape() == shape),
           "linear needs a float32 residual of its output's shape");
-  require(matrix->fuses() || (!norm && activation == Activation::none),
+  require(matrix->kind != MatrixKind::sparse || (!norm && activation == Activation::none),
           "a sparse matrix takes no norm or activation");
+  require(matrix->kind != MatrixKind::screened || (!residual && activation <= Activation::relu),
+          "a screened matrix takes no residual, and no activation but ReLU");
   std::vector<mx::array> inputs{x};
   const int norm_at = add_input(inputs, norm), residual_at = add_input(inputs, residual);
   return defer("Linear", shape, std::move(inputs), [=](void* const* in, float* out) {
@@ -92,68 +89,80 @@ mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const Maybe
   });
 }
 
-mx::array grow(const MaybeArray& cache, int planes, int capacity, int size) {
-  require(planes > 0 && capacity > 0 && size > 0, "a cache can't be empty");
-  const size_t plane_size = size_t(capacity) * size;
-  mx::array grown(mx::allocator::malloc(planes * plane_size * sizeof(float)),
-                  {planes, capacity, size}, mx::float32);
-  if (!cache) return grown;
-  require(is_float(*cache, 3) && cache->shape(0) == planes && cache->shape(1) <= capacity &&
-              cache->shape(2) == size && cache->is_available() && cache->flags().row_contiguous,
-          "grow needs a smaller cache of the same kind");
-  // Earlier writes to the old cache may still be queued.
-  mx::synchronize(mx::default_stream(mx::Device::cpu));
-  const size_t old_size = cache->size() / planes;
-  parallel_for(planes, [&](int plane) {
-    std::copy_n(cache->data<float>() + plane * old_size, old_size,
-                grown.data<float>() + plane * plane_size);
-  });
-  return grown;
+void reserve(KeyValueStore& store, int slots) {
+  if (slots <= store.capacity()) return;
+  mx::synchronize(mx::default_stream(mx::Device::cpu));  // a queued kernel may be using it
+  store.reserve(slots);
 }
 
-mx::array store(const mx::array& cache, const mx::array& projected,
+mx::array write(std::shared_ptr<KeyValueStore> store, int layer, const mx::array& projected,
                 std::shared_ptr<std::vector<int>> slots) {
-  require(is_float(cache, 3) && is_float(projected, 2), "store needs float32 arrays");
-  const size_t planes = cache.shape(0), capacity = cache.shape(1), size = cache.shape(2);
-  const size_t width = projected.shape(1);
-  require(width >= planes * size && size_t(projected.shape(0)) == slots->size(),
-          "store needs keys and values for each slot");
-  require(all_below(*slots, capacity), "store got a slot that is out of range");
-  return defer_update("Store", {cache, projected}, [=](void* const* in, float* out) {
-    parallel_for(planes, [&](int plane) {
-      const float* from = floats(in[1]) + width - (planes - plane) * size;
+  const size_t heads = store->heads, size = store->head_size;
+  require(is_float(projected, 2) &&
+              projected.shape() == mx::Shape{int(slots->size()), int(2 * heads * size)},
+          "write needs float32 keys and values for each slot");
+  require(all_below(*slots, store->capacity()) && all_below({layer}, store->layers),
+          "write got a slot or a layer that is out of range");
+  return defer("Write", {1}, {projected}, [=](void* const* in, float* out) {
+    parallel_for(heads, [&](int head) {
       for (size_t row = 0; row < slots->size(); ++row) {
-        std::copy_n(from + row * width, size, out + (plane * capacity + (*slots)[row]) * size);
+        store->write(layer, head, (*slots)[row], floats(in[0]) + (2 * heads * row + head) * size);
       }
     });
+    *out = 0;
   });
 }
 
-mx::array attend(const Isa& isa, const mx::array& projected, const MaybeArray& cache,
-                 std::shared_ptr<Layout> layout, int heads, const MaybeArray& bias) {
-  const int skipped = layout->first_query.value_or(0);
-  require(is_float(projected, 2) && projected.shape(0) >= skipped + layout->row_count && heads > 0,
+mx::array attend(const Isa& isa, const mx::array& projected, std::shared_ptr<Layout> layout,
+                 int heads, const MaybeArray& bias) {
+  const int rows = layout->first_query.value_or(0) + layout->row_count;
+  require(is_float(projected, 2) && projected.shape(0) >= rows && heads > 0,
           "attend needs a float32 row for each query");
-  require(!cache || (is_float(*cache, 3) && cache->shape(0) == 2 * heads),
-          "attend needs float32 keys and values for each head");
   const size_t width = projected.shape(1);
-  const size_t size = cache ? cache->shape(2) : width / (3 * heads);
-  const size_t capacity = cache ? cache->shape(1) : projected.shape(0);
-  require(size > 0 && width >= heads * size, "attend needs a query for each head");
-  require(size_t(layout->slot_count) <= capacity, "attend got a slot that is out of range");
-  require(!bias || (is_float(*bias, 2) && bias->shape(0) == heads && bias->shape(1) % 2 == 1),
-          "attend needs a float32 bias of shape [heads, 2 * reach + 1]");
-  const int reach = bias ? bias->shape(1) / 2 : 0;
+  const int size = width / (3 * heads), reach = checked_reach(bias, heads);
+  require(size > 0, "attend needs a query, a key and a value for each head");
+  require(layout->slot_count <= projected.shape(0), "attend got a slot that is out of range");
   std::vector<mx::array> inputs{projected};
-  const int cache_at = add_input(inputs, cache), bias_at = add_input(inputs, bias);
-  const mx::Shape shape{layout->row_count, int(heads * size)};
+  const int bias_at = add_input(inputs, bias);
+  const mx::Shape shape{layout->row_count, heads * size};
   return defer("Attend", shape, std::move(inputs), [=, &isa](void* const* in, float* out) {
-    const KeysValues memory = cache_at ? KeysValues{floats(in[cache_at]), capacity * size, size}
-                                       : KeysValues{floats(in[0]) + heads * size, size, width};
     run_attention(isa, *layout,
-                  {floats(in[0]) + skipped * width, width, memory, heads, int(size),
+                  {floats(in[0]), width, nullptr, 0, heads, size,
                    bias_at ? floats(in[bias_at]) : nullptr, reach, out});
   });
+}
+
+Pass::Pass(std::shared_ptr<KeyValueStore> store, Layout output, Layout source)
+    : store(std::move(store)), output(std::move(output)), source(std::move(source)) {
+  require(this->output.causal && !this->source.causal && !this->source.first_query &&
+              this->output.row_count == this->source.row_count,
+          "a pass needs a causal and a plain layout of the same rows");
+  require(std::max(this->output.slot_count, this->source.slot_count) <= this->store->capacity(),
+          "a pass got a slot that is out of range");
+}
+
+std::array<int, 4> Pass::shape() const {
+  return {output.row_count, store->layers, store->heads, store->head_size};
+}
+
+mx::array attend_in(const Isa& isa, const mx::array& projected, std::shared_ptr<Pass> pass,
+                    int layer, const MaybeArray& bias) {
+  const int rows = pass->output.row_count, heads = pass->store->heads;
+  const int size = pass->store->head_size, reach = checked_reach(bias, heads);
+  const bool to_output = bias.has_value();
+  const size_t width = (to_output ? 3 : 1) * heads * size;
+  require(is_float(projected, 2) && projected.shape() == mx::Shape{rows, int(width)},
+          "attend needs a float32 row for each query");
+  require(layer >= 0 && layer < pass->store->layers, "attend got a layer that is out of range");
+  std::vector<mx::array> inputs{projected};
+  add_input(inputs, bias);
+  const auto kernel = [=, &isa](void* const* in, float* out) {
+    const Pass& now = *static_cast<const Pass*>(in[1 + to_output]);
+    run_attention(isa, to_output ? now.output : now.source,
+                  {floats(in[0]), width, now.store.get(), layer, heads, size,
+                   to_output ? floats(in[1]) : nullptr, reach, out});
+  };
+  return defer("AttendIn", {rows, heads * size}, std::move(inputs), kernel, std::move(pass));
 }
 
 mx::array rank(const Isa& isa, const mx::array& logits, std::vector<int> candidates, int count) {

@@ -1,6 +1,7 @@
 // The tuned ops on MLX arrays. The Python class `Backend` says what each computes.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -18,14 +19,29 @@ mx::array take(const mx::array& table, std::vector<int> rows);
 mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const MaybeArray& norm,
                  float epsilon, Activation activation, const MaybeArray& residual);
 
-// An evaluated cache of the given shape. Slots beyond those of `cache` are undefined.
-mx::array grow(const MaybeArray& cache, int planes, int capacity, int size);
+void reserve(KeyValueStore& store, int slots);
 
-mx::array store(const mx::array& cache, const mx::array& projected,
+// Evaluating the result writes each row's keys and values to its slot.
+mx::array write(std::shared_ptr<KeyValueStore> store, int layer, const mx::array& projected,
                 std::shared_ptr<std::vector<int>> slots);
 
-mx::array attend(const Isa& isa, const mx::array& projected, const MaybeArray& cache,
-                 std::shared_ptr<Layout> layout, int heads, const MaybeArray& bias);
+// Attention with no store, whose slots are rows.
+mx::array attend(const Isa& isa, const mx::array& projected, std::shared_ptr<Layout> layout,
+                 int heads, const MaybeArray& bias);
+
+// What the attention of one decoding pass sees.
+struct Pass {
+  Pass(std::shared_ptr<KeyValueStore> store, Layout output, Layout source);
+  // Passes that agree in this can run each other's kernels.
+  std::array<int, 4> shape() const;
+
+  std::shared_ptr<KeyValueStore> store;
+  Layout output, source;
+};
+
+// With a bias it attends to the output, and without one to the source.
+mx::array attend_in(const Isa& isa, const mx::array& projected, std::shared_ptr<Pass> pass,
+                    int layer, const MaybeArray& bias);
 
 // For each row: its `count` best tokens, their log-probabilities, and that of its candidate.
 mx::array rank(const Isa& isa, const mx::array& logits, std::vector<int> candidates, int count);

@@ -1,6 +1,9 @@
 // Divides a dense product into tiles, and those among the threads.
 
 #include <algorithm>
+#include <atomic>
+#include <optional>
+#include <utility>
 
 #include "dense.h"
 #include "memory.h"
@@ -9,18 +12,18 @@
 namespace t5spec {
 namespace {
 
-// A block of activations this large, and two slices of weights, stay in the L2 cache.
-constexpr int kBlockRows = 84, kBlockDepth = 1024;
-// How far a lone tile, which only waits for memory, reads ahead in each plane.
-constexpr int kReadAhead = 768;
+// kBlockRows activations of this depth, and two slices of weights, stay in the L2 cache.
+constexpr int kBlockDepth = 1024;
+// How far a lone tile, which only waits for memory, reads ahead in all its streams together.
+constexpr int kReadAhead = 8192;
 
-// Cuts `size` things into the fewest, most even parts of at most `limit`.
-struct Split {
-  Split(int size, int limit) : size(size), count(count_of(size, limit)) {}
-  int start(int part) const { return int64_t(size) * part / count; }
-  int length(int part) const { return start(part + 1) - start(part); }
-  int size, count;
-};
+void prefetch_to_write(const float* address) {
+#if defined(__x86_64__)
+  asm("prefetchw %0" : : "m"(*address));  // which the builtin uses only with a flag
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
 
 class Product {
  public:
@@ -36,6 +39,20 @@ class Product {
     if (slice_depth_ < matrix.padded_depth) {
       partial_ = partial.floats(size_t(linear.rows) * matrix.panel_count * isa_.panel_width);
     }
+  }
+
+  // For one tile, each thread stages the rows itself. That is quicker than waiting for another's.
+  static void run_lone_tile(const DenseMatrix& matrix, const Linear& linear) {
+    static std::atomic<uint64_t> count;
+    const uint64_t number = ++count;
+    parallel_for(matrix.panel_count, [&matrix, linear, number](int panel) {
+      thread_local uint64_t staged_number;
+      thread_local std::optional<Product> own;
+      if (std::exchange(staged_number, number) != number) {
+        own.emplace(matrix, linear).stage(0);
+      }
+      own->multiply(0, panel, 0);
+    });
   }
 
   void run() const {
@@ -65,10 +82,11 @@ class Product {
   void multiply(int block, int panel, int k) const {
     const int depth = std::min(slice_depth_, matrix_.padded_depth - k);
     const int tile_count = blocks_.length(block);
+    const bool is_last_slice = k + depth == matrix_.padded_depth;
     const char* slice = matrix_.panel(panel) + matrix_.panel_bytes(k);
     // Several tiles share the fetching of the next panel, which hides it behind their arithmetic.
-    const char* ahead =
-        slice + (tile_count == 1 ? kReadAhead : matrix_.panel_bytes(matrix_.padded_depth));
+    const char* ahead = slice + (tile_count == 1 ? kReadAhead / matrix_.streams
+                                                 : matrix_.panel_bytes(matrix_.padded_depth));
     const int step = count_of(kCacheLine, tile_count);
 
     alignas(kCacheLine) float local_sums[kMaxTileSums];
@@ -78,26 +96,59 @@ class Product {
       float* sums = partial_
                         ? partial_ + (size_t(panel) * linear_.rows + first_row) * isa_.panel_width
                         : local_sums;
+      if (is_last_slice) fetch_for_finish(first_row, rows, panel);
       isa_.multiply(matrix_.type, rows,
                     {.staged = staged_tile(tile) + matrix_.staged_floats(k) * rows,
                      .panel = slice,
-                     .plane_stride = ptrdiff_t(matrix_.plane_stride),
+                     .plane_stride = matrix_.streams > 1 ? ptrdiff_t(matrix_.plane_stride) : 0,
                      .trailers = matrix_.trailers(panel, k),
                      .depth = depth,
                      .sums = sums,
                      .resume = k > 0,
                      .prefetch = ahead,
                      .prefetch_step = step});
-      if (k + depth == matrix_.padded_depth) finish(sums, first_row, rows, panel);
+      if (!is_last_slice) continue;
+      add_strays(sums, tile, panel);
+      finish(sums, first_row, rows, panel);
+    }
+  }
+
+  size_t place(int row, int panel) const {
+    return size_t(row) * matrix_.outputs + panel * matrix_.outputs_per_panel();
+  }
+
+  // These lines are seldom in this core's cache, and a tile's arithmetic can hide the wait.
+  [[gnu::always_inline]] void fetch_for_finish(int first_row, int rows, int panel) const {
+    if (const float* scales = matrix_.column_scales(panel)) {
+      __builtin_prefetch(scales);
+      __builtin_prefetch(scales + isa_.panel_width - 1);
+      __builtin_prefetch(matrix_.strays(panel).data() + kCacheLine / sizeof(Stray));
+    }
+    for (int row = first_row; row < first_row + rows; ++row) {
+      for (int column = 0; column < matrix_.outputs_per_panel(); column += kCacheLine / 4) {
+        prefetch_to_write(linear_.out + place(row, panel) + column);
+        if (linear_.residual) __builtin_prefetch(linear_.residual + place(row, panel) + column);
+      }
+    }
+  }
+
+  void add_strays(float* sums, int tile, int panel) const {
+    const int rows = tiles_.length(tile);
+    for (const Stray& stray : matrix_.strays(panel)) {
+      const float* x = staged_tile(tile) + stray.k / kRun * kRun * rows + stray.k % kRun;
+      for (int row = 0; row < rows; ++row) {
+        sums[row * isa_.panel_width + stray.column] += float(x[row * kRun] * stray.weight);
+      }
     }
   }
 
   void finish(const float* sums, int first_row, int rows, int panel) const {
     const int column = panel * matrix_.outputs_per_panel();
-    const size_t at = size_t(first_row) * matrix_.outputs + column;
+    const size_t at = place(first_row, panel);
     isa_.finish(sums, rows,
                 {.activation = linear_.activation,
-                 .gated = matrix_.gated,
+                 .gated = matrix_.kind == MatrixKind::gated,
+                 .scales = matrix_.column_scales(panel),
                  .residual = linear_.residual ? linear_.residual + at : nullptr,
                  .out = linear_.out + at,
                  .stride = size_t(matrix_.outputs),
@@ -105,7 +156,7 @@ class Product {
   }
 
   const DenseMatrix& matrix_;
-  const Linear& linear_;
+  const Linear linear_;
   const Isa& isa_;
   const Split tiles_, blocks_;
   const int slice_depth_;
@@ -116,7 +167,8 @@ class Product {
 }  // namespace
 
 void DenseMatrix::apply(const Linear& linear) const {
-  if (linear.rows > 0) Product(*this, linear).run();
+  if (linear.rows > isa.tile_rows) return Product(*this, linear).run();
+  if (linear.rows > 0) Product::run_lone_tile(*this, linear);
 }
 
 }  // namespace t5spec

@@ -7,16 +7,21 @@
 
 namespace t5spec {
 
-SparseMatrix::SparseMatrix(const Isa& isa, WeightType type, const MatrixPart& part, int depth)
-    : Matrix(isa, type, depth, part.outputs),
+SparseMatrix::SparseMatrix(const Isa& isa, const Form& form)
+    : Matrix(isa, form),
       width_(round_up(outputs, kGroup)),
-      weights_(allocate_weights(depth * width_ * weight_bytes())) {
-  isa.transpose(type, part.data, outputs, depth, weights_.get(), width_);
-  if (!part.scales) return;
+      scales_at_(bytes_of(type, depth * width_)) {}
+
+size_t SparseMatrix::size() const {
+  return scales_at_ + (type == WeightType::int8 ? depth * width_ / kGroup * sizeof(uint16_t) : 0);
+}
+
+void SparseMatrix::fill(Parts parts) {
+  isa.transpose(type, parts[0].data, outputs, depth, at(0), width_);
+  if (type != WeightType::int8) return;
   const size_t groups = width_ / kGroup;
-  scales_.resize(depth * groups);
-  isa.transpose(WeightType::bfloat16, reinterpret_cast<const char*>(part.scales), groups, depth,
-                reinterpret_cast<char*>(scales_.data()), groups);
+  isa.transpose(WeightType::bfloat16, reinterpret_cast<const char*>(parts[0].scales), groups, depth,
+                at(scales_at_), groups);
 }
 
 void SparseMatrix::apply(const Linear& linear) const {
@@ -31,14 +36,17 @@ void SparseMatrix::apply(const Linear& linear) const {
   const int span = std::min<int>(round_up(width_ / 2, kGroup), kWidestStrip);
   parallel_for(count_of(outputs, span) * linear.rows, [&](int task) {
     const int column = task / linear.rows * span, row = task % linear.rows;
-    const size_t at = size_t(row) * outputs + column;
+    const int next = std::min(row + 1, linear.rows - 1);
+    const size_t first = size_t(row) * outputs + column;
     isa.sum_terms(type, {.terms = terms + row * stride + 1,
                          .count = terms[row * stride].index,
-                         .weights = weights_.get() + column * weight_bytes(),
-                         .scales = scales_.empty() ? nullptr : &scales_[column / kGroup],
+                         .next_terms = terms + next * stride + 1,
+                         .next_count = terms[next * stride].index,
+                         .weights = at(bytes_of(type, column)),
+                         .scales = at<uint16_t>(scales_at_) + column / kGroup,
                          .width = width_,
-                         .residual = linear.residual ? linear.residual + at : nullptr,
-                         .out = linear.out + at,
+                         .residual = linear.residual ? linear.residual + first : nullptr,
+                         .out = linear.out + first,
                          .columns = std::min(span, outputs - column)});
   });
 }

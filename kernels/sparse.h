@@ -4,25 +4,22 @@
 // so skipping the zeros changes no bit of the result.
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "matrix.h"
 
 namespace t5spec {
 
 class SparseMatrix : public Matrix {
  public:
-  // An int8 group runs down a column, so the scales are [groups][depth].
-  SparseMatrix(const Isa& isa, WeightType type, const MatrixPart& part, int depth);
+  SparseMatrix(const Isa& isa, const Form& form);
 
+  size_t size() const override;
+  // An int8 group runs down a column, so the part's scales are [groups][depth].
+  void fill(Parts parts) override;
   void apply(const Linear& linear) const override;
-  bool fuses() const override { return false; }
 
  private:
-  const size_t width_;             // the outputs, padded
-  std::shared_ptr<char> weights_;  // [depth][width]
-  std::vector<uint16_t> scales_;   // [depth][groups]
+  const size_t width_;      // the outputs, padded. The weights are [depth][width],
+  const size_t scales_at_;  // and for int8 the scales are [depth][groups].
 };
 
 }  // namespace t5spec

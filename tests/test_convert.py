@@ -115,6 +115,7 @@ def test_two_first_runs_at_once_share_the_cache(tmp_path):
 
 
 def test_int8_of_a_cached_model_is_kept_and_follows_its_original(tmp_path, monkeypatch):
+    monkeypatch.setenv("T5SPEC_BACKEND", "stock")  # the tuned kernels keep theirs packed
     monkeypatch.setenv("T5SPEC_CACHE", str(tmp_path))
     original, copy = tmp_path / "models/mine.npz", tmp_path / "models/int8/mine.npz"
     original.parent.mkdir()

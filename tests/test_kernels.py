@@ -16,7 +16,7 @@ from t5spec.model.config import T5Config
 from t5spec.model.quantize import as_floats, quantize
 from t5spec.model.slots import History
 from t5spec.model.stock import StockBackend
-from t5spec.model.tensors import BFLOAT16, cast, to_mlx
+from t5spec.model.tensors import BFLOAT16, cast, widened
 from t5spec.model.tuned import TunedBackend, load_kernels
 
 STOCK = StockBackend(mx.Device(mx.cpu), mx.float32)
@@ -24,10 +24,12 @@ AS_GPU = StockBackend(mx.Device(mx.cpu), mx.float32, as_gpu=True)
 ISAS = load_kernels().supported_isas() if ON_LINUX else []
 pytestmark = linux_only
 each_isa = pytest.mark.parametrize(
-    "ops", [*map(TunedBackend, ISAS)], ids=[isa.name for isa in ISAS]
+    "ops",
+    [TunedBackend(isa, streams) for isa in ISAS for streams in (1, 8)],
+    ids=[f"{isa.name}-{streams}" for isa in ISAS for streams in (1, 8)],
 )
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
-weight_types = st.sampled_from(["float32", "bfloat16", "int8"])
+weight_types = st.sampled_from(["float32", "bfloat16", "int8", "int4"])
 activations = st.sampled_from(["none", "relu", "gelu", "gelu_tanh", "silu"])
 rows = st.integers(1, 14) | st.integers(15, 200)
 depths = st.integers(1, 300) | st.sampled_from([128, 1024, 1100, 2200])
@@ -39,8 +41,8 @@ def normal(random, *shape):
 
 def weights(random, kind, outputs, depth, sparse=False):
     values = normal(random, outputs, depth) / np.float32(depth**0.5)
-    if kind == "int8":
-        return quantize(values, sparse=sparse)
+    if kind.startswith("int"):
+        return quantize(values, 4 if kind == "int4" and not sparse else 8, sparse=sparse)
     return cast(values, BFLOAT16) if kind == "bfloat16" else values
 
 
@@ -50,17 +52,20 @@ def assert_close(ours, theirs, tolerance=2e-5):
 
 
 @each_isa
-@given(seeds, weight_types, rows, depths, st.integers(1, 70), activations, *[st.booleans()] * 3)
-def test_linear(ops, random, kind, count, depth, outputs, activation, gated, normed, added):
+@given(seeds, weight_types, rows, depths, st.integers(1, 70), activations, *[st.booleans()] * 4)
+def test_linear(
+    ops, random, kind, count, depth, outputs, activation, gated, normed, added, streamed
+):
     parts = [weights(random, kind, outputs, depth) for _ in range(2)]
     x = mx.array(normal(random, count, depth))
     norm = Norm(mx.array(normal(random, depth)), 1e-6) if normed else None
     residual = mx.array(normal(random, count, outputs * (1 if gated else 2))) if added else None
     extras = {"norm": norm, "activation": activation, "residual": residual}
-    matrix = ops.matrix(parts, gated=gated)
+    role = "gated" if gated else "dense"
+    matrix = ops.matrix(parts, role, streamed=streamed)
     ours = np.array(ops.linear(x, matrix, **extras))
-    theirs = STOCK.linear(x, STOCK.matrix(parts, gated=gated), **extras)
-    assert_close(ours, theirs, 0.03 if kind == "int8" else 2e-5)
+    theirs = STOCK.linear(x, STOCK.matrix(parts, role), **extras)
+    assert_close(ours, theirs, 0.03 if kind.startswith("int") else 2e-5)
 
     # A row's result is the same, bit for bit, whatever it is computed with.
     extras["residual"] = residual if residual is None else residual[-1:]
@@ -74,7 +79,7 @@ def test_sparse_linear(ops, random, kind, count, depth, outputs, density):
     x = mx.array(normal(random, count, depth) * (random.random((count, depth)) < density))
     residual = mx.array(normal(random, count, len(as_floats(part))))
     ours, theirs = (
-        each.linear(x, each.matrix([part], sparse=True), residual=residual) for each in (ops, STOCK)
+        each.linear(x, each.matrix([part], "sparse"), residual=residual) for each in (ops, STOCK)
     )
     assert_close(np.array(ours), theirs, 1e-4)
 
@@ -87,13 +92,14 @@ def test_sparse_linear(ops, random, kind, count, depth, outputs, density):
     st.sampled_from([1, 5, 24, 64, 128, 150]),
     st.sampled_from([None, 1, 7]),
     st.sampled_from([STOCK, AS_GPU]),
+    st.booleans(),
 )
-def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin):
+def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin, narrow):
     """Passes over some of the histories, which then roll back or branch."""
     config, seed = T5Config(1, 1, size, 1, heads, 1, 1), random.integers(2**32)
 
     def results(backend):
-        random, cache = np.random.default_rng(seed), backend.cache(config)
+        random, cache = np.random.default_rng(seed), backend.cache(config, narrow=narrow)
 
         def rows(count, parts):
             values = normal(random, count, parts * heads * size) / np.float32(size**0.25)
@@ -117,7 +123,7 @@ def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin
                 histories.append(chosen[0].branch())
 
     for ours, theirs in zip(results(ops), results(twin), strict=True):
-        assert_close(ours, theirs)
+        assert_close(ours, theirs, 0.01 if narrow else 2e-5)
 
 
 @each_isa
@@ -149,8 +155,35 @@ def test_rank(ops, random, rows, size, count, with_ties):
 @each_isa
 @given(seeds, st.integers(1, 70), st.lists(st.integers(0, 9), min_size=1), st.booleans())
 def test_take(ops, random, width, indices, narrow):
-    table = to_mlx(cast(normal(random, 10, width), BFLOAT16 if narrow else np.dtype(np.float32)))
-    np.testing.assert_array_equal(ops.take(table, indices), STOCK.take(table, indices))
+    values = cast(normal(random, 10, width), BFLOAT16 if narrow else np.dtype(np.float32))
+    expected = STOCK.take(STOCK.table(values), indices)
+    np.testing.assert_array_equal(ops.take(ops.table(values), indices), expected)
+    np.testing.assert_array_equal(ops.take(mx.array(widened(values)), indices), expected)
+
+
+@each_isa
+def test_a_recording_follows_its_input_and_its_pass(ops):
+    random, config = np.random.default_rng(0), T5Config(1, 1, 8, 1, 2, 1, 1)
+    matrix, calls = ops.matrix([normal(random, 16, 5)]), []
+
+    def layers(x, cached):
+        calls.append(len(x))
+        return cached.attend_to_source(0, ops.linear(x, matrix))
+
+    def new_pass(count, config=config):
+        cache, length = ops.cache(config), int(random.integers(1, 9))
+        seat, source = cache.open(length, 9), normal(random, length, 2 * 2 * config.d_kv)
+        mx.eval(cache.source_writer([seat])(0, mx.array(source)))
+        return cache.begin([History(seat)], [count])
+
+    compiled = ops.compile(layers)
+    for count in (2, 3, 2, 2):
+        x, cached = mx.array(normal(random, count, 5)), new_pass(count)
+        np.testing.assert_array_equal(compiled(x, cached), layers(x, cached))
+    assert calls == [2, 2, 3, 3, 2, 2]
+    for other in (new_pass(3), new_pass(2, T5Config(1, 1, 4, 1, 2, 1, 1))):
+        with pytest.raises(ValueError, match="like its first"):
+            compiled(x, other)
 
 
 @each_isa
@@ -178,7 +211,11 @@ def test_shapes_and_indices_are_checked(ops):
     with pytest.raises(ValueError, match="depth"):
         ops.linear(table, ops.matrix([np.zeros((2, 9), np.float32)]))
     with pytest.raises(ValueError, match="out of range"):
-        native.store(native.grow(None, 2, 3, 4), table, native.slots([0, 1, 2, 3]))
+        native.write(native.store(1, 1, 4, False), 0, table, native.slots([0, 1, 2, 3]))
+    with pytest.raises(ValueError, match="out of range"):
+        ops.take(ops.table(np.zeros((4, 8), np.float32)), [-1])
+    with pytest.raises(ValueError, match="no residual"):
+        ops.linear(table, ops.matrix([np.zeros((8, 8), np.float32)], "screened"), residual=table)
     with pytest.raises(ValueError, match="for each query"):
         ops.encoder_attention(Layout([2], [[0, 1, 2, 3]], first_query=3), 1)(table, None)
     with pytest.raises(ValueError, match="more tokens"):

@@ -24,13 +24,13 @@ def _contestant(target: Model, draft: Any, **options: Any) -> Callable[[Sequence
 
 def _useless(name: str, draft: Model) -> Model:
     """As costly and as sure of itself as the real one, but with its vocabulary reversed."""
-    checkpoint = locate(name)
+    checkpoint, network = locate(name), draft.network
 
     def read(tensor: str) -> Weight:
         weight = checkpoint.read(tensor)
         return as_floats(weight)[::-1] if tensor == EMBEDDING else weight
 
-    weights = Weights(checkpoint.config, read, draft.network.ops, draft.network.int8)
+    weights = Weights(checkpoint.config, read, network.ops, network.quantization, network.is_draft)
     return replace(draft, network=T5(weights))
 
 

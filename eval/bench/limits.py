@@ -14,8 +14,9 @@ from t5spec.checkpoint.fit import weight_bytes
 from t5spec.checkpoint.locate import locate
 from t5spec.decoding.results import Stats
 from t5spec.model.backend import Backend, Norm
+from t5spec.model.config import HEAD
 from t5spec.model.devices import select_backend
-from t5spec.model.quantize import Weight, quantize
+from t5spec.model.quantize import QUANTIZATIONS, Weight, bits_for, quantize
 from t5spec.model.tensors import BFLOAT16, cast
 
 _WIDTH = 1024
@@ -55,37 +56,36 @@ def measure_machine(ops: Backend) -> Machine:
     return Machine(bandwidth, peaks)
 
 
-def _weights(model: Model) -> tuple[int, int]:
-    """How many a source's token meets, and an output's, less those that ReLU's zeros skip."""
-    config = model.network.config
-    counts = {True: 0, False: config.vocab_size * config.d_model}
-    for name, shape in config.tensor_shapes().items():
-        if ".layers." in name and config.is_matrix(name):
-            is_skipped = config.is_sparse(name) and model.backend == "cpu-tuned"
-            once = (
-                "encoder" in name
-                or "cross_attention.key" in name
-                or "cross_attention.value" in name
+def _least_seconds(
+    machine: Machine, model: Model, streamed: bool, passes: float, rows: int
+) -> dict[str, float]:
+    """What memory and arithmetic each need for a phase's dense products."""
+    config, ops, quantization = model.network.config, model.network.ops, model.network.quantization
+    is_tuned, width = ops.name == "cpu-tuned", weight_bytes(locate(model.name), ops)
+    shapes = config.tensor_shapes() | {HEAD: (config.vocab_size, config.d_model)}
+    seconds = {"memory": 0.0, "arithmetic": 0.0}
+    for name, shape in shapes.items():
+        is_skipped = is_tuned and config.is_sparse(name)
+        if not config.is_matrix(name) or config.is_streamed(name) != streamed or is_skipped:
+            continue
+        is_screened = is_tuned and config.activation == "relu" and name.endswith(".wi.weight")
+        if quantization or is_screened:
+            bits = (
+                4 if model.network.is_draft and streamed else bits_for(name, config, quantization)
             )
-            counts[once] += 0 if is_skipped else math.prod(shape)
-    return counts[True], counts[False]
+        else:
+            bits = 8 * width - 4 * (is_tuned and streamed)
+        seconds["memory"] += passes * math.prod(shape) * bits / 8 / machine.bandwidth
+        seconds["arithmetic"] += 2 * rows * math.prod(shape) / machine.peaks[bits <= 8]
+    return seconds
 
 
 def _phase(
-    machine: Machine,
-    name: str,
-    model: Model,
-    weights: int,
-    passes: float,
-    rows: int,
-    seconds: float,
+    machine: Machine, name: str, model: Model, passes: float, rows: int, seconds: float
 ) -> list[str]:
-    int8 = model.network.int8
-    width = 1 if int8 else weight_bytes(locate(model.name), model.network.ops)
-    memory = passes * weights * width / machine.bandwidth
-    arithmetic = 2 * rows * weights / machine.peaks[int8]
-    limit = "memory" if memory > arithmetic else "arithmetic"
-    return [name, f"{seconds:.2f}", limit, f"{max(memory, arithmetic) / seconds:.0%}"]
+    least = _least_seconds(machine, model, not name.endswith("encode"), passes, rows)
+    limit = max(least, key=least.__getitem__)
+    return [name, f"{seconds:.2f}", limit, f"{least[limit] / seconds:.0%}"]
 
 
 def run(setup: Setup) -> None:
@@ -94,7 +94,7 @@ def run(setup: Setup) -> None:
         f"{machine.bandwidth / 1e9:.0f} GB/s, {machine.peaks[False] / 1e9:.0f} GFLOP/s, "
         f"{machine.peaks[True] / 1e9:.0f} int8 GOP/s\n"
     )
-    for quantization in (None, "int8"):
+    for quantization in (None, *QUANTIZATIONS):
         decoder = Translator(
             setup.model, setup.draft, quantize=quantization, encoder_cache_bytes=0
         ).decoder
@@ -109,29 +109,14 @@ def run(setup: Setup) -> None:
         typical = median(each.seconds for each in rounds)
         one = min(rounds, key=lambda each: abs(each.seconds - typical))
         many = Stats.total(each.stats for each in decoder.decode_batch(prompts(setup.batch_set)))
-        encoding, decoding = _weights(target)
         drafting = one.draft.encode + one.draft.decode
         full_passes = many.n_steps / decoder.limits.batch_size
         phases = [
-            ("latency: encode", target, encoding, len(work), one.n_prompt, one.target.encode),
-            (
-                "latency: verify",
-                target,
-                decoding,
-                one.n_steps,
-                one.n_steps + one.n_draft,
-                one.target.decode,
-            ),
-            ("latency: draft", draft, _weights(draft)[1], one.n_draft, one.n_draft, drafting),
-            ("batch: encode", target, encoding, 1, many.n_prompt, many.target.encode),
-            (
-                "batch: decode",
-                target,
-                decoding,
-                full_passes,
-                many.n_steps + many.n_draft,
-                many.target.decode,
-            ),
+            ("latency: encode", target, len(work), one.n_prompt, one.target.encode),
+            ("latency: verify", target, one.n_steps, one.n_steps + one.n_draft, one.target.decode),
+            ("latency: draft", draft, one.n_draft, one.n_draft, drafting),
+            ("batch: encode", target, 1, many.n_prompt, many.target.encode),
+            ("batch: decode", target, full_passes, many.n_steps + many.n_draft, many.target.decode),
         ]
         show(
             [quantization or "default", "seconds", "bound by", "share of that limit"],

@@ -1,4 +1,4 @@
-// Walks a panel, whose successive rows of words lie in different planes.
+// Walks a panel, and fetches ahead of itself.
 #pragma once
 
 #include "../isa.h"
@@ -7,31 +7,39 @@
 namespace t5spec {
 namespace {
 
+// It reads kRows rows of words in each plane before it goes on to the next. A matrix in one stream
+// is walked as if its planes took turns in memory.
+template <int kRows = 1>
 class Cursor {
  public:
   explicit Cursor(const Tile& tile)
       : words(tile.panel),
-        stride_(tile.plane_stride),
-        ahead_(tile.prefetch - tile.panel),
-        step_(tile.prefetch_step) {}
+        ahead_(tile.prefetch),
+        step_(tile.prefetch_step),
+        stride_(tile.plane_stride ? tile.plane_stride : kBytes),
+        ahead_stride_(tile.plane_stride ? tile.plane_stride : kLines * step_),
+        wrap_(tile.plane_stride ? kBytes - kPlanes * stride_ : 0),
+        ahead_wrap_(tile.plane_stride ? kLines * step_ - kPlanes * stride_ : 0) {}
 
   void next_plane() {
-    for (int line = 0; line < kLines; ++line)
-      __builtin_prefetch(words + ahead_ + line * step_, 0, 2);
+#pragma GCC unroll 16
+    for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead_ + line * step_, 0, 2);
     words += stride_;
+    ahead_ += ahead_stride_;
   }
 
-  // Call after every kPlanes planes.
+  // Call after every kPlanes planes. A branch here would make GCC spill a tile's sums.
   void wrap() {
-    words += kPanelRowBytes - kPlanes * stride_;
-    ahead_ += kLines * step_ - kPanelRowBytes;
+    words += wrap_;
+    ahead_ += ahead_wrap_;
   }
 
   const char* words;
 
  private:
-  static constexpr int kLines = kPanelRowBytes / kCacheLine;
-  ptrdiff_t stride_, ahead_, step_;
+  static constexpr int kBytes = kRows * kPanelRowBytes, kLines = kBytes / kCacheLine;
+  const char* ahead_;
+  ptrdiff_t step_, stride_, ahead_stride_, wrap_, ahead_wrap_;
 };
 
 }  // namespace

@@ -26,17 +26,29 @@ inline Vec activate(Activation activation, Vec x) {
   return x;
 }
 
-void finish(const float* sums, int rows, const Epilogue& epilogue) {
-  for (int row = 0; row < rows; ++row, sums += kPanelWidth) {
-    for (int column = 0; column < epilogue.columns; column += kLanes) {
-      const int count = epilogue.columns - column;
+template <Activation kActivation>
+void finish_with(const float* sums, int rows, const Epilogue epilogue) {
+  for (int column = 0; column < epilogue.columns; column += kLanes) {
+    const int count = epilogue.columns - column;
+    const auto sum = [&](int row, int place) {
+      const Vec raw = load(sums + row * kPanelWidth + place);
+      return epilogue.scales ? raw * load(epilogue.scales + place) : raw;
+    };
+    for (int row = 0; row < rows; ++row) {
       const size_t at = row * epilogue.stride + column;
-      Vec y = activate(epilogue.activation, load(sums + column));
-      if (epilogue.gated) y *= load(sums + kPanelWidth / 2 + column);
+      Vec y = activate(kActivation, sum(row, column));
+      if (epilogue.gated) y *= sum(row, kPanelWidth / 2 + column);
       if (epilogue.residual) y += load_some(epilogue.residual + at, count);
       store_some(epilogue.out + at, y, count);
     }
   }
+}
+
+void finish(const float* sums, int rows, const Epilogue& epilogue) {
+  constexpr decltype(&finish_with<Activation::none>) kByActivation[] = {
+      finish_with<Activation::none>, finish_with<Activation::relu>, finish_with<Activation::gelu>,
+      finish_with<Activation::gelu_tanh>, finish_with<Activation::silu>};
+  kByActivation[int(epilogue.activation)](sums, rows, epilogue);
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ void stage_bytes(const float* row, int depth, const float* norm, float scale, St
 
 template <int kRows>
 void multiply_bytes(const Tile& tile) {
-  Cursor cursor(tile);
+  Cursor<> cursor(tile);
   if (!tile.resume) __builtin_memset(tile.sums, 0, kRows * kPanelWidth * sizeof(float));
 
   const StagedGroup* inputs = reinterpret_cast<const StagedGroup*>(tile.staged);

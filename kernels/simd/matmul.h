@@ -1,12 +1,14 @@
 // The inner loops of a matrix product.
 //
-// A panel holds kPanelWidth output columns as [word][column], where a 32-bit word is one float32
-// or two successive bfloat16 weights. Every output sums its terms in order of depth in a lane of
-// its own, so a row's result doesn't depend on the rows that it is computed with.
+// A panel holds kPanelWidth output columns as [word][column]. encodings.h says what a 32-bit word
+// holds. Every output sums its terms in order of depth in a lane of its own, so a row's result
+// doesn't depend on the rows that it is computed with.
 #pragma once
 
 #include "../isa.h"
+#include "compact.h"
 #include "cursor.h"
+#include "int4.h"
 #include "int8.h"
 #include "vec.h"
 
@@ -15,8 +17,8 @@ namespace {
 
 static_assert(kTileRows * kPanelWidth <= kMaxTileSums);
 
-// Transposes kPanelWidth rows of `words` words, a multiple of kPlanes, into a panel.
-void interleave(const char* const* rows, int words, char* panel, size_t plane_stride) {
+// Transposes kPanelWidth rows of `words` words, a multiple of 4, to their places in a panel.
+void interleave(const char* const* rows, int words, char* panel, const size_t* places) {
   using Quad = uint32_t __attribute__((vector_size(16)));
   const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
   const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
@@ -26,12 +28,11 @@ void interleave(const char* const* rows, int words, char* panel, size_t plane_st
       for (int word = block; word < block + kBlock && word < words; word += 4) {
         Quad in[4];
         for (int i = 0; i < 4; ++i) in[i] = load<Quad>(rows[column + i] + 4 * word);
-        char* out =
-            panel + word % kPlanes * plane_stride + word / kPlanes * kPanelRowBytes + 4 * column;
-        store(out, low(low(in[0], in[2]), low(in[1], in[3])));
-        store(out + plane_stride, high(low(in[0], in[2]), low(in[1], in[3])));
-        store(out + 2 * plane_stride, low(high(in[0], in[2]), high(in[1], in[3])));
-        store(out + 3 * plane_stride, high(high(in[0], in[2]), high(in[1], in[3])));
+        char* out = panel + 4 * column;
+        store(out + places[word], low(low(in[0], in[2]), low(in[1], in[3])));
+        store(out + places[word + 1], high(low(in[0], in[2]), low(in[1], in[3])));
+        store(out + places[word + 2], low(high(in[0], in[2]), high(in[1], in[3])));
+        store(out + places[word + 3], high(high(in[0], in[2]), high(in[1], in[3])));
       }
     }
   }
@@ -53,12 +54,18 @@ void stage(WeightType type, const float* row, int depth, const float* norm, floa
   if (type == WeightType::int8) {
     return stage_bytes(row, depth, norm, scale, reinterpret_cast<StagedGroup*>(tile) + index, rows);
   }
+  if (type == WeightType::int4) {
+    return stage_signed_bytes(row, depth, norm, scale,
+                              reinterpret_cast<StagedSignedGroup*>(tile) + index, rows);
+  }
+  const bool lifted = type == WeightType::bfloat12 || type == WeightType::float28;
   float* staged = tile + index * kRun;
-  for (int run = 0; run < depth; run += kRun, staged += rows * kRun) {
+  const int end = lifted ? (depth + kCompactRound - 1) / kCompactRound * kCompactRound : depth;
+  for (int run = 0; run < end; run += kRun, staged += rows * kRun) {
     for (int k = run; k < run + kRun; k += kLanes) {
       Vec x = load_some(row + k, depth - k);
       if (norm) x = x * scale * load_some(norm + k, depth - k);
-      store(staged + k - run, x);
+      store(staged + k - run, lifted ? x * kLift : x);
     }
   }
 }
@@ -70,16 +77,6 @@ inline Vec widen(const char* words, int half) {
   return (Vec)(half == 0 ? pairs << 16 : pairs & 0xffff0000u);
 }
 
-// Left to itself, GCC moves the sums from register to register, and with AVX2's sixteen it then
-// keeps one on the stack, where every step waits for it.
-inline void accumulate(Vec& sum, Vec input, Vec weights) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(input), "x"(weights));
-#else
-  sum = fma(input, weights, sum);
-#endif
-}
-
 template <WeightType kType, int kRows>
 void multiply_tile(const Tile& tile) {
   constexpr int kPerWord = kType == WeightType::bfloat16 ? 2 : 1;
@@ -88,7 +85,7 @@ void multiply_tile(const Tile& tile) {
   for (int i = 0; i < kRows * kPanelVecs; ++i) {
     sums[i] = tile.resume ? load(tile.sums + i * kLanes) : Vec{};
   }
-  Cursor cursor(tile);
+  Cursor<> cursor(tile);
   const float* end = tile.staged + size_t(tile.depth) * kRows;
   for (const float* run = tile.staged; run < end; run += kRows * kRun) {
     for (const float* round = run; round < run + kRun; round += kPlanes * kPerWord, cursor.wrap()) {
@@ -129,8 +126,14 @@ void multiply(WeightType type, int rows, const Tile& tile) {
       return multiply_tile<WeightType::float32, kRows>(tile);
     case WeightType::bfloat16:
       return multiply_tile<WeightType::bfloat16, kRows>(tile);
+    case WeightType::bfloat12:
+      return multiply_compact<WeightType::bfloat12, kRows>(tile);
+    case WeightType::float28:
+      return multiply_compact<WeightType::float28, kRows>(tile);
     case WeightType::int8:
       return multiply_bytes<kRows>(tile);
+    case WeightType::int4:
+      return multiply_nibbles<kRows>(tile);
   }
 }
 

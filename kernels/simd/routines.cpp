@@ -1,7 +1,9 @@
 // Built once per instruction set, with its compiler flags and its name in T5SPEC_ISA.
 
+#include "attend.h"
 #include "epilogue.h"
 #include "matmul.h"
+#include "screen.h"
 #include "softmax.h"
 #include "sparse.h"
 
@@ -21,6 +23,9 @@ extern const Isa T5SPEC_ISA = {
     .transpose = transpose,
     .find_terms = find_terms,
     .sum_terms = sum_terms,
+    .normalise = normalise,
+    .sift = sift,
+    .compute = compute,
     .attend = attend,
     .peak = peak,
 };

@@ -84,8 +84,18 @@ inline Vec unpack(Words words, int part) {
 
 // Adds kTerms terms to `sums`, which holds the columns of each vector of words part by part.
 template <int kPerWord, int kTerms>
-inline void add_terms(const Strip& strip, const Term* terms, Vec* sums) {
-  constexpr int kBytes = 4 / kPerWord;
+inline void add_terms(const Strip& strip, int first_term, Vec* sums) {
+  constexpr int kBytes = 4 / kPerWord, kAhead = 16;
+  const Term* terms = strip.terms + first_term;
+  const char* ahead[kTerms];
+  for (int i = 0; i < kTerms; ++i) {
+    const int later = first_term + i + kAhead, beyond = later - strip.count;
+    const Term& term = beyond < 0                  ? strip.terms[later]
+                       : beyond < strip.next_count ? strip.next_terms[beyond]
+                                                   : terms[i];
+    ahead[i] = strip.weights + term.index * strip.width * kBytes;
+    if (kPerWord == 4) __builtin_prefetch(strip.scales + term.index * strip.width / kGroup);
+  }
   for (int first = 0; first < strip.columns; first += kGroup) {
     const char* rows[kTerms];
     Vec inputs[kTerms];
@@ -98,6 +108,8 @@ inline void add_terms(const Strip& strip, const Term* terms, Vec* sums) {
             0x1p-24f * __builtin_bit_cast(float, uint32_t(strip.scales[at / kGroup]) << 16);
     }
     for (int at = 0; at < kGroup * kBytes; at += sizeof(Words)) {
+      for (int i = 0; i < kTerms && at % kCacheLine == 0; ++i)
+        __builtin_prefetch(ahead[i] + first * kBytes + at, 0, 2);
       for (int part = 0; part < kPerWord; ++part, ++sums) {
         Vec sum = *sums;
         for (int i = 0; i < kTerms; ++i)
@@ -110,25 +122,14 @@ inline void add_terms(const Strip& strip, const Term* terms, Vec* sums) {
 
 template <int kPerWord>
 void sum_terms_as(const Strip& strip) {
-  constexpr int kBytes = 4 / kPerWord, kTogether = 4, kAhead = 8;
-  int fetched = 0;
-  const auto fetch_until = [&](int term) {
-    for (; fetched < term && fetched < strip.count; ++fetched) {
-      const size_t at = strip.terms[fetched].index * strip.width;
-      for (int byte = 0; byte < strip.columns * kBytes; byte += kCacheLine) {
-        __builtin_prefetch(strip.weights + at * kBytes + byte, 0, 2);
-      }
-      if (kPerWord == 4) __builtin_prefetch(strip.scales + at / kGroup);
-    }
-  };
-
+  constexpr int kTogether = 4;
+  for (int column = 0; strip.residual && column < strip.columns; column += kCacheLine / 4)
+    __builtin_prefetch(strip.residual + column);
   Vec sums[kWidestStrip / kLanes] = {};
   int term = 0;
-  for (; term + kTogether <= strip.count; term += kTogether) {
-    fetch_until(term + kTogether + kAhead);
-    add_terms<kPerWord, kTogether>(strip, strip.terms + term, sums);
-  }
-  for (; term < strip.count; ++term) add_terms<kPerWord, 1>(strip, strip.terms + term, sums);
+  for (; term + kTogether <= strip.count; term += kTogether)
+    add_terms<kPerWord, kTogether>(strip, term, sums);
+  for (; term < strip.count; ++term) add_terms<kPerWord, 1>(strip, term, sums);
 
   float totals[kWidestStrip];
   for (int first = 0; first < strip.columns; first += kLanes * kPerWord) {

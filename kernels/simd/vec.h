@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #if defined(__AVX2__)
 #include <immintrin.h>
@@ -22,6 +23,7 @@ constexpr int kLanes = 4, kPanelVecs = 4, kTileRows = 5;
 #else
 constexpr int kLanes = 4, kPanelVecs = 4, kTileRows = 2;
 #endif
+constexpr int kRegisters = kLanes == 8 ? 16 : 32;
 constexpr int kPanelWidth = kLanes * kPanelVecs, kPanelRowBytes = 4 * kPanelWidth;
 
 using Vec = float __attribute__((vector_size(4 * kLanes)));
@@ -56,6 +58,24 @@ inline Vec load_some(const float* from, int count, float fill = 0) {
   return v;
 }
 
+// bfloat16 comes as its bits.
+inline Vec load_some(const uint16_t* from, int count) {
+  using Halves = uint16_t __attribute__((vector_size(2 * kLanes)));
+  Halves halves{};
+  if (count >= kLanes) {
+    halves = load<Halves>(from);
+  } else {
+    for (int i = 0; i < count; ++i) halves[i] = from[i];
+  }
+#if defined(__AVX512F__)
+  return (Vec)((Words)_mm512_cvtepu16_epi32((__m256i)halves) << 16);
+#elif defined(__AVX2__)
+  return (Vec)((Words)_mm256_cvtepu16_epi32((__m128i)halves) << 16);
+#else
+  return (Vec)(__builtin_convertvector(halves, Words) << 16);
+#endif
+}
+
 inline void store_some(float* to, Vec v, int count) {
   if (count >= kLanes) return store(to, v);
 #if defined(__AVX512F__)
@@ -80,6 +100,18 @@ inline Vec fma(Vec a, Vec b, Vec c) {
 #endif
 }
 
+// Left to itself, GCC moves a tile's sums from register to register, and may then keep one on the
+// stack, where every step waits for it.
+inline void accumulate(Vec& sum, Vec input, Vec weights) {
+#if defined(__AVX512F__)
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
+#elif defined(__AVX2__)
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(input), "x"(weights));
+#else
+  sum = fma(input, weights, sum);
+#endif
+}
+
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
 
 inline float sum_lanes(Vec v) {
@@ -92,6 +124,29 @@ inline float sum_lanes(Vec v) {
 #else
   return (v[0] + v[2]) + (v[1] + v[3]);
 #endif
+}
+
+// Every other run of kWidth lanes of `a` and `b`, starting at lane kFirst of each.
+template <int kWidth, int kFirst, int... kLane>
+inline Vec alternate(Vec a, Vec b, std::integer_sequence<int, kLane...>) {
+  return Vec{(kLane & kWidth ? b : a)[(kLane & ~kWidth) + kFirst]...};
+}
+
+// Lane i is the sum of the lanes of `vectors[i]`, for a third of the work of kLanes `sum_lanes`.
+template <int kCount = kLanes>
+inline Vec sum_each(Vec* vectors) {
+  if constexpr (kCount == 1) {
+    return vectors[0];
+  } else {
+    constexpr int kHalf = kCount / 2;
+    constexpr std::make_integer_sequence<int, kLanes> lanes;
+#pragma GCC unroll 8
+    for (int i = 0; i < kHalf; ++i) {
+      const Vec a = vectors[i], b = vectors[i + kHalf];
+      vectors[i] = alternate<kHalf, 0>(a, b, lanes) + alternate<kHalf, kHalf>(a, b, lanes);
+    }
+    return sum_each<kHalf>(vectors);
+  }
 }
 
 inline float max_lane(Vec v) {

@@ -1,6 +1,6 @@
 """What every source of weights comes down to."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Checkpoint(Description):
     path: Path
     read: Callable[[str], Weight]
     quantize: str | None = None
+    files: Sequence[Path] = ()  # that hold the weights, if `path` is a folder
 
 
 def check_shapes(expected: Shapes, found: Shapes, place: str) -> None:

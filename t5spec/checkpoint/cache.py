@@ -34,7 +34,7 @@ def fetch(name: str, *, progress: bool = False) -> Path:
             print(f"Fetching {name} into {path.parent}, this once.", file=sys.stderr)
         write_npz(file, open_folder(hub.download(name, progress=progress), name), progress=progress)
 
-    _write_once(path, path.is_file, write)
+    write_once(path, path.is_file, write)
     return path
 
 
@@ -50,7 +50,7 @@ def quantized_copy(checkpoint: Checkpoint, quantize: str, *, progress: bool = Fa
 
     try:
         if not is_current():
-            _write_once(
+            write_once(
                 path,
                 is_current,
                 lambda file: write_npz(file, checkpoint, None, quantize, progress=progress),
@@ -60,7 +60,7 @@ def quantized_copy(checkpoint: Checkpoint, quantize: str, *, progress: bool = Fa
     return open_npz(Archive(path))
 
 
-def _write_once(path: Path, is_done: Callable[[], bool], write: Callable[[BinaryIO], None]) -> None:
+def write_once(path: Path, is_done: Callable[[], bool], write: Callable[[BinaryIO], None]) -> None:
     from filelock import FileLock
 
     try:

@@ -9,7 +9,7 @@ from t5spec.errors import OptionError
 from t5spec.machine import usable_memory
 from t5spec.model.backend import Backend
 from t5spec.model.config import EMBEDDING, HEAD
-from t5spec.model.quantize import as_floats
+from t5spec.model.quantize import QUANTIZATIONS, as_floats, bits_for, coarsest
 from t5spec.model.tensors import narrowed
 
 _SAMPLE = "decoder.layers.0.self_attention.query_proj.weight"
@@ -17,25 +17,29 @@ _METAL_LIMIT = "max_recommended_working_set_size"
 
 
 def check_fit(model: Description, ops: Backend, quantize: str | None) -> None:
-    shapes = model.config.tensor_shapes()
-    shapes.setdefault(HEAD, shapes[EMBEDDING])  # a tied head is packed as a copy
-    matrices = sum(math.prod(s) for name, s in shapes.items() if model.config.is_matrix(name))
-    embedding = math.prod(shapes[EMBEDDING])
     available = _available(ops)
-    if 4 * (matrices + embedding) <= available:
+    if (needed := bytes_needed(model, ops, quantize)) <= available:
         return
-    stored_int8 = isinstance(model, Checkpoint) and model.quantize
-    width = weight_bytes(model, ops)
-    in_int8 = matrices + width * embedding
-    needed = in_int8 if quantize or stored_int8 else width * (matrices + embedding)
-    if needed > available:
-        remedy = "choose a smaller model"
-        if needed > in_int8:
-            remedy = f"with `quantize` int8 it needs {in_int8 / 1e9:.1f} GB"
-        raise OptionError(
-            f"{model.origin} needs at least {needed / 1e9:.1f} GB of memory, and "
-            f"{available / 1e9:.1f} GB is free; {remedy}"
-        )
+    remedy = "choose a smaller model"
+    for name in reversed(QUANTIZATIONS):
+        smaller = bytes_needed(model, ops, coarsest(name, quantize))
+        if smaller < needed and (smaller <= available or name == QUANTIZATIONS[-1]):
+            remedy = f"with `quantize` {name} it needs {smaller / 1e9:.1f} GB"
+    raise OptionError(
+        f"{model.origin} needs at least {needed / 1e9:.1f} GB of memory, and "
+        f"{available / 1e9:.1f} GB is free; {remedy}"
+    )
+
+
+def bytes_needed(model: Description, ops: Backend, quantize: str | None) -> float:
+    config, width = model.config, weight_bytes(model, ops)
+    shapes = config.tensor_shapes()
+    shapes.setdefault(HEAD, shapes[EMBEDDING])  # a tied head is packed as a copy
+    return sum(
+        math.prod(shape)
+        * (bits_for(name, config, quantize) / 8 if quantize and config.is_matrix(name) else width)
+        for name, shape in shapes.items()
+    )
 
 
 def weight_bytes(model: Description, ops: Backend) -> int:

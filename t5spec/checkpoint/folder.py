@@ -40,7 +40,7 @@ def open_folder(folder: Path, origin: str) -> Checkpoint:
     description = describe_folder(folder, origin)
     config = description.config
     tensors: dict[str, _Stored] = {}
-    for file in _weight_files(folder):
+    for file in (files := _weight_files(folder)):
         listing = _list_safetensors if file.suffix == ".safetensors" else _list_pickle
         for name, stored in listing(file):
             if ours := rename(name, config):
@@ -63,7 +63,7 @@ def open_folder(folder: Path, origin: str) -> Checkpoint:
         config = replace(config, tied_head=True)
     shapes = {name: stored.shape for name, stored in tensors.items()}
     check_shapes(config.tensor_shapes(), shapes, str(folder))
-    return Checkpoint(origin, config, description.tokenizer, folder, read)
+    return Checkpoint(origin, config, description.tokenizer, folder, read, files=files)
 
 
 def shard_names(index: Path) -> list[str]:

@@ -12,11 +12,22 @@ from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import T5Config
-from t5spec.model.quantize import Quantized, Weight, as_floats, quantize, scales_shape
+from t5spec.model.quantize import (
+    QUANTIZATIONS,
+    Quantized,
+    Weight,
+    as_floats,
+    bits_for,
+    coarsest,
+    from_nibbles,
+    in_nibbles,
+    quantize,
+    scales_shape,
+)
 from t5spec.model.tensors import FLOAT_TYPES, Tensor, cast, cast_exactly
 from t5spec.progress import progress_bar
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only int4 needs it, so other files are written as 1
 METADATA = "t5spec.json"
 TOKENIZER = "tokenizer.json"
 SCALES = ".scales"
@@ -31,17 +42,20 @@ def write_npz(
     progress: bool = False,
 ) -> None:
     """By default, in the narrowest type that holds every weight exactly."""
-    config, quantization = checkpoint.config, quantization or checkpoint.quantize
+    config, quantization = checkpoint.config, coarsest(quantization, checkpoint.quantize)
     names = list(config.tensor_shapes())
     floats = [name for name in names if not (quantization and config.is_matrix(name))]
     stored = dtype or _narrowest_type(checkpoint, floats)
+    bits = {name: bits_for(name, config, quantization) for name in names if name not in floats}
     metadata = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 1,
         "origin": checkpoint.origin,
         "dtype": stored,
         "quantize": quantization,
         "config": asdict(config),
     }
+    if quantization == "int4":
+        metadata |= {"format_version": 2, "int4": [name for name in bits if bits[name] == 4]}
 
     def arrays() -> Iterator[tuple[str, Tensor]]:
         yield METADATA, np.frombuffer(json.dumps(metadata).encode(), np.uint8)
@@ -52,8 +66,9 @@ def write_npz(
             if name in floats:
                 yield name, _cast(name, as_floats(weight), stored)
             else:
-                values, scales, _ = quantize(weight, sparse=config.is_sparse(name))
-                yield from ((name, values), (name + SCALES, scales))
+                values, scales, *_ = quantize(weight, bits[name], sparse=config.is_sparse(name))
+                yield name, in_nibbles(values) if bits[name] == 4 else values
+                yield name + SCALES, scales
 
     write_archive(file, arrays())
 
@@ -86,17 +101,25 @@ def describe_npz(archive: Archive) -> Description:
 
 
 def open_npz(archive: Archive) -> Checkpoint:
-    description, quantization = describe_npz(archive), _read_metadata(archive).get("quantize")
-    config = description.config
+    description, metadata = describe_npz(archive), _read_metadata(archive)
+    config, quantization = description.config, metadata.get("quantize")
     shapes = config.tensor_shapes()
-    quantized = {name for name in shapes if quantization and config.is_matrix(name)}
-    shapes |= {n + SCALES: scales_shape(shapes[n], config.is_sparse(n)) for n in quantized}
-    check_shapes(shapes, archive.shapes, str(archive.path))
+    matrices = [name for name in shapes if quantization and config.is_matrix(name)]
+    bits = {name: 4 if name in metadata.get("int4", []) else 8 for name in matrices}
+    stored = dict(shapes)
+    for name in matrices:
+        outputs, inputs = shapes[name]
+        stored[name] = outputs, -(-inputs * bits[name] // 8)
+        stored[name + SCALES] = scales_shape(shapes[name], config.is_sparse(name), bits[name])
+    check_shapes(stored, archive.shapes, str(archive.path))
 
     def read(name: str) -> Weight:
-        if name not in quantized:
-            return archive.read(name)
-        return Quantized(archive.read(name), archive.read(name + SCALES), config.is_sparse(name))
+        values = archive.read(name)
+        if name not in bits:
+            return values
+        if bits[name] == 4:
+            values = from_nibbles(values, shapes[name][1])
+        return Quantized(values, archive.read(name + SCALES), config.is_sparse(name), bits[name])
 
     return Checkpoint(
         description.origin, config, description.tokenizer, archive.path, read, quantization
@@ -115,6 +138,9 @@ def _read_metadata(archive: Archive) -> dict[str, Any]:
             f"{archive.path} has format version {version}, and this t5spec reads up to "
             f"{FORMAT_VERSION}; upgrade t5spec, or convert the model again"
         )
+    quantization, in_four_bits = metadata.get("quantize"), metadata.get("int4", [])
+    if quantization not in (None, *QUANTIZATIONS) or not isinstance(in_four_bits, list):
+        raise _damaged(archive, ValueError(f"its quantisation is {quantization!r:.40}"))
     return metadata
 
 

@@ -3,21 +3,16 @@
 import os
 import sys
 from collections import Counter
-
-from tqdm import tqdm
+from typing import Any
 
 from t5spec.decoding.results import Stats
 from t5spec.files.journal import Entry
 from t5spec.files.review import Review
-from t5spec.progress import progress_bar
+from t5spec.progress import note, progress_bar
 from t5spec.text.pieces import Piece
 
 _DRAFTED, _CORRECTED, _PLAIN = "\033[32m", "\033[1;33m", "\033[0m"
 _SAME_WARNINGS = 20
-
-
-def note(message: str) -> None:
-    tqdm.write(message, sys.stderr)
 
 
 def warn(message: str) -> None:
@@ -63,7 +58,7 @@ class Progress:
         self._review = review
         self.stats = Stats()
         self._shown = shown
-        self._bar: tqdm | None = None
+        self._bar: Any = None
         self._warned: Counter[str] = Counter()
 
     def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:

@@ -5,9 +5,10 @@ import logging
 import os
 from collections.abc import Sequence
 
-from t5spec.cli import display, flags
+from t5spec.cli import flags
 from t5spec.decoding.options import check_whole
 from t5spec.errors import OptionError, T5SpecError, import_extra
+from t5spec.progress import note
 from t5spec.translator import DeferredTranslator
 
 
@@ -80,9 +81,7 @@ def run(arguments: Sequence[str]) -> None:
         log.setLevel(logging.INFO)
         bound.listen()
         host = f"[{args.host}]" if ":" in args.host else args.host
-        display.note(
-            f"Serving {translator.decoder.model.name} at http://{host}:{bound.getsockname()[1]}"
-        )
+        note(f"Serving {translator.decoder.model.name} at http://{host}:{bound.getsockname()[1]}")
         try:
             serve(app, bound)
         finally:

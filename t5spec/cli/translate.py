@@ -15,6 +15,7 @@ from t5spec.errors import OptionError
 from t5spec.files.base import FileOptions, default_output_column
 from t5spec.files.inputs import check_output, open_file, open_split
 from t5spec.files.review import Review
+from t5spec.progress import note
 from t5spec.text.languages import Task
 from t5spec.translator import DeferredTranslator, Translator
 
@@ -164,7 +165,7 @@ def _translate_folder(
         display.warn(f"{name} is neither Parquet nor JSON Lines, and is left out")
     with closing(display.Progress(review)) as progress:
         job.run(args.ray, task, keywords, args.threads, progress)
-    display.note(f"Translated {job.count:,} texts into {args.output}.")
+    note(f"Translated {job.count:,} texts into {args.output}.")
 
 
 def _file_options(args: argparse.Namespace, task: Task) -> FileOptions:

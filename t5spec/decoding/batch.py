@@ -177,7 +177,8 @@ class Batch:
     def _start_afresh(self) -> None:
         """With empty caches, which the next pass fills again."""
         self._target, self._proposer = replace(self._engine.target), self._engine.proposer.fresh()
-        self._scheduler = Scheduler(self._engine.limits, shared=self._shared)
+        frugal = self._target.ops.cheap_sync and not self._target.network.quantization
+        self._scheduler = Scheduler(self._engine.limits, shared=self._shared, frugal=frugal)
         for request, client in self._clients.items():
             request.recover()
             if not request.result:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, TypeGuard
 
 from t5spec.checkpoint.family import Family, family_of
-from t5spec.checkpoint.load import Model, load_model
+from t5spec.checkpoint.load import Model, load_model, load_rough_draft
 from t5spec.checkpoint.locate import ModelName, describe
 from t5spec.decoding.drafting.drafters import Drafter, PromptLookup
 from t5spec.errors import T5SpecError, T5SpecWarning
@@ -47,9 +47,9 @@ class Loading:
     def draft(self, name: ModelName) -> Model:
         device = self.draft_device or self.device
         backend = select_backend(device).name
-        # Nearly twice as fast, and the target checks every token anyway.
-        quantize = "int8" if backend == "cpu-tuned" else self.quantize
-        return self._load(name, device, self.dtype if backend == "gpu" else None, quantize)
+        if backend == "cpu-tuned":
+            return load_rough_draft(name, progress=self.progress)
+        return self._load(name, device, self.dtype if backend == "gpu" else None, self.quantize)
 
     def _load(
         self, name: ModelName, device: str | None, dtype: str | None, quantize: str | None

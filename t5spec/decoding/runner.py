@@ -33,7 +33,7 @@ class Runner:
 
     def __post_init__(self) -> None:
         self.network, self.ops = self.model.network, self.model.network.ops
-        self._cache = self.ops.cache(self.network.config)
+        self._cache = self.network.new_cache()
         self._histories: dict[Request, list[History]] = {}  # one for each hypothesis
         self._encoding: dict[Request, Iterator[None]] = {}
 

@@ -17,6 +17,7 @@ _LIGHT_STEP = 8  # what one sentence needs in a step
 _LEAD = 128  # how far ahead of the others a client may get, and how much it may do in one step
 _SHORT_PROMPT = 256  # tokens
 _SPARE = 0.25
+_BUSY_ROWS = 12
 
 
 @dataclass(eq=False)
@@ -39,10 +40,14 @@ class _Client:
 
 
 class Scheduler:
-    """A `shared` batch spares a quarter of its rows and tokens for newcomers with short prompts."""
+    """A `shared` batch spares a quarter of its rows and tokens for newcomers with short prompts.
 
-    def __init__(self, limits: Limits, *, shared: bool) -> None:
-        self._limits, self._shared = limits, shared
+    A `frugal` one has float32 keys and values, which are twice the size, and arithmetic that a
+    dozen rows keep busy. Further rows gain little, so they may use only half of the tokens.
+    """
+
+    def __init__(self, limits: Limits, *, shared: bool, frugal: bool = False) -> None:
+        self._limits, self._shared, self._frugal = limits, shared, frugal and not shared
         self._clients: dict[Hashable, _Client] = {}
         self._places: dict[Request, tuple[_Place, _Client]] = {}
         self._served: list[_Client] = []
@@ -110,6 +115,8 @@ class Scheduler:
         held = [place for place, _ in self._places.values()]
         rows = sum(place.rows for place in (*held, new)) / self._limits.batch_size
         tokens = (self._tokens_held() + new.tokens) / self._limits.token_budget
+        if self._frugal and len(held) >= _BUSY_ROWS and tokens > 0.5:
+            return False
         if not held or max(rows, tokens) <= 1 - _SPARE * self._shared:
             return True
         if rows > 1 or client.places or not self._shared:

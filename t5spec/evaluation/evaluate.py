@@ -99,9 +99,13 @@ def evaluate(
         # The target runs again beside every setting, so that drift can't pass for a speed-up.
         contestants = {"target": contestant(large, None, PLAIN)}
         if not runs and isinstance(draft, Model):
-            # Alone it runs as a user would run it, and not in the int8 in which it drafts.
-            is_ours = draft is not draft_model and draft.network.int8 and not loading.quantize
-            alone = load_model(draft_source, device="cpu") if is_ours else draft
+            # Alone it runs as a user would run it, and not in the int4 in which it drafts.
+            is_ours = draft is not draft_model and draft.network.is_draft
+            alone = (
+                load_model(draft_source, device="cpu", quantize=loading.quantize)
+                if is_ours
+                else draft
+            )
             contestants["draft"] = contestant(alone, None, PLAIN)
         contestants[run_name] = contestant(large, draft, setting)
         label = run_name if loading.progress else None

@@ -130,4 +130,7 @@ def _mark(model: object) -> object:
         return type(model).__name__
     network = model.network
     exact = network.ops.dtype == mx.float32
-    return {"weights": model.fingerprint, "int8": network.int8, "exact": exact}
+    # Format 1's own drafts were int8, and its jobs must still be found.
+    precision = "int8" if network.is_draft else network.quantization
+    mark = {"weights": model.fingerprint, "int8": precision == "int8", "exact": exact}
+    return mark | {"int4": True} if precision == "int4" else mark

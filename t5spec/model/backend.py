@@ -6,15 +6,21 @@ A backend that wants few distinct shapes may add spare rows at the end.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import mlx.core as mx
 
 from t5spec.model.config import Activation, T5Config
 from t5spec.model.quantize import Weight
 from t5spec.model.slots import History, Seat
+from t5spec.model.tensors import Tensor
 
 Matrix = Any  # belongs to the backend that made it
+Table = Any  # and so does this
+# gated:    the first of its two parts gates the second
+# sparse:   its inputs are mostly zero, and it gets no norm or activation
+# screened: its outputs are mostly negative, and it gets a ReLU and no residual
+MatrixKind = Literal["dense", "gated", "sparse", "screened"]
 Array = Any  # of the backend's `xp`: NumPy's, or MLX's and still lazy
 # Unscaled attention, from projected rows and a position bias. A row holds its query, then its key
 # and its value. The bias is `[heads, 2 * reach + 1]`, by the key's position less the query's.
@@ -57,6 +63,9 @@ class Pass(Protocol):
     def attend_to_source(self, layer: int, queries: mx.array) -> mx.array: ...
 
 
+Layers = Callable[[mx.array, Pass], mx.array]  # from embedded tokens to their hidden states
+
+
 class Cache(Protocol):
     """One model's keys and values, for all the requests of a batch."""
 
@@ -83,14 +92,13 @@ class Backend(Protocol):
     load_threads: int
 
     def matrix(
-        self, parts: Sequence[Weight], *, gated: bool = False, sparse: bool = False
+        self, parts: Sequence[Weight], kind: MatrixKind = "dense", *, streamed: bool = False
     ) -> Matrix:
-        """Join `[outputs, inputs]` weights. If `gated`, the first of two gates the second.
+        """Join `[outputs, inputs]` weights. `streamed` ones mostly meet few rows at a time."""
 
-        `sparse` promises inputs that are mostly zero, and no norm or activation.
-        """
+    def table(self, rows: Tensor) -> Table: ...
 
-    def take(self, table: mx.array, rows: Sequence[int] | Array) -> mx.array:
+    def take(self, table: Table | mx.array, rows: Sequence[int] | Array) -> mx.array:
         """A float32 copy of the given rows, and any spare ones."""
 
     def linear(
@@ -107,10 +115,14 @@ class Backend(Protocol):
     def encoder_attention(self, layout: Layout, heads: int) -> Attend:
         """Attention with no cache, whose slots are row numbers."""
 
-    def cache(self, config: T5Config) -> Cache: ...
+    def cache(self, config: T5Config, *, narrow: bool = False) -> Cache:
+        """A `narrow` one may round to bfloat16."""
 
     def fuse(self, x: mx.array) -> mx.array:
-        """`x`, with the freedom to compute all the pending ops behind it as one."""
+        """`x`, with the freedom to compute it now, and all the pending ops behind it as one."""
+
+    def compile(self, layers: Layers) -> Layers:
+        """The same function. It may be called just once for each number of rows, and replayed."""
 
     def rank(
         self, logits: mx.array, candidates: Sequence[int] | Array | None = None, count: int = 1

@@ -41,6 +41,11 @@ class T5Config:
         """Whether a matrix's inputs come out of a ReLU, and so are nearly all zero."""
         return self.activation == "relu" and name.endswith(".dense.wo.weight")
 
+    def is_streamed(self, name: str) -> bool:
+        """Whether each decoding pass reads all of a matrix, so that its bytes set the pace."""
+        is_for_source = "cross_attention.key" in name or "cross_attention.value" in name
+        return not (name.startswith("encoder.") or is_for_source or self.is_sparse(name))
+
     def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
         """Every tensor of the model, under the name that mlx-examples gives it."""
         width, inner = self.d_model, self.num_heads * self.d_kv

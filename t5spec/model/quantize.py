@@ -1,22 +1,27 @@
-"""int8 weights: each group of 128 shares a bfloat16 scale."""
+"""Weights as small integers. Each group of them shares a bfloat16 scale."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from t5spec.errors import OptionError
+from t5spec.model.config import HEAD, T5Config
 from t5spec.model.tensors import BFLOAT16, Tensor, cast, widened
 
-GROUP = 128
-QUANTIZATIONS = ("int8",)
+GROUPS = {8: 128, 4: 32}  # by the number of bits
+QUANTIZATIONS = ("int8", "int4")
+_BLOCK = 128  # rows at a time, which stay in the cache
+# Where an int4 group's extreme may land. Beyond -8 it is clipped, and the rest get finer steps.
+_EXTREMES = np.array([-7, -7.5, -8, -8.5, -9], np.float32)
 
 
 class Quantized(NamedTuple):
     """`[outputs, inputs]` values. Groups run along the inputs, or if `sparse`, the outputs."""
 
-    values: Tensor
+    values: Tensor  # int8, whatever the `bits`
     scales: Tensor
     sparse: bool
+    bits: int = 8
 
 
 Weight = Tensor | Quantized
@@ -26,47 +31,93 @@ def as_floats(weight: Weight) -> Tensor:
     if not isinstance(weight, Quantized):
         return weight
     outputs, inputs = weight.values.shape
-    scales = widened(weight.scales).repeat(GROUP, axis=0 if weight.sparse else 1)
+    scales = widened(weight.scales).repeat(GROUPS[weight.bits], axis=0 if weight.sparse else 1)
     floats: Tensor = weight.values * scales[:outputs, :inputs]
     return floats
 
 
 def check_quantization(name: str | None) -> None:
     if name is not None and name not in QUANTIZATIONS:
-        raise OptionError(f"`quantize` must be int8, not {name!r}")
+        raise OptionError(f"`quantize` must be {' or '.join(QUANTIZATIONS)}, not {name!r}")
 
 
-def scales_shape(shape: tuple[int, ...], sparse: bool) -> tuple[int, int]:
-    outputs, inputs = shape
-    return (-(-outputs // GROUP), inputs) if sparse else (outputs, -(-inputs // GROUP))
+def coarsest(*names: str | None) -> str | None:
+    """Precision that a file has lost doesn't come back."""
+    return max(filter(None, names), key=QUANTIZATIONS.index, default=None)
 
 
-def quantize(weights: Weight, *, sparse: bool = False) -> Quantized:
-    if isinstance(weights, Quantized):
+def bits_for(name: str, config: T5Config, quantization: str | None) -> int:
+    """int4 gains time only in streamed matrices. In the head it would double the damage."""
+    return 4 if quantization == "int4" and config.is_streamed(name) and name != HEAD else 8
+
+
+def scales_shape(shape: tuple[int, ...], sparse: bool, bits: int = 8) -> tuple[int, int]:
+    (outputs, inputs), group = shape, GROUPS[bits]
+    return (-(-outputs // group), inputs) if sparse else (outputs, -(-inputs // group))
+
+
+def quantize(weights: Weight, bits: int = 8, *, sparse: bool = False) -> Quantized:
+    if isinstance(weights, Quantized) and weights.bits <= bits:
         return weights
+    weights = as_floats(weights)
     values = np.empty(weights.shape, np.int8)
-    scales = np.empty(scales_shape(weights.shape, sparse), np.float32)
-    inputs = weights.shape[1]
-    for first in range(0, len(weights), GROUP):  # a few rows at a time stay in the cache
-        rows = slice(first, first + GROUP)
+    scales = np.empty(scales_shape(weights.shape, sparse, bits), np.float32)
+    inputs, group = weights.shape[1], GROUPS[bits]
+    for first in range(0, len(weights), _BLOCK):
+        rows = slice(first, first + _BLOCK)
         block = widened(weights[rows])
         if sparse:
-            scales[first // GROUP] = scale = _scale(np.abs(block).max(axis=0))
+            scales[first // group] = scale = _byte_scale(np.abs(block).max(axis=0))
             values[rows] = np.rint(block / scale)
             continue
-        if inputs % GROUP:
-            block = np.pad(block, [(0, 0), (0, -inputs % GROUP)])
-        # AVX2 adds two neighbours' products in 16 bits, so their sum must fit a byte as well.
-        bounds = np.maximum(np.abs(block[:, ::2]), np.abs(block[:, 1::2]))
-        np.maximum(bounds, np.abs(block[:, ::2] + block[:, 1::2]), out=bounds)
-        scales[rows] = scale = _scale(bounds.reshape(len(block), -1, GROUP // 2).max(axis=2))
-        levels = np.rint(block.reshape(len(block), -1, GROUP) / scale[:, :, None])
+        if inputs % group:
+            block = np.pad(block, [(0, 0), (0, -inputs % group)])
+        levels, scale = (_to_bytes if bits == 8 else _to_nibbles)(block.reshape(-1, group))
+        scales[rows] = scale.reshape(len(block), -1)
         values[rows] = levels.reshape(len(block), -1)[:, :inputs]
-    return Quantized(values, cast(scales, BFLOAT16), sparse)
+    return Quantized(values, cast(scales, BFLOAT16), sparse, bits)
 
 
-def _scale(bound: Tensor) -> Tensor:
+def in_nibbles(values: Tensor) -> Tensor:
+    """int4 values as MLX and our files hold them: each plus 8, two to a byte, the first below."""
+    levels = np.pad(values + 8, [(0, 0), (0, values.shape[1] % 2)]).view(np.uint8)
+    packed: Tensor = levels[:, ::2] | levels[:, 1::2] << 4
+    return packed
+
+
+def from_nibbles(packed: Tensor, inputs: int) -> Tensor:
+    levels = np.stack([packed & 15, packed >> 4], axis=2).reshape(len(packed), -1)
+    return levels[:, :inputs].view(np.int8) - np.int8(8)
+
+
+def _to_bytes(groups: Tensor) -> tuple[Tensor, Tensor]:
+    # AVX2 adds two neighbours' products in 16 bits, so their sum must fit a byte as well.
+    bounds = np.maximum(np.abs(groups[:, ::2]), np.abs(groups[:, 1::2]))
+    np.maximum(bounds, np.abs(groups[:, ::2] + groups[:, 1::2]), out=bounds)
+    scale = _byte_scale(bounds.max(axis=1))
+    return np.rint(groups / scale[:, None]), scale
+
+
+def _byte_scale(bound: Tensor) -> Tensor:
     """The least bfloat16 that brings `bound` within 127."""
     bits = np.maximum(bound / np.float32(127), np.float32(1e-30)).view(np.uint32)
     scale: Tensor = ((bits + np.uint32(0xFFFF)) & np.uint32(0xFFFF0000)).view(np.float32)
     return scale
+
+
+def _to_nibbles(groups: Tensor) -> tuple[Tensor, Tensor]:
+    """Tries a few ways to round each group, and takes the best one's least-squares scale."""
+    columns = np.ascontiguousarray(groups.T)  # NumPy is slow along a short last axis
+    lowest, highest = columns.min(axis=0), columns.max(axis=0)
+    extreme = np.where(-lowest > highest, lowest, highest)
+    extreme[np.abs(extreme) < 1e-30] = 1
+    shares = columns / extreme
+    scale, best = np.ones_like(extreme), np.zeros_like(extreme)
+    for place in _EXTREMES:
+        levels = np.rint(shares * place).clip(-8, 7)
+        overlap = np.einsum("ij,ij->j", levels, shares)
+        fitted = overlap / np.maximum(np.einsum("ij,ij->j", levels, levels), 1)
+        explained = fitted * overlap
+        scale, best = np.where(explained > best, fitted, scale), np.maximum(explained, best)
+    scale = widened(cast(scale * extreme, BFLOAT16))
+    return np.rint(groups / scale[:, None]).clip(-8, 7), scale

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import mlx.core as mx
 import numpy as np
 
-from t5spec.model.backend import Array, Attend, Layout, Norm, Ranking
+from t5spec.model.backend import Array, Attend, Layers, Layout, MatrixKind, Norm, Ranking
 from t5spec.model.config import Activation, T5Config
 from t5spec.model.padding import AS_THEY_ARE, ROUNDED, Gather, Rectangle
-from t5spec.model.quantize import GROUP, Quantized, Weight, as_floats
+from t5spec.model.quantize import GROUPS, Quantized, Weight, as_floats, in_nibbles
 from t5spec.model.stock_cache import DenseCache
-from t5spec.model.tensors import narrowed, to_mlx
+from t5spec.model.tensors import Tensor, narrowed, to_mlx
 
 _ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
     "none": lambda x: x,
@@ -54,11 +54,12 @@ class StockBackend:
         }
 
     def matrix(
-        self, parts: Sequence[Weight], *, gated: bool = False, sparse: bool = False
+        self, parts: Sequence[Weight], kind: MatrixKind = "dense", *, streamed: bool = False
     ) -> _Matrix:
+        gated, sparse = kind == "gated", kind == "sparse"
         quantized = [part for part in parts if isinstance(part, Quantized)]
         # MLX takes whole groups only.
-        if quantized and quantized[0].values.shape[0 if sparse else 1] % GROUP == 0:
+        if quantized and quantized[0].values.shape[not sparse] % GROUPS[quantized[0].bits] == 0:
             return _Matrix(self._quantized_product(quantized, sparse), gated)
         transposed = to_mlx(np.concatenate(narrowed(*map(as_floats, parts)))).astype(self.dtype).T
         mx.eval(transposed)
@@ -68,15 +69,20 @@ class StockBackend:
         self, parts: Sequence[Quantized], sparse: bool
     ) -> Callable[[mx.array], mx.array]:
         values = np.concatenate([part.values for part in parts])
-        scales = np.concatenate([part.scales for part in parts])
+        scales, bits = np.concatenate([part.scales for part in parts]), parts[0].bits
         if sparse:
             values, scales = np.ascontiguousarray(values.T), np.ascontiguousarray(scales.T)
-        # MLX's weights are `scale * unsigned byte + bias`.
-        words = mx.array((values.view(np.uint8) ^ 0x80).view(np.uint32))
+        # MLX's weights are `scale * unsigned integer + bias`.
+        unsigned = in_nibbles(values) if bits == 4 else values.view(np.uint8) ^ 0x80
+        words = mx.array(unsigned.view(np.uint32))
         steps = to_mlx(scales).astype(self.dtype)
-        biases = -128 * steps
+        biases = -(2 ** (bits - 1)) * steps
         mx.eval(steps, biases)
-        return lambda x: mx.quantized_matmul(x, words, steps, biases, not sparse, GROUP, 8)
+        group = GROUPS[bits]
+        return lambda x: mx.quantized_matmul(x, words, steps, biases, not sparse, group, bits)
+
+    def table(self, rows: Tensor) -> mx.array:
+        return to_mlx(rows)
 
     def take(self, table: mx.array, rows: Sequence[int] | Array) -> mx.array:
         return mx.take(table, self._sizes.indices(rows), axis=0).astype(mx.float32)
@@ -117,11 +123,14 @@ class StockBackend:
 
         return attend
 
-    def cache(self, config: T5Config) -> DenseCache:
+    def cache(self, config: T5Config, *, narrow: bool = False) -> DenseCache:
         return DenseCache(config, self.dtype, self._sizes)
 
     def fuse(self, x: mx.array) -> mx.array:
         return x
+
+    def compile(self, layers: Layers) -> Layers:
+        return layers
 
     def rank(
         self, logits: mx.array, candidates: Sequence[int] | Array | None = None, count: int = 1

@@ -1,6 +1,7 @@
 """T5 and its descendants. A model holds weights only; a batch owns the keys and values."""
 
 from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, chain, pairwise
 
 import mlx.core as mx
@@ -8,6 +9,8 @@ import mlx.core as mx
 from t5spec.model.backend import Array, Cache, Layout, Pass
 from t5spec.model.slots import History, Seat
 from t5spec.model.weights import Weights
+
+_PASS_SHARES = {None: 1.0, "int8": 0.5, "int4": 0.3}
 
 
 class SelfAttention:
@@ -27,11 +30,14 @@ class CrossAttention:
 
 class FeedForward:
     def __init__(self, weights: Weights, name: str, norm: str) -> None:
-        gated = weights.config.gated
         self.ops, self.activation = weights.ops, weights.config.activation
+        rectified = self.activation == "relu"
         self.norm = weights.norm(norm)
-        self.up = weights.matrix(name, *(["wi_0", "wi_1"] if gated else ["wi"]), gated=gated)
-        self.down = weights.matrix(name, "wo")
+        if weights.config.gated:
+            self.up = weights.matrix(name, "wi_0", "wi_1", kind="gated")
+        else:
+            self.up = weights.matrix(name, "wi", kind="screened" if rectified else "dense")
+        self.down = weights.matrix(name, "wo", kind="sparse" if rectified else "dense")
 
     def __call__(self, x: mx.array) -> mx.array:
         hidden = self.ops.linear(x, self.up, norm=self.norm, activation=self.activation)
@@ -68,20 +74,29 @@ class DecoderLayer:
         return self.feed_forward(linear(mixed, cross.out, residual=x))
 
 
+def _run_decoder(
+    layers: Sequence[DecoderLayer], biases: Sequence[mx.array], x: mx.array, cached: Pass
+) -> mx.array:
+    for index, (layer, bias) in enumerate(zip(layers, biases, strict=True)):
+        x = layer(x, cached, index, bias)
+    return x
+
+
 class T5:
     """Call it within `on_device(model.ops.device)`."""
 
     def __init__(self, weights: Weights) -> None:
         self.config = config = weights.config
-        self.ops, self.int8 = weights.ops, weights.int8
-        self.embedding, self.head = weights.embedding_and_head()
+        self.ops, self.quantization = weights.ops, weights.quantization
+        self.is_draft = weights.is_draft
+        self.embedding = weights.embedding()
         self.encoder = weights.layers(EncoderLayer, "encoder", config.num_encoder_layers)
         self.encoder_biases = weights.biases("encoder", config.num_encoder_layers)
         self.encoder_norm = weights.norm("encoder.ln")
         self.decoder = weights.layers(DecoderLayer, "decoder", config.num_decoder_layers)
-        self.decoder_biases = weights.biases("decoder", config.num_decoder_layers)
-        output_scale = config.d_model**-0.5 if config.scale_output else 1.0
-        self.decoder_norm = weights.norm("decoder.ln", output_scale)
+        biases = weights.biases("decoder", config.num_decoder_layers)
+        self._run_decoder = self.ops.compile(partial(_run_decoder, self.decoder, biases))
+        self.decoder_norm, self.head = weights.head()
 
     @property
     def pass_size(self) -> float:
@@ -91,7 +106,11 @@ class T5:
             return config.num_decoder_layers
         layer = 6 * config.num_heads * config.d_kv + (2 + config.gated) * config.d_ff
         weights = config.d_model * (config.num_decoder_layers * layer + config.vocab_size)
-        return weights / 2 if self.int8 else weights
+        return weights * _PASS_SHARES[self.quantization]
+
+    def new_cache(self) -> Cache:
+        # Beside rounded weights, exact keys and values would only cost time and memory.
+        return self.ops.cache(self.config, narrow=self.quantization is not None)
 
     def encode(self, sources: Sequence[Sequence[int]]) -> list[mx.array]:
         """Each source's hidden states. The final norm is fused into `store_sources`."""
@@ -102,7 +121,7 @@ class T5:
         for layer, bias in zip(self.encoder, self.encoder_biases, strict=True):
             x = layer.finish(x, attend(layer.project(x), bias))
         x = ops.fuse(x)
-        return [ops.take(x, own) for own in rows]
+        return [ops.fuse(ops.take(x, own)) for own in rows]
 
     def encode_in_slices(self, source: Sequence[int], size: int) -> Generator[None, None, mx.array]:
         """The same states for one source, with a pause after each `size` rows of a layer."""
@@ -128,7 +147,8 @@ class T5:
         starts = accumulate((len(each) for each in states), initial=0)
         spans = zip(starts, (len(seat.source_slots) for seat in seats), strict=False)
         rows = [row for start, length in spans for row in range(start, start + length)]
-        x, write = self.ops.take(mx.concatenate(list(states)), rows), cache.source_writer(seats)
+        x = self.ops.fuse(self.ops.take(mx.concatenate(list(states)), rows))
+        write = cache.source_writer(seats)
         for index, layer in enumerate(self.decoder):
             weights = layer.cross_attention.key_value
             yield write(index, self.ops.linear(x, weights, norm=self.encoder_norm))
@@ -147,9 +167,7 @@ class T5:
         The cache is written lazily, so evaluate each pass or feed its result to the next.
         """
         cached = cache.begin(histories, counts)
-        x = self.ops.take(self.embedding, tokens)
-        for index, (layer, bias) in enumerate(zip(self.decoder, self.decoder_biases, strict=True)):
-            x = layer(x, cached, index, bias)
+        x = self._run_decoder(self.ops.take(self.embedding, tokens), cached)
         if last_only and sum(counts) > len(counts):
             x = self.ops.take(x, [end - 1 for end in accumulate(counts)])
         return self.ops.fuse(self.ops.linear(x, self.head, norm=self.decoder_norm))

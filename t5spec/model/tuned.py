@@ -2,21 +2,22 @@
 
 import functools
 import importlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import mlx.core as mx
 import numpy as np
 
 from t5spec.errors import first_line
 from t5spec.machine import usable_cpus
-from t5spec.model.backend import Array, Attend, Layout, Matrix, Norm, Ranking
+from t5spec.model.backend import Array, Attend, Layers, Layout, Matrix, MatrixKind, Norm, Ranking
 from t5spec.model.config import Activation, T5Config
-from t5spec.model.quantize import Quantized, Weight
-from t5spec.model.tensors import BFLOAT16, Tensor, narrowed
+from t5spec.model.quantize import Quantized, Weight, quantize
+from t5spec.model.tensors import BFLOAT16, Tensor, narrowed, widened
 from t5spec.model.tuned_cache import PooledCache, native_layout
 
-INTERFACE = 2  # rises with `kernels/build_info.py.in` when the bindings change
+INTERFACE = 3  # rises with `kernels/build_info.py.in` when the bindings change
+_MOST_RECORDED_ROWS = 64  # beside a larger pass, building its graph costs nothing
 
 
 class KernelsUnavailable(Exception):
@@ -52,8 +53,15 @@ def load_kernels() -> Any:
     return native
 
 
+class Rows(NamedTuple):
+    """A table on the host."""
+
+    size: int
+    take: Callable[[Sequence[int]], Tensor]
+
+
 class TunedBackend:
-    """float32 arithmetic, on weights that are kept in bfloat16 wherever that is exact."""
+    """float32 arithmetic, on weights that are kept in as few bits as hold them exactly."""
 
     name = "cpu-tuned"
     xp: Any = np
@@ -61,24 +69,41 @@ class TunedBackend:
     batch_invariant = True
     cheap_sync = True
 
-    def __init__(self, isa: Any) -> None:
+    def __init__(self, isa: Any, streams: int | None = None) -> None:
         self.device = mx.Device(mx.cpu)
         self.isa = isa
         self.free_rows = 6.0
         self._native = load_kernels()
+        self.kernels_digest: str = importlib.import_module("t5spec_kernels").DIGEST
+        self._streams = streams or self._native.best_streams()
         self._activations = dict(self._native.Activation.__members__)
         self.load_threads = min(4, self._native.thread_count())
 
     def matrix(
-        self, parts: Sequence[Weight], *, gated: bool = False, sparse: bool = False
+        self, parts: Sequence[Weight], kind: MatrixKind = "dense", *, streamed: bool = False
     ) -> Matrix:
         floats = narrowed(*(part for part in parts if not isinstance(part, Quantized)))
         quantized = [part for part in parts if isinstance(part, Quantized)]
-        values = [_bits(each) for each in floats + [part.values for part in quantized]]
-        scales = [_bits(part.scales) for part in quantized]
-        return self._native.matrix(self.isa, values, scales, gated, sparse)
+        if kind == "screened" and floats:
+            quantized = [quantize(floats[0])]
+        elif kind == "screened":
+            kind = "dense"  # a screen would be no smaller than these weights
+        host_parts = [
+            *((_bits(each), None, 0) for each in floats),
+            *((_bits(part.values), _bits(part.scales), part.bits) for part in quantized),
+        ]
+        return self._native.pack(
+            self.isa, self._native.MatrixKind[kind], host_parts, streamed, self._streams
+        )
 
-    def take(self, table: mx.array, rows: Sequence[int]) -> mx.array:
+    def table(self, rows: Tensor) -> Rows:
+        return Rows(len(rows), functools.partial(rows.take, axis=0))
+
+    def take(self, table: Rows | mx.array, rows: Sequence[int]) -> mx.array:
+        if isinstance(table, Rows):
+            if not 0 <= min(rows) <= max(rows) < table.size:
+                raise ValueError("take got a row that is out of range")
+            return mx.array(widened(table.take(rows)))
         taken: mx.array = self._native.take(table, rows)
         return taken
 
@@ -99,20 +124,33 @@ class TunedBackend:
 
     def encoder_attention(self, layout: Layout, heads: int) -> Attend:
         prepared = native_layout(self._native, layout)
-        return lambda x, bias: self._native.attend(self.isa, x, None, prepared, heads, bias)
+        return lambda x, bias: self._native.attend(self.isa, x, prepared, heads, bias)
 
-    def cache(self, config: T5Config) -> PooledCache:
-        return PooledCache(self._native, self.isa, config)
+    def cache(self, config: T5Config, *, narrow: bool = False) -> PooledCache:
+        return PooledCache(self._native, self.isa, config, narrow)
 
     def fuse(self, x: mx.array) -> mx.array:
         fused: mx.array = self._native.fuse(x)
         return fused
 
+    def compile(self, layers: Layers) -> Layers:
+        recordings: dict[int, Any] = {}
+
+        def replay(x: mx.array, cached: Any) -> mx.array:
+            if (rows := x.shape[0]) > _MOST_RECORDED_ROWS:
+                return layers(x, cached)
+            if rows not in recordings:
+                recordings[rows] = self._native.record(layers(x, cached), x, cached.prepared)
+            y: mx.array = recordings[rows].replay(x, cached.prepared)
+            return y
+
+        return replay
+
     def rank(
         self, logits: mx.array, candidates: Sequence[int] | None = None, count: int = 1
     ) -> Ranking:
         candidates = candidates or [0] * logits.shape[0]
-        ranked = np.array(self._native.rank(self.isa, logits, candidates, count))
+        ranked = np.array(self.fuse(self._native.rank(self.isa, logits, candidates, count)))
         return Ranking(ranked[:, :count].astype(np.int32), ranked[:, count:-1], ranked[:, -1])
 
     def export(self, logits: mx.array, rows: slice) -> Array:

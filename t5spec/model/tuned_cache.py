@@ -1,12 +1,8 @@
-"""Keys and values for the tuned kernels, which read each slot where it lies.
-
-All of a batch share one pool for each layer, as `[2 * heads, slots, head size]`.
-"""
+"""Keys and values for the tuned kernels, which read each slot of a batch's store where it lies."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import mlx.core as mx
 
@@ -14,16 +10,14 @@ from t5spec.model.backend import Layout
 from t5spec.model.config import T5Config
 from t5spec.model.slots import History, Seat, Slots
 
-_STRIDE = 16
-_GROWTH = 128  # slots at least, so that one sentence seldom needs a second copy
+_STRIDE = 8
 
 
 class PooledCache:
-    def __init__(self, native: Any, isa: Any, config: T5Config) -> None:
-        self.native, self.isa, self.config = native, isa, config
-        self.layers: list[Any] = [None] * config.num_decoder_layers
+    def __init__(self, native: Any, isa: Any, config: T5Config, narrow: bool) -> None:
+        self.native, self.isa = native, isa
+        self.store = native.store(config.num_decoder_layers, config.num_heads, config.d_kv, narrow)
         self._slots = Slots(_STRIDE)
-        self._capacity = 0
 
     def open(self, source_length: int, longest_output: int) -> Seat:
         return Seat(self._slots.claim(source_length), self._slots)
@@ -32,52 +26,35 @@ class PooledCache:
         self._slots.release(seat.source_slots)
 
     def source_writer(self, seats: Sequence[Seat]) -> Callable[[int, mx.array], mx.array]:
-        self._grow()
+        self.native.reserve(self.store, self._slots.end)
         slots = self.native.slots([slot for seat in seats for slot in seat.source_slots])
-        return lambda layer, projected: self.native.store(self.layers[layer], projected, slots)
+        return lambda layer, projected: self.native.fuse(
+            self.native.write(self.store, layer, projected, slots)
+        )
 
-    def begin(self, histories: Sequence[History], counts: Sequence[int]) -> "_Pass":
+    def begin(self, histories: Sequence[History], counts: Sequence[int]) -> "TunedPass":
         keys = [history.extend(count) for history, count in zip(histories, counts, strict=True)]
-        self._grow()
-        fresh = [slot for own, count in zip(keys, counts, strict=True) for slot in own[-count:]]
+        self.native.reserve(self.store, self._slots.end)
         output = Layout(counts, keys, causal=True, window=histories[0].window)
         # A request's beams ask together, so that its source comes from memory once.
         seated = groupby(zip(histories, counts, strict=True), lambda each: each[0].seat)
         asked = [(sum(count for _, count in own), seat.source_slots) for seat, own in seated]
         source = Layout([count for count, _ in asked], [slots for _, slots in asked])
         layouts = (native_layout(self.native, each) for each in (output, source))
-        return _Pass(self, self.native.slots(fresh), *layouts)
-
-    def _grow(self) -> None:
-        if self._slots.end <= self._capacity:
-            return
-        self._capacity = max(self._slots.end, self._capacity + max(self._capacity // 4, _GROWTH))
-        shape = 2 * self.config.num_heads, self._capacity, self.config.d_kv
-        for index, layer in enumerate(self.layers):
-            self.layers[index] = self.native.grow(layer, *shape)
-            if layer is not None:
-                mx.clear_cache()  # or MLX would keep every outgrown array for reuse
+        return TunedPass(self.native, self.isa, self.native.begin(self.store, *layouts))
 
 
-@dataclass(frozen=True)
-class _Pass:
-    cache: PooledCache
-    fresh_slots: Any
-    output_layout: Any
-    source_layout: Any
+class TunedPass(NamedTuple):
+    native: Any
+    isa: Any
+    prepared: Any
 
     def attend_to_output(self, layer: int, projected: mx.array, bias: mx.array) -> mx.array:
-        pool = self.cache.native.store(self.cache.layers[layer], projected, self.fresh_slots)
-        return self._attend(projected, pool, self.output_layout, bias)
+        mixed: mx.array = self.native.attend_in(self.isa, projected, self.prepared, layer, bias)
+        return mixed
 
     def attend_to_source(self, layer: int, queries: mx.array) -> mx.array:
-        return self._attend(queries, self.cache.layers[layer], self.source_layout, None)
-
-    def _attend(self, x: mx.array, pool: mx.array, layout: Any, bias: mx.array | None) -> mx.array:
-        cache = self.cache
-        mixed: mx.array = cache.native.attend(
-            cache.isa, x, pool, layout, cache.config.num_heads, bias
-        )
+        mixed: mx.array = self.native.attend_in(self.isa, queries, self.prepared, layer, None)
         return mixed
 
 

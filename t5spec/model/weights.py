@@ -1,47 +1,70 @@
 """Turns a checkpoint's tensors into what a backend computes with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import mlx.core as mx
 import numpy as np
 
-from t5spec.model.backend import Backend, Matrix, Norm
+from t5spec.model.backend import Backend, Matrix, MatrixKind, Norm, Table
 from t5spec.model.config import EMBEDDING, HEAD, T5Config
 from t5spec.model.positions import bias_by_offset
-from t5spec.model.quantize import Weight, as_floats, quantize
-from t5spec.model.tensors import Tensor, narrowed, to_mlx, widened
+from t5spec.model.quantize import Weight, as_floats, bits_for, quantize
+from t5spec.model.tensors import Tensor, narrowed, widened
 
 Layer = TypeVar("Layer")
+
+
+class Shelf:
+    """Where finished weights may be kept from one start to the next. This one keeps nothing."""
+
+    is_stocked = False
+
+    def matrix(self, name: str, make: Callable[[], Matrix]) -> Matrix:
+        return make()
+
+    def tensor(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+        return make()
+
+    def table(self, name: str, make: Callable[[], Table]) -> Table:
+        return make()
 
 
 class Weights(NamedTuple):
     config: T5Config
     read: Callable[[str], Weight]
     ops: Backend
-    int8: bool = False
+    quantization: str | None = None
+    is_draft: bool = False  # so its logits may be rough
+    shelf: Shelf = Shelf()
 
-    def floats(self, name: str) -> Tensor:
-        return as_floats(self.read(name))
+    def matrix(self, prefix: str, *parts: str, kind: MatrixKind = "dense") -> Matrix:
+        return self._matrix([f"{prefix}.{part}.weight" for part in parts], kind)
 
-    def matrix(self, prefix: str, *parts: str, gated: bool = False) -> Matrix:
-        names = [f"{prefix}.{part}.weight" for part in parts]
-        return self._pack([self.read(n) for n in names], gated, self.config.is_sparse(names[0]))
-
-    def embedding_and_head(self) -> tuple[mx.array, Matrix]:
-        (embedding,) = narrowed(self.floats(EMBEDDING))
-        return to_mlx(embedding), self._pack(
-            [embedding if self.config.tied_head else self.read(HEAD)]
+    def embedding(self) -> Table:
+        return self.shelf.table(
+            EMBEDDING, lambda: self.ops.table(*narrowed(self._floats(EMBEDDING)))
         )
 
-    def _pack(self, parts: list[Weight], gated: bool = False, sparse: bool = False) -> Matrix:
-        if self.int8:
-            parts = [quantize(part, sparse=sparse) for part in parts]
-        return self.ops.matrix(parts, gated=gated, sparse=sparse)
+    def head(self) -> tuple[Norm, Matrix]:
+        name = EMBEDDING if self.config.tied_head else HEAD
+        norm = self.norm("decoder.ln", self.config.d_model**-0.5 if self.config.scale_output else 1)
+        if not self.is_draft:
+            return norm, self._replace(read=lambda _: self.read(name))._matrix([HEAD], "dense")
+        # int4 suits a head once its mean row is gone, which no probability depends on, and its
+        # columns have taken over half of the norm's very uneven weights.
+        shares = np.sqrt(np.abs(np.array(norm.weight))) + np.float32(1e-6)
+
+        def pack() -> Matrix:
+            rows = widened(self._floats(name))
+            return self.ops.matrix([quantize((rows - rows.mean(axis=0)) * shares, 4)])
+
+        evened = Norm(mx.array(np.array(norm.weight) / shares), norm.epsilon)
+        return evened, self.shelf.matrix(HEAD, pack)
 
     def norm(self, name: str, scale: float = 1.0) -> Norm:
-        weight = widened(self.floats(f"{name}.weight")) * np.float32(scale)
+        weight = self._small(f"{name}.weight") * np.float32(scale)
         return Norm(mx.array(weight), self.config.epsilon)
 
     def biases(self, stack: str, depth: int) -> list[mx.array]:
@@ -49,7 +72,7 @@ class Weights(NamedTuple):
         names = [self.config.bias_name(stack, layer) for layer in range(depth)]
         reach, causal = self.config.max_distance, stack == "decoder"
         tables = {
-            n: mx.array(bias_by_offset(self.floats(n), reach, causal=causal)) for n in {*names}
+            n: mx.array(bias_by_offset(self._small(n), reach, causal=causal)) for n in {*names}
         }
         return [tables[name] for name in names]
 
@@ -57,7 +80,25 @@ class Weights(NamedTuple):
         self, kind: Callable[["Weights", str], Layer], stack: str, depth: int
     ) -> list[Layer]:
         names = [f"{stack}.layers.{index}" for index in range(depth)]
-        if self.ops.load_threads == 1:
+        if self.ops.load_threads == 1 or self.shelf.is_stocked:
             return [kind(self, name) for name in names]
         with ThreadPoolExecutor(self.ops.load_threads) as threads:
             return list(threads.map(lambda name: kind(self, name), names))
+
+    def _floats(self, name: str) -> Tensor:
+        return as_floats(self.read(name))
+
+    def _small(self, name: str) -> Tensor:
+        return self.shelf.tensor(name, lambda: widened(self._floats(name)))
+
+    def _matrix(self, names: Sequence[str], kind: MatrixKind) -> Matrix:
+        def part(name: str) -> Weight:
+            if not self.quantization:
+                return self.read(name)
+            bits = bits_for(name, self.config, self.quantization)
+            return quantize(self.read(name), bits, sparse=kind == "sparse")
+
+        streamed = self.config.is_streamed(names[0])
+        return self.shelf.matrix(
+            names[0], lambda: self.ops.matrix([*map(part, names)], kind, streamed=streamed)
+        )

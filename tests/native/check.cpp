@@ -9,10 +9,9 @@
 #include <random>
 
 #include "../../kernels/attention.h"
-#include "../../kernels/dense.h"
 #include "../../kernels/dispatch.h"
+#include "../../kernels/matrix.h"
 #include "../../kernels/memory.h"
-#include "../../kernels/sparse.h"
 #include "../../kernels/threads.h"
 
 using namespace t5spec;
@@ -36,22 +35,23 @@ void expect_near(const char* what, double ours, double exact, double tolerance) 
   std::exit(1);
 }
 
-// Small whole numbers over 512, which every type holds exactly.
+// Small whole numbers over 512, which every type holds exactly. Floats get a stray too.
 struct Weights {
   Weights(WeightType type, int outputs, int depth, bool sparse) : values(outputs * depth) {
+    const int group = type == WeightType::int4 ? kSmallGroup : kGroup;
+    const bool is_integer = type >= WeightType::int8;
     for (float& value : values) {
-      bytes.push_back(between(-63, 63));
-      value = bytes.back() / 512.f;
+      bytes.push_back(type == WeightType::int4 ? between(-8, 7) : between(-63, 63));
+      value = !is_integer && between(0, 999) == 0 ? 0x1p-30f : bytes.back() / 512.f;
       halves.push_back(std::bit_cast<uint32_t>(value) >> 16);
     }
+    scales.assign(sparse ? count_of(outputs, group) * depth : outputs * count_of(depth, group),
+                  std::bit_cast<uint32_t>(1 / 512.f) >> 16);
     const void* data = values.data();
     if (type == WeightType::bfloat16) data = halves.data();
-    if (type == WeightType::int8) {
-      data = bytes.data();
-      scales.assign(sparse ? count_of(outputs, kGroup) * depth : outputs * count_of(depth, kGroup),
-                    std::bit_cast<uint32_t>(1 / 512.f) >> 16);
-    }
-    part = {static_cast<const char*>(data), outputs, scales.empty() ? nullptr : scales.data()};
+    if (is_integer) data = bytes.data();
+    part = {type, static_cast<const char*>(data), outputs, depth,
+            is_integer ? scales.data() : nullptr};
   }
 
   Floats values;
@@ -60,22 +60,39 @@ struct Weights {
   MatrixPart part;
 };
 
-void check_product(const Isa& isa, WeightType type, bool sparse, bool gated) {
-  const int rows = between(1, between(0, 3) ? 13 : 100), outputs = between(1, sparse ? 700 : 70);
+// Through a copy of exactly its size, as a mapped file would hold it.
+std::shared_ptr<Matrix> repacked(const Isa& isa, MatrixKind kind, std::vector<MatrixPart> parts) {
+  const auto packed = pack(isa, kind, parts, between(0, 1), between(0, 1) ? 1 : kPlanes);
+  std::shared_ptr<char> copy = allocate_weights(packed->size());
+  std::copy_n(packed->at(0), packed->size(), copy.get());
+  return view(isa, *packed, copy, packed->size());
+}
+
+void check_product(const Isa& isa, WeightType type, MatrixKind kind) {
+  const bool sparse = kind == MatrixKind::sparse, gated = kind == MatrixKind::gated;
+  const bool screened = kind == MatrixKind::screened;
+  const int rows = between(1, between(0, 3) ? 13 : 100);
+  const int outputs = between(1, sparse ? 700 : screened ? 300 : 70);
   const int depth = between(1, between(0, 3) ? 300 : 1300);
   const Weights gate(type, outputs, depth, sparse), linear(type, outputs, depth, sparse);
   Floats x = noise(rows * depth), out(rows * outputs);
-  const Floats norm = noise(depth), residual = noise(out.size());
-  if (sparse) {
+  const Floats norm = noise(depth), residual = noise(out.size(), !screened);
+  Linear call{x.data(), rows, norm.data(), 1e-6f, Activation::none, residual.data(), out.data()};
+  std::vector parts{linear.part};
+  if (gated) {
+    parts = {gate.part, linear.part};
+    call.activation = Activation::silu;
+  } else if (sparse) {
     for (float& value : x) value *= between(0, 9) == 0;
-    SparseMatrix(isa, type, linear.part, depth)
-        .apply({x.data(), rows, nullptr, 0, Activation::none, residual.data(), out.data()});
-  } else {
-    DenseMatrix(isa, type, gated ? std::vector{gate.part, linear.part} : std::vector{linear.part},
-                depth, gated)
-        .apply({x.data(), rows, norm.data(), 1e-6f, gated ? Activation::silu : Activation::none,
-                residual.data(), out.data()});
+    call.norm = nullptr;
+  } else if (screened) {
+    parts.push_back({WeightType::int8, reinterpret_cast<const char*>(linear.bytes.data()), outputs,
+                     depth, linear.scales.data()});
+    call.activation = Activation::relu;
+    call.residual = nullptr;
   }
+  repacked(isa, kind, parts)->apply(call);
+
   for (int row = 0; row < rows; ++row) {
     const float* own = &x[row * depth];
     const double rms = std::sqrt(std::inner_product(own, own + depth, own, 0.0) / depth + 1e-6);
@@ -87,44 +104,47 @@ void check_product(const Isa& isa, WeightType type, bool sparse, bool gated) {
         gate_sum += input * gate.values[column * depth + k];
       }
       if (gated) sum *= gate_sum / (1 + std::exp(-gate_sum));
+      if (screened) sum = std::max(sum, 0.0);
       const size_t at = row * outputs + column;
+      const double rounding = type == WeightType::int8 ? 0.15 : 0.02;
       expect_near("product", out[at], sum + residual[at],
-                  type == WeightType::int8 && !sparse ? 0.15 : 1e-4);
+                  type >= WeightType::int8 && !sparse ? rounding : 1e-4);
     }
   }
 }
 
-void check_attention(const Isa& isa, int size) {
-  const int heads = between(1, 3), queries = between(1, 40), keys = queries + between(0, 30);
-  const int window = between(0, 9), reach = 5;
+void check_attention(const Isa& isa, int size, bool narrow) {
+  const int heads = between(1, 3), queries = between(1, 40), keys = queries + between(0, 60);
+  const int window = between(0, 9), reach = 5, inner = heads * size, earlier = keys - queries;
   std::vector<int> slots(keys);
   std::iota(slots.begin(), slots.end(), 0);
   std::ranges::shuffle(slots, generator);
-  const Floats query = noise(queries * heads * size), memory = noise(2 * heads * keys * size);
-  const Floats bias = noise(heads * (2 * reach + 1));
-  Floats out(query.size());
+  const Floats projected = noise(keys * 3 * inner), bias = noise(heads * (2 * reach + 1));
+  const auto part = [&](int position, int which, int head) {
+    return &projected[(3 * position + which) * inner + head * size];
+  };
+  KeyValueStore store(2, heads, size, narrow);
+  store.reserve(keys);
+  for (int at = 0; at < earlier * heads; ++at) {
+    store.write(1, at % heads, slots[at / heads], part(at / heads, 1, at % heads));
+  }
+  Floats out(queries * inner);
   run_attention(isa, Layout({queries}, {slots}, true, window),
-                {query.data(),
-                 size_t(heads * size),
-                 {memory.data(), size_t(keys * size), size_t(size)},
-                 heads,
-                 size,
-                 bias.data(),
-                 reach,
+                {part(earlier, 0, 0), size_t(3 * inner), &store, 1, heads, size, bias.data(), reach,
                  out.data()});
   for (int at = 0; at < queries * heads; ++at) {
-    const int head = at % heads, position = keys - queries + at / heads;
+    const int head = at % heads, position = earlier + at / heads;
     std::vector<double> mixed(size);
     double total = 0;
     for (int key = window ? std::max(0, position + 1 - window) : 0; key <= position; ++key) {
-      const float* own = &memory[(head * keys + slots[key]) * size];
+      const float *own = part(key, 1, head), *query = part(position, 0, head);
       const double start = bias[head * (2 * reach + 1) + reach + std::max(key - position, -reach)];
-      const double weight = std::exp(std::inner_product(own, own + size, &query[at * size], start));
-      for (int i = 0; i < size; ++i) mixed[i] += weight * own[heads * keys * size + i];
+      const double weight = std::exp(std::inner_product(own, own + size, query, start));
+      for (int i = 0; i < size; ++i) mixed[i] += weight * part(key, 2, head)[i];
       total += weight;
     }
     for (int i = 0; i < size; ++i)
-      expect_near("attention", out[at * size + i], mixed[i] / total, 1e-4);
+      expect_near("attention", out[at * size + i], mixed[i] / total, narrow ? 0.02 : 1e-4);
   }
 }
 
@@ -144,11 +164,13 @@ int main() {
   for (const Isa* isa : supported_isas()) {
     for (int round = 0; round < 24; ++round) {
       set_thread_count(1 + round % 3);
-      for (WeightType type : {WeightType::float32, WeightType::bfloat16, WeightType::int8}) {
-        check_product(*isa, type, false, round % 2);
-        check_product(*isa, type, true, false);
+      using enum WeightType;
+      for (WeightType type : {float32, bfloat16, int8, int4}) {
+        check_product(*isa, type, round % 2 ? MatrixKind::gated : MatrixKind::dense);
+        if (type != int4) check_product(*isa, type, MatrixKind::sparse);
+        if (type < int8) check_product(*isa, type, MatrixKind::screened);
       }
-      for (int size : {64, 128, between(1, 150)}) check_attention(*isa, size);
+      for (int size : {64, 128, between(1, 150)}) check_attention(*isa, size, round % 2);
       check_peak(*isa);
     }
     std::printf("%s passes\n", isa->name);

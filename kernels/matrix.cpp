@@ -1,0 +1,77 @@
+#include "matrix.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "dense.h"
+#include "encodings.h"
+#include "memory.h"
+#include "screened.h"
+#include "sparse.h"
+
+namespace t5spec {
+namespace {
+
+// A stray costs about as much as a hundred other weights.
+constexpr size_t kWeightsPerStray = 500;
+
+std::shared_ptr<Matrix> unplaced(const Isa& isa, const Form& form) {
+  if (form.streams != 1 && form.streams != kPlanes)
+    throw std::invalid_argument("use 1 or 8 streams");
+  if (form.kind == MatrixKind::sparse) return std::make_shared<SparseMatrix>(isa, form);
+  if (form.kind == MatrixKind::screened) return std::make_shared<ScreenedMatrix>(isa, form);
+  return std::make_shared<DenseMatrix>(isa, form);
+}
+
+bool suit(MatrixKind kind, Parts parts) {
+  const MatrixPart &first = parts.front(), &last = parts.back();
+  const bool is_pair = parts.size() == 2 && first.outputs == last.outputs;
+  if (!std::ranges::all_of(parts, [&](auto& part) { return part.depth == first.depth; })) {
+    return false;
+  }
+  if (kind == MatrixKind::sparse) return parts.size() == 1 && first.type != WeightType::int4;
+  if (kind == MatrixKind::screened)
+    return is_pair && !first.scales && last.type == WeightType::int8;
+  return (is_pair || kind == MatrixKind::dense) &&
+         std::ranges::all_of(parts, [&](auto& part) { return part.type == first.type; });
+}
+
+Form form_for(MatrixKind kind, Parts parts, bool compact, int streams) {
+  if (parts.empty() || !parts[0].outputs || !parts[0].depth || !suit(kind, parts)) {
+    throw std::invalid_argument("the parts' number, shapes or types don't suit the matrix");
+  }
+  Form form{kind, parts[0].type, parts[0].outputs, parts[0].depth, streams};
+  if (kind == MatrixKind::sparse || kind == MatrixKind::screened) return form;
+  compact &= form.type < WeightType::int8;
+  size_t outputs = 0, strays = 0;
+  for (const MatrixPart& part : parts) {
+    outputs += part.outputs;
+    if (compact) strays += count_strays(part);
+  }
+  if (kind == MatrixKind::dense) form.outputs = outputs;
+  if (compact && strays <= outputs * form.depth / kWeightsPerStray) {
+    form.type = form.type == WeightType::float32 ? WeightType::float28 : WeightType::bfloat12;
+    form.stray_count = strays;
+  }
+  return form;
+}
+
+}  // namespace
+
+std::shared_ptr<Matrix> pack(const Isa& isa, MatrixKind kind, Parts parts, bool compact,
+                             int streams) {
+  std::shared_ptr<Matrix> matrix = unplaced(isa, form_for(kind, parts, compact, streams));
+  matrix->place(allocate_weights(matrix->size()));
+  matrix->fill(parts);
+  return matrix;
+}
+
+std::shared_ptr<Matrix> view(const Isa& isa, const Form& form, std::shared_ptr<char> memory,
+                             size_t size) {
+  std::shared_ptr<Matrix> matrix = unplaced(isa, form);
+  if (matrix->size() != size) throw std::invalid_argument("a packed matrix has the wrong size");
+  matrix->place(std::move(memory));
+  return matrix;
+}
+
+}  // namespace t5spec

@@ -1,0 +1,67 @@
+// The inner loops of a product with bfloat12 or float28 weights, which encodings.h describes.
+#pragma once
+
+#include "../isa.h"
+#include "cursor.h"
+#include "vec.h"
+
+namespace t5spec {
+namespace {
+
+// The `index`th of the 4 or 8 words that 3 or 7 rows of a panel hold.
+template <int kStored>
+inline Words compact_word(const char* words, int index) {
+  const auto row = [&](int at) { return load<Words>(words + at * kPanelRowBytes); };
+  if (index < kStored) return row(index);
+  Words spare = row(kStored - 1) >> (4 * kStored - 1) ^ row(kStored - 1) << 1;
+#pragma GCC unroll 6
+  for (int at = 0; at < kStored - 1; ++at) spare ^= row(at) >> 4 * (at + 1);
+  return spare;
+}
+
+template <WeightType kType, int kRows>
+void multiply_compact(const Tile& tile) {
+  constexpr bool kPaired = kType == WeightType::bfloat12;
+  constexpr int kStored = kPaired ? 3 : 7;
+  constexpr uint32_t kKept = ~kGap & (kPaired ? 0xffff0000 : ~0u);
+  constexpr bool kHoldsPairs = kPaired && (kRows + 2) * kPanelVecs + 2 <= kRegisters;
+  Vec sums[kRows * kPanelVecs];
+#pragma GCC unroll 32
+  for (int i = 0; i < kRows * kPanelVecs; ++i) {
+    sums[i] = tile.resume ? load(tile.sums + i * kLanes) : Vec{};
+  }
+  Cursor<kStored> cursor(tile);
+  for (int round = 0; round < tile.depth; round += kCompactRound, cursor.wrap()) {
+#pragma GCC unroll 1
+    for (unsigned k = round; k < unsigned(round + kCompactRound); k += 8, cursor.next_plane()) {
+      const float* x = tile.staged + k / kRun * kRun * kRows + k % kRun;
+      Words words[kPanelVecs];
+#pragma GCC unroll 8
+      for (int step = 0; step < 8; ++step) {
+        // Keeps the compiler from holding several steps' weights, which would spill the sums.
+        asm volatile("" : "+r"(cursor.words), "+r"(x));
+        const bool is_low_half = kPaired && step % 2 == 0;
+        Vec weights[kPanelVecs];
+#pragma GCC unroll 4
+        for (int v = 0; v < kPanelVecs; ++v) {
+          if (is_low_half || !kHoldsPairs)
+            words[v] = compact_word<kStored>(cursor.words + v * sizeof(Vec), step >> kPaired);
+          weights[v] = (Vec)((is_low_half ? words[v] << 16 : words[v]) & kKept);
+        }
+#pragma GCC unroll 16
+        for (int row = 0; row < kRows; ++row) {
+          const Vec input = splat(x[row * kRun + step]);
+#pragma GCC unroll 4
+          for (int v = 0; v < kPanelVecs; ++v) {
+            accumulate(sums[row * kPanelVecs + v], input, weights[v]);
+          }
+        }
+      }
+    }
+  }
+#pragma GCC unroll 32
+  for (int i = 0; i < kRows * kPanelVecs; ++i) store(tile.sums + i * kLanes, sums[i]);
+}
+
+}  // namespace
+}  // namespace t5spec
