@@ -1,4 +1,4 @@
-"""Times t5spec beside CTranslate2 and transformers. docs/performance.md gives the method."""
+"""Times t5spec beside its peers. docs/performance.md gives the method."""
 
 import argparse
 import os
@@ -45,6 +45,7 @@ def main() -> None:
     add("--threads", type=int, default=usable_cpus())
     add("--skip", nargs="+", default=[], metavar="WORD", help="leave out contestants so named")
     add("--against", metavar="COMMIT", help="install that commit apart, and time it in turns too")
+    add("--openvino", action="store_true", help="install OpenVINO apart, for the latency suite")
     args = parser.parse_args()
     if unknown := set(args.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()}")

@@ -1,4 +1,4 @@
-"""One contestant in a process of its own. It reads a task as JSON, and writes what it measured.
+"""One contestant in a process of its own. It reads a task and then batches, as lines of JSON.
 
 Run as a script, so that a peer's start-up and memory include nothing of t5spec's.
 """
@@ -9,6 +9,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +74,23 @@ def load_transformers(task: Task) -> Decode:
     return lambda prompts, limit: [decode(prompt, limit) for prompt in prompts]
 
 
+def load_openvino(task: Task) -> Decode:
+    from optimum.intel import OVModelForSeq2SeqLM
+    from transformers import AutoTokenizer
+
+    # Left to itself it would round to bfloat16 or int8 where the processor has those.
+    exact = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
+    settings = {"INFERENCE_NUM_THREADS": task["threads"], **(exact if task["exact"] else {})}
+    tokenizer = AutoTokenizer.from_pretrained(task["folder"])
+    model = OVModelForSeq2SeqLM.from_pretrained(task["folder"], ov_config=settings)
+
+    def decode(prompt: str, limit: int) -> list[int]:
+        inputs = tokenizer(prompt, return_tensors="pt")
+        return list(model.generate(**inputs, max_new_tokens=limit)[0, 1:].tolist())
+
+    return lambda prompts, limit: [decode(prompt, limit) for prompt in prompts]
+
+
 def peak_bytes() -> int:
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -81,21 +99,22 @@ def peak_bytes() -> int:
 
 
 def main() -> None:
-    task = json.load(sys.stdin)
+    task = json.loads(sys.stdin.readline())
     for module in task.get("imports", ()):
         importlib.import_module(module)
+    replies, sys.stdout = sys.stdout, sys.stderr  # some libraries print
     decode: Decode = globals()[f"load_{task['library']}"](task)
     measured = {"loaded": time.time() - task["started"]}
     decode([task["warm_up"]], 1)
     measured["first_token"] = time.time() - task["started"]
-    if task["batches"]:
-        decode([task["warm_up"]], LIMIT)
-    seconds, tokens = [], []
-    for batch in task["batches"]:
+    decode([task["warm_up"]], LIMIT)
+    version = metadata.version(task["library"])
+    print(json.dumps(measured | {"version": version}), file=replies, flush=True)
+    for line in sys.stdin:
         started = time.perf_counter()
-        tokens += decode(batch, LIMIT)
-        seconds.append(time.perf_counter() - started)
-    print(json.dumps(measured | {"seconds": seconds, "tokens": tokens, "memory": peak_bytes()}))
+        tokens = decode(json.loads(line), LIMIT)
+        reply = {"seconds": time.perf_counter() - started, "tokens": tokens, "memory": peak_bytes()}
+        print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,26 +1,22 @@
-"""Us beside CTranslate2 and transformers: the same sentences and threads, in turns."""
+"""Us beside other libraries and earlier commits: the same sentences and threads, in turns."""
 
-import json
 import os
-import subprocess
-import sys
 import time
 from dataclasses import replace
-from importlib import metadata, util
+from importlib import util
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
 from unittest import mock
 
-from bench.commit import python_for
-from bench.setup import PREFIX, WARM_UP_PROMPT, Setup, note, prompts, rotated, show
-from t5spec import T5SpecError
-from t5spec.checkpoint.cache import cache_folder, quantized_copy
+from bench.environments import python_for, python_for_openvino
+from bench.rounds import Contestants, Figures, measure, run_python
+from bench.setup import PREFIX, Setup, note, prompts, rotated, show
+from t5spec.checkpoint.cache import cache_folder
 from t5spec.checkpoint.locate import locate
-
-Contestants = dict[str, dict[str, Any]]
+from t5spec.model.quantize import QUANTIZATIONS
 
 OURS, PLAIN, OURS_INT8 = "t5spec", "t5spec --regular-decode", "t5spec --quantize int8"
+OURS_INT4 = "t5spec --quantize int4"
 FLOAT32, INT8 = "CTranslate2 float32", "CTranslate2 int8"
 _BATCH_SIZES = (8, 16, 32, 64, 128)
 _ONE_PROMPT = f"{PREFIX}The ferry was cancelled."
@@ -34,25 +30,15 @@ print(tokenizer.decode(model.generate(**inputs, assistant_model=Model.from_pretr
 """
 
 
-class Figures(NamedTuple):
-    speeds: list[float]  # tokens/s in each round
-    memory: float
-    loaded: float
-    first_token: float
-    tokens: list[list[int]]
-
-    @property
-    def speed(self) -> float:
-        return median(self.speeds)
-
-
 def latency(setup: Setup) -> None:
     contestants = _ours(setup) | {PLAIN: {"library": "t5spec"}} | _ctranslate2(setup)
+    contestants |= _openvino(setup)
     contestants["transformers"] = {"library": "transformers"}
     contestants["transformers assisted"] = {"library": "transformers", "draft": setup.draft}
     figures = _compare(setup, contestants, [[prompt] for prompt in prompts(setup.latency_set)])
     against_peer = [(OURS, "CTranslate2"), (OURS_INT8, "CTranslate2"), (OURS, FLOAT32)]
     _show_ratios(figures, *against_peer, (PLAIN, FLOAT32), (OURS, PLAIN))
+    _show_ratios(figures, (OURS, "OpenVINO float32"), (OURS_INT8, "OpenVINO"))
 
 
 def batch(setup: Setup) -> None:
@@ -84,7 +70,7 @@ def _at_best_sizes(
     chosen = {}
     for name, task in peers.items():
         sized = {f"{name}, batches of {n}": task | {"batch_size": n} for n in _BATCH_SIZES}
-        trials = _measure(replace(setup, rounds=1), sized, batches, beams)
+        trials = measure(replace(setup, rounds=1), sized, batches, beams)
         for best in sorted(trials, key=lambda each: -trials[each].speed)[:2]:
             chosen[best] = sized[best]
     return chosen
@@ -114,16 +100,37 @@ def startup(setup: Setup) -> None:
     for turn in range(setup.rounds + 1):  # the first fills the disk's cache
         for name in rotated(list(commands), turn):
             started = time.perf_counter()
-            _python(name, commands[name], python=pythons.get(name))
+            run_python(name, commands[name], pythons.get(name))
             seconds[name].append(time.perf_counter() - started)
     show(["", "start to exit, s"], [[n, f"{median(own[1:]):.2f}"] for n, own in seconds.items()])
 
 
 def _ours(setup: Setup) -> Contestants:
-    for name in (setup.model, setup.draft):  # converted beforehand, as the peers' are
-        quantized_copy(locate(name, progress=True), "int8", progress=True)
     drafting = {"library": "t5spec", "draft": setup.draft}
-    return {OURS: drafting, OURS_INT8: drafting | {"quantize": "int8"}}
+    quantized = {f"{OURS} --quantize {q}": drafting | {"quantize": q} for q in QUANTIZATIONS}
+    return {OURS: drafting} | quantized
+
+
+def _openvino(setup: Setup) -> Contestants:
+    contestants = {}
+    for kind, weights in (("float32", "fp32"), ("int8", "int8")) if setup.openvino else ():
+        name, python = f"OpenVINO {kind}", python_for_openvino()
+        flags = ["--model", setup.model, "--task", "text2text-generation-with-past"]
+        export = ["-m", "optimum.commands.optimum_cli", "export", "openvino", *flags]
+        folder = _converted(setup, name, [*export, "--weight-format", weights], python)
+        task = {"library": "openvino", "folder": str(folder), "exact": kind == "float32"}
+        contestants[name] = task | {"python": python}
+    return contestants
+
+
+def _converted(setup: Setup, name: str, command: list[str], python: str | None = None) -> Path:
+    """The model as a peer wants it. `command` gets the folder as its last argument."""
+    folder = cache_folder() / "peers" / f"{setup.model}-{name}".replace("/", "--").replace(" ", "-")
+    if not folder.is_dir():
+        note(f"Converting {setup.model} for {name}, this once.")
+        run_python(name, [*command, unfinished := f"{folder}.unfinished"], python)
+        Path(unfinished).rename(folder)
+    return folder
 
 
 def _ctranslate2(setup: Setup) -> Contestants:
@@ -132,43 +139,11 @@ def _ctranslate2(setup: Setup) -> Contestants:
         return {}
     contestants = {}
     for name, kind in ((FLOAT32, "float32"), (INT8, "int8")):
-        folder = cache_folder() / "peers" / f"{setup.model.replace('/', '--')}-{kind}"
-        if not folder.is_dir():
-            note(f"Converting {setup.model} for {name}, this once.")
-            unfinished = f"{folder}.unfinished"
-            flags = ["--output_dir", unfinished, "--quantization", kind, "--force"]
-            _python(
-                name, ["-m", "ctranslate2.converters.transformers", "--model", setup.model, *flags]
-            )
-            Path(unfinished, "tokenizer.json").write_text(
-                locate(setup.model).tokenizer.definition, "utf-8"
-            )
-            Path(unfinished).rename(folder)
+        flags = ["--model", setup.model, "--quantization", kind, "--force", "--output_dir"]
+        folder = _converted(setup, name, ["-m", "ctranslate2.converters.transformers", *flags])
+        (folder / "tokenizer.json").write_text(locate(setup.model).tokenizer.definition, "utf-8")
         contestants[name] = {"library": "ctranslate2", "folder": str(folder), "type": kind}
     return contestants
-
-
-def _measure(
-    setup: Setup, contestants: Contestants, batches: list[list[str]], beams: int = 1
-) -> dict[str, Figures]:
-    names = [
-        name
-        for name, task in contestants.items()
-        if not any(word in name for word in setup.skip)
-        and (task["library"] != "transformers" or util.find_spec("torch"))
-    ]
-    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
-    shared = {"model": setup.model, "threads": setup.threads, "beams": beams, "batches": batches}
-    for turn in range(setup.rounds):
-        for name in rotated(names, turn):
-            task = contestants[name] | shared | {"warm_up": WARM_UP_PROMPT, "started": time.time()}
-            script = Path(__file__).with_name("contestant.py")
-            measured = _python(
-                name, [str(script)], json.dumps(task), contestants[name].get("python")
-            )
-            runs[name].append(json.loads(measured))
-            note(f"round {turn + 1}: {name} took {sum(runs[name][-1]['seconds']):.1f} s")
-    return {name: _figures(own) for name, own in runs.items()}
 
 
 def _compare(
@@ -177,8 +152,11 @@ def _compare(
     ours = [name for name, task in contestants.items() if task["library"] == "t5spec"]
     earlier = {name: _at_commit(name, setup.against) for name in ours if setup.against}
     for name, other in earlier.items():
-        contestants[other] = contestants[name] | {"python": python_for(str(setup.against))}
-    figures = _measure(setup, contestants, batches, beams)
+        if name != OURS_INT4:
+            contestants[other] = contestants[name] | {"python": python_for(str(setup.against))}
+    if OURS_INT4 in earlier:  # which a commit may lack
+        earlier[OURS_INT4] = earlier[OURS_INT8]
+    figures = measure(setup, contestants, batches, beams)
     names = list(figures)
     float32 = (
         name
@@ -199,8 +177,8 @@ def _compare(
         ],
         [_row(name, own, figures[reference]) for name, own in figures.items()],
     )
-    libraries = sorted({"mlx", *(contestants[name]["library"] for name in names)} - {"t5spec"})
-    print(", ".join(f"{name} {metadata.version(name)}" for name in libraries))
+    versions = {contestants[name]["library"]: own.version for name, own in figures.items()}
+    print(", ".join(f"{library} {version}" for library, version in versions.items()))
     for name, other in earlier.items():
         if name in figures and other in figures:
             now, then = figures[name], figures[other]
@@ -217,16 +195,10 @@ def _equal(own: Figures, other: Figures) -> str:
     return f"{sum(ours == theirs for ours, theirs in pairs)}/{len(own.tokens)}"
 
 
-def _figures(runs: list[dict[str, Any]]) -> Figures:
-    speeds = [sum(map(len, run["tokens"])) / sum(run["seconds"]) for run in runs]
-    medians = (median(run[key] for run in runs) for key in ("memory", "loaded", "first_token"))
-    return Figures(speeds, next(medians), next(medians), next(medians), runs[0]["tokens"])
-
-
 def _row(name: str, own: Figures, reference: Figures) -> list[str]:
     return [
         *(name, f"{own.speed:.1f}", f"{min(own.speeds):.1f}-{max(own.speeds):.1f}"),
-        *(f"{own.memory / 1e9:.2f}", f"{own.loaded:.1f}", f"{own.first_token:.1f}"),
+        *(f"{own.memory / 1e9:.2f}", f"{own.loaded:.2f}", f"{own.first_token:.2f}"),
         _equal(own, reference),
     ]
 
@@ -240,12 +212,3 @@ def _show_ratios(figures: dict[str, Figures], *pairs: tuple[str, str]) -> None:
             ratios[f"{ours} / {best}"] = figures[ours].speed / figures[best].speed
     for names, ratio in ratios.items():
         print(f"{names}: {ratio:.2f}x", flush=True)
-
-
-def _python(name: str, arguments: list[str], given: str = "", python: str | None = None) -> str:
-    # With -P, the checkout's package doesn't hide that of another commit.
-    command = [python or sys.executable, "-P", *arguments]
-    done = subprocess.run(command, input=given, capture_output=True, text=True)
-    if done.returncode:
-        raise T5SpecError(f"{name} failed with {done.returncode}:\n{done.stderr[-2000:]}")
-    return done.stdout

@@ -27,12 +27,13 @@ class Setup:
     threads: int
     skip: list[str]
     against: str | None
+    openvino: bool
 
     @classmethod
     def from_arguments(cls, args: argparse.Namespace) -> "Setup":
         lines = map(without_end, TextFile(str(args.source), args.source).lines())
         models = args.model_name, args.draft_model_name
-        choices = args.rounds, args.threads, args.skip, args.against
+        choices = args.rounds, args.threads, args.skip, args.against, args.openvino
         return cls(list(filter(None, lines)), *models, *choices)
 
     @property

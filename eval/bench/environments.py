@@ -1,7 +1,9 @@
-"""Installs another commit of t5spec apart, to be timed beside the working tree."""
+"""Installs the contestants that need an environment of their own, once, into the user's cache."""
 
 import subprocess
 import sys
+from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 
 from bench.setup import note
@@ -14,12 +16,24 @@ _CHECKOUT = Path(__file__).resolve().parents[2]
 def python_for(commit: str) -> str:
     """The interpreter of an environment that holds that commit, with its own kernels."""
     whole = _run("git", "-C", _CHECKOUT, "rev-parse", "--verify", f"{commit}^{{commit}}").strip()
-    folder = cache_folder() / "peers" / f"t5spec-{whole[:12]}"
+    return _environment(f"t5spec-{whole[:12]}", ["install", f"git+{_CHECKOUT.as_uri()}@{whole}"])
+
+
+def python_for_openvino() -> str:
+    """optimum-intel pins its own transformers. The telemetry goes before anything is imported."""
+    torch = f"torch=={metadata.version('torch').partition('+')[0]}"
+    install = ["install", torch, "optimum-intel[openvino]", "sentencepiece"]
+    return _environment("openvino", install, ["uninstall", "--yes", "openvino-telemetry"])
+
+
+def _environment(name: str, *pip_commands: Sequence[str]) -> str:
+    folder = cache_folder() / "peers" / name
     python, installed = folder / "bin" / "python", folder / "installed"
     if not installed.exists():
-        note(f"Installing {commit} into {folder}, this once.")
+        note(f"Installing {name} into {folder}, this once.")
         _run(sys.executable, "-m", "venv", "--clear", folder)
-        _run(python, "-m", "pip", "install", f"git+{_CHECKOUT.as_uri()}@{whole}")
+        for command in pip_commands:
+            _run(python, "-m", "pip", *command)
         installed.touch()
     return str(python)
 
