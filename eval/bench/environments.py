@@ -23,7 +23,9 @@ def python_for_openvino() -> str:
     """optimum-intel pins its own transformers. The telemetry goes before anything is imported."""
     torch = f"torch=={metadata.version('torch').partition('+')[0]}"
     install = ["install", torch, "optimum-intel[openvino]", "sentencepiece"]
-    return _environment("openvino", install, ["uninstall", "--yes", "openvino-telemetry"])
+    # Text needs no torchvision, which fails to import beside some builds of torch.
+    uninstall = ["uninstall", "--yes", "openvino-telemetry", "torchvision"]
+    return _environment("openvino", install, uninstall)
 
 
 def _environment(name: str, *pip_commands: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 
 #include "../isa.h"
 #include "cursor.h"
+#include "sums.h"
 #include "vec.h"
 
 namespace t5spec {
@@ -25,11 +26,7 @@ void multiply_compact(const Tile& tile) {
   constexpr int kStored = kPaired ? 3 : 7;
   constexpr uint32_t kKept = ~kGap & (kPaired ? 0xffff0000 : ~0u);
   constexpr bool kHoldsPairs = kPaired && (kRows + 2) * kPanelVecs + 2 <= kRegisters;
-  Vec sums[kRows * kPanelVecs];
-#pragma GCC unroll 32
-  for (int i = 0; i < kRows * kPanelVecs; ++i) {
-    sums[i] = tile.resume ? load(tile.sums + i * kLanes) : Vec{};
-  }
+  Sums<kRows> sums(tile);
   Cursor<kStored> cursor(tile);
   for (int round = 0; round < tile.depth; round += kCompactRound, cursor.wrap()) {
 #pragma GCC unroll 1
@@ -48,19 +45,11 @@ void multiply_compact(const Tile& tile) {
             words[v] = compact_word<kStored>(cursor.words + v * sizeof(Vec), step >> kPaired);
           weights[v] = (Vec)((is_low_half ? words[v] << 16 : words[v]) & kKept);
         }
-#pragma GCC unroll 16
-        for (int row = 0; row < kRows; ++row) {
-          const Vec input = splat(x[row * kRun + step]);
-#pragma GCC unroll 4
-          for (int v = 0; v < kPanelVecs; ++v) {
-            accumulate(sums[row * kPanelVecs + v], input, weights[v]);
-          }
-        }
+        sums.add(x + step, weights);
       }
     }
   }
-#pragma GCC unroll 32
-  for (int i = 0; i < kRows * kPanelVecs; ++i) store(tile.sums + i * kLanes, sums[i]);
+  sums.save(tile);
 }
 
 }  // namespace

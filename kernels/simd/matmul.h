@@ -10,6 +10,7 @@
 #include "cursor.h"
 #include "int4.h"
 #include "int8.h"
+#include "sums.h"
 #include "vec.h"
 
 namespace t5spec {
@@ -80,11 +81,7 @@ inline Vec widen(const char* words, int half) {
 template <WeightType kType, int kRows>
 void multiply_tile(const Tile& tile) {
   constexpr int kPerWord = kType == WeightType::bfloat16 ? 2 : 1;
-  Vec sums[kRows * kPanelVecs];
-#pragma GCC unroll 32
-  for (int i = 0; i < kRows * kPanelVecs; ++i) {
-    sums[i] = tile.resume ? load(tile.sums + i * kLanes) : Vec{};
-  }
+  Sums<kRows> sums(tile);
   Cursor<> cursor(tile);
   const float* end = tile.staged + size_t(tile.depth) * kRows;
   for (const float* run = tile.staged; run < end; run += kRows * kRun) {
@@ -100,20 +97,12 @@ void multiply_tile(const Tile& tile) {
 #pragma GCC unroll 4
           for (int v = 0; v < kPanelVecs; ++v)
             weights[v] = widen<kType>(cursor.words + v * sizeof(Vec), half);
-#pragma GCC unroll 16
-          for (int row = 0; row < kRows; ++row) {
-            const Vec input = splat(x[row * kRun + half]);
-#pragma GCC unroll 4
-            for (int v = 0; v < kPanelVecs; ++v) {
-              accumulate(sums[row * kPanelVecs + v], input, weights[v]);
-            }
-          }
+          sums.add(x + half, weights);
         }
       }
     }
   }
-#pragma GCC unroll 32
-  for (int i = 0; i < kRows * kPanelVecs; ++i) store(tile.sums + i * kLanes, sums[i]);
+  sums.save(tile);
 }
 
 template <int kRows = kTileRows>

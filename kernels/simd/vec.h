@@ -100,18 +100,6 @@ inline Vec fma(Vec a, Vec b, Vec c) {
 #endif
 }
 
-// Left to itself, GCC moves a tile's sums from register to register, and may then keep one on the
-// stack, where every step waits for it.
-inline void accumulate(Vec& sum, Vec input, Vec weights) {
-#if defined(__AVX512F__)
-  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
-#elif defined(__AVX2__)
-  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(input), "x"(weights));
-#else
-  sum = fma(input, weights, sum);
-#endif
-}
-
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
 
 inline float sum_lanes(Vec v) {
