@@ -94,7 +94,7 @@ def startup(setup: Setup) -> None:
     if setup.against:
         commands[earlier := _at_commit(OURS, setup.against)] = commands[OURS]
         pythons[earlier] = python_for(setup.against)
-    if util.find_spec("torch"):
+    if util.find_spec("torch") and not setup.skips("transformers"):
         commands["transformers"] = ["-c", _TRANSFORMERS_JOB, setup.model, setup.draft, _ONE_PROMPT]
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     for turn in range(setup.rounds + 1):  # the first fills the disk's cache
@@ -139,6 +139,8 @@ def _ctranslate2(setup: Setup) -> Contestants:
         return {}
     contestants = {}
     for name, kind in ((FLOAT32, "float32"), (INT8, "int8")):
+        if setup.skips(name):
+            continue
         flags = ["--model", setup.model, "--quantization", kind, "--force", "--output_dir"]
         folder = _converted(setup, name, ["-m", "ctranslate2.converters.transformers", *flags])
         (folder / "tokenizer.json").write_text(locate(setup.model).tokenizer.definition, "utf-8")

@@ -68,8 +68,7 @@ def measure(
     tasks = {
         name: task | shared
         for name, task in contestants.items()
-        if not any(word in name for word in setup.skip)
-        and (task["library"] != "transformers" or util.find_spec("torch"))
+        if not setup.skips(name) and (task["library"] != "transformers" or util.find_spec("torch"))
     }
     ours = [name for name, task in tasks.items() if task["library"] == "t5spec"]
     for name in ours:  # converted and packed beforehand, as the peers' models are

@@ -36,6 +36,9 @@ class Setup:
         choices = args.rounds, args.threads, args.skip, args.against, args.openvino
         return cls(list(filter(None, lines)), *models, *choices)
 
+    def skips(self, name: str) -> bool:
+        return any(word in name for word in self.skip)
+
     @property
     def latency_set(self) -> list[str]:
         return self.lines[::100][:16]

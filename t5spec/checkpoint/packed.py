@@ -32,6 +32,7 @@ class Packer(Shelf):
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._lock = file, threading.Lock()
         self._entries: dict[str, list[Any]] = {}
+        self._tensors: dict[str, Tensor] = {}
         self._unwritten = bytearray()
         self._size = 0
 
@@ -40,9 +41,8 @@ class Packer(Shelf):
         self._add(name, matrix.bytes, matrix.form)
 
     def tensor(self, name: str, make: Callable[[], Tensor]) -> Tensor:
-        tensor = np.ascontiguousarray(make())
-        self._add(name, tensor.reshape(-1).view(np.uint8), [tensor.dtype.str, tensor.shape])
-        return tensor
+        self._tensors[name] = np.ascontiguousarray(make())
+        return self._tensors[name]
 
     def table(self, name: str, make: Callable[[], Table]) -> None:
         table = make()
@@ -50,6 +50,9 @@ class Packer(Shelf):
 
     def seal(self, key: dict[str, Any]) -> None:
         """Backdates the file, so that any later change to it shows in its time."""
+        # These come last, since a page that is read keeps its neighbours off a huge one.
+        for name, tensor in self._tensors.items():
+            self._add(name, tensor.reshape(-1).view(np.uint8), [tensor.dtype.str, tensor.shape])
         sealed = int(time.time()) // 2 * 2 - 2  # some file systems count in twos
         index = {"key": key, "sealed": sealed, "size": self._size, "entries": self._entries}
         text = json.dumps(index).encode()
