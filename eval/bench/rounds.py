@@ -62,7 +62,8 @@ def measure(
 ) -> dict[str, Figures]:
     """Ours, whose ratios are the closest, run side by side and take turns on each batch.
 
-    A peer runs alone, since the memory of all might not fit.
+    A peer runs alone, since the memory of all might not fit. So do ours for a lone batch, or the
+    system might take back the mapped weights of one that waits minutes for its turn.
     """
     shared = {"model": setup.model, "threads": setup.threads, "beams": beams}
     tasks = {
@@ -73,7 +74,8 @@ def measure(
     ours = [name for name, task in tasks.items() if task["library"] == "t5spec"]
     for name in ours:  # converted and packed beforehand, as the peers' models are
         _Entrant(name, tasks[name]).close()
-    groups = [ours, *([name] for name in tasks if name not in ours)]
+    together = ours if len(batches) > 1 else []
+    groups = [together, *([name] for name in tasks if name not in together)]
     runs: dict[str, list[_Entrant]] = {name: [] for name in tasks}
     for turn in range(setup.rounds):
         for group in rotated(groups, turn):
