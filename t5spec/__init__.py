@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from t5spec.decoding.results import Chunk as Chunk
     from t5spec.decoding.results import Result as Result
     from t5spec.decoding.results import Stats as Stats
+    from t5spec.decoding.search.rules import Guess as Guess
     from t5spec.errors import T5SpecError as T5SpecError
     from t5spec.errors import T5SpecWarning as T5SpecWarning
     from t5spec.evaluation.evaluate import evaluate as evaluate
+    from t5spec.evaluation.report import draw_figures as draw_figures
     from t5spec.model.devices import set_threads as set_threads
     from t5spec.text.pieces import Piece as Piece
     from t5spec.text.translation import Translation as Translation
@@ -28,6 +30,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "Chunk": "decoding.results",
     "Drafter": "decoding.drafting.drafters",
+    "Guess": "decoding.search.rules",
     "Model": "checkpoint.load",
     "Piece": "text.pieces",
     "PromptLookup": "decoding.drafting.drafters",
@@ -40,6 +43,7 @@ _EXPORTS = {
     "Translation": "text.translation",
     "Translator": "translator",
     "convert": "checkpoint.convert",
+    "draw_figures": "evaluation.report",
     "evaluate": "evaluation.evaluate",
     "load_model": "checkpoint.load",
     "set_threads": "model.devices",

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import fcntl
 import os
 import secrets
 from collections.abc import Iterator
@@ -23,14 +24,14 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def write_atomically(path: Path, *, locked: bool = False) -> Iterator[BinaryIO]:
+def write_atomically(path: Path, *, is_locked: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, then rename.
 
     A caller that holds a lock on `path` says so, and then reuses whatever a killed writer left.
     """
     check_writable(path)
     target = path.resolve()
-    tag = "" if locked else f".{secrets.token_hex(4)}"
+    tag = "" if is_locked else f".{secrets.token_hex(4)}"
     temporary = target.with_name(f".{target.name}{tag}.tmp")
     try:
         with temporary.open("wb") as file:
@@ -44,3 +45,17 @@ def write_atomically(path: Path, *, locked: bool = False) -> Iterator[BinaryIO]:
         raise T5SpecError(f"can't write {path}: {first_line(error)}") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path, busy: str) -> Iterator[None]:
+    """Keeps other processes out of a folder. `busy` is the error if one is in it."""
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise T5SpecError(f"{busy}; wait, or name another output") from None
+        yield
+    finally:
+        os.close(lock)

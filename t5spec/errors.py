@@ -18,6 +18,10 @@ class T5SpecWarning(UserWarning):
     """Something works, but not as well as it could."""
 
 
+class OptionWarning(T5SpecWarning):
+    """Its message marks options as an `OptionError`'s does."""
+
+
 @contextmanager
 def naming(place: str) -> Iterator[None]:
     """Says which of many inputs an error is about."""

@@ -1,10 +1,13 @@
 """The one door to translating: for the library, the command line, the server and Ray."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import fields, replace
 from functools import cached_property
+from hashlib import sha256
+from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO, overload
 
@@ -39,9 +42,12 @@ class Translator:
     `draft_model` defaults to the small model of the target's family; None means no draft.
     `prefix` is what a fine-tuned model's prompts start with. `device`, `dtype`, `quantize` and
     `progress` are `load_model`'s, and `options` are `SpeculativeDecoder`'s.
+    `draft_quantize="none"` drafts in full precision.
 
     With `retry`, a doubtful sentence is tried again; without, it only gets its warning. `glossary`
     is a dict of terms and their translations, or a table's path. Each call may bring its own.
+
+    It pickles as its settings, and loads its models again when it is unpickled.
     """
 
     _loads_at_once = True
@@ -56,6 +62,8 @@ class Translator:
         draft_device: str | None = None,
         dtype: str | None = None,
         quantize: str | None = None,
+        draft_quantize: str | None = None,
+        revision: str | None = None,
         progress: bool = False,
         retry: bool = True,
         glossary: GlossaryChoice = None,
@@ -64,17 +72,30 @@ class Translator:
         if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
             draft_model = None  # beam search doesn't draft
         self._models, self._options = (model, draft_model), options
-        self._loading = Loading(device, draft_device, dtype, quantize, progress)
+        self._loading = Loading(
+            device, draft_device, dtype, quantize, progress, draft_quantize, revision
+        )
         description = describe_model(model)
         self._vocabulary = Vocabulary(description.tokenizer, description.config)
         self._languages = Languages(description, prefix)
-        self._retry = retry
-        self._glossary = (
-            Glossary(glossary) if isinstance(glossary, Mapping) and glossary else glossary
-        )
+        self._prefix, self._retry = prefix, retry
+        self._glossary = glossary
+        if isinstance(glossary, Mapping) and glossary:
+            self._glossary = Glossary(glossary)
+        elif isinstance(glossary, str | os.PathLike):
+            self._glossary = _path(glossary, "glossary").absolute()
         self._glossaries: dict[tuple[str | None, str | None], Glossary | None] = {}
         if self._loads_at_once:
             _ = self.decoder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        decoder, glossary = self.decoder, self._glossary
+        keywords = {"prefix": self._prefix, "retry": self._retry, "glossary": glossary}
+        # Whoever caches results by the pickle has to notice an edited glossary.
+        is_file = isinstance(glossary, Path) and glossary.is_file()
+        terms = glossary.read_bytes() if isinstance(glossary, Path) and is_file else b""
+        models = decoder.model, decoder.draft_model
+        return _unpickled, (type(self), models, keywords | decoder.settings, sha256(terms).digest())
 
     @cached_property
     def decoder(self) -> SpeculativeDecoder:
@@ -102,27 +123,28 @@ class Translator:
 
     def translate(
         self,
-        text: str | Iterable[str],
+        text: Any,
         target: str | None = None,
         source: str | None = None,
         *,
         raw: bool = False,
         paragraphs: bool = False,
         **options: Any,
-    ) -> Translation | list[Translation]:
+    ) -> Any:
         """A list gives a list. Languages are codes or names, and `source` defaults to English.
 
         `raw` gives the model's own output. `paragraphs` joins hard-wrapped lines.
+        A missing value, such as None or NaN, gives None.
         """
         task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
-        if isinstance(text, str | bytes | None):
-            documents = [client.add(self.prepare(text, task))]
+        if is_one := isinstance(text, str | bytes) or _is_missing(text):
+            documents = [self._document(client, text, task)]
         else:
-            documents = list(self._added(client, each_of(text, "the texts"), task))
+            documents = list(self._documents(client, each_of(text, "the texts"), task))
         client.start_longest_first()
         translations = list(_translations(pipeline, documents))
-        return translations[0] if isinstance(text, str) else translations
+        return translations[0] if is_one else translations
 
     def translate_iter(
         self,
@@ -137,7 +159,7 @@ class Translator:
         """Like `translate`, but takes each text only when the batch has room for it."""
         task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
-        return _translations(pipeline, self._added(client, each_of(texts, "the texts"), task))
+        return _translations(pipeline, self._documents(client, each_of(texts, "the texts"), task))
 
     def stream(
         self,
@@ -255,11 +277,15 @@ class Translator:
             glossary = None if task.raw else self._glossaries[pair]
         return replace(task, retry=retry, glossary=glossary)
 
-    def _added(self, client: Client, texts: Iterator[str], task: Task) -> Iterator[Document]:
+    def _documents(self, client: Client, texts: Iterator[Any], task: Task) -> Iterator[Any]:
         for index, text in enumerate(texts):
             with naming(f"at index {index}"):
-                prepared = self.prepare(text, task)
-            yield client.add(prepared)
+                document = self._document(client, text, task)
+            yield document
+
+    def _document(self, client: Client, text: Any, task: Task) -> Document | None:
+        text = text.as_py() if hasattr(text, "as_py") else text  # from an Arrow column
+        return None if _is_missing(text) else client.add(self.prepare(text, task))
 
 
 class DeferredTranslator(Translator):
@@ -268,8 +294,20 @@ class DeferredTranslator(Translator):
     _loads_at_once = False
 
 
-def _translations(pipeline: Pipeline, documents: Iterable[Document]) -> Iterator[Translation]:
-    return (each for _, each in pipeline.translations(enumerate(documents)) if each)
+def _unpickled(
+    kind: type[Translator], models: tuple[Any, Any], keywords: dict[str, Any], _terms: bytes
+) -> Translator:
+    return kind(*models, **keywords)
+
+
+def _is_missing(value: object) -> bool:
+    """As Python, NumPy and pandas mark it."""
+    is_nan = isinstance(value, Real) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _translations(pipeline: Pipeline, documents: Iterable[Document | None]) -> Iterator[Any]:
+    return (each for _, each in pipeline.translations(enumerate(documents)))
 
 
 def _glossary(choice: object, task: Task) -> Glossary | None:

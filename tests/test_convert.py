@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import warnings
 import zipfile
 
 import ml_dtypes
@@ -13,7 +14,8 @@ import tiny
 from conftest import finish, load, start
 from safetensors.numpy import save_file
 
-from t5spec import SpeculativeDecoder, T5SpecError, convert, load_model
+from t5spec import SpeculativeDecoder, T5SpecError, T5SpecWarning, convert, load_model
+from t5spec.checkpoint.fingerprint import fingerprint
 from t5spec.checkpoint.hf_config import rename
 from t5spec.checkpoint.locate import locate
 from t5spec.model.tensors import widened
@@ -75,6 +77,28 @@ def test_stored_int8_equals_int8_made_on_loading(tmp_path, family):
     assert output_of(path) == output_of(folder, quantize="int8")
 
 
+def test_replacing_a_model_by_another_precision_warns(tmp_path):
+    folder, path = tiny.write(tmp_path / "model"), tmp_path / "model.npz"
+    convert(folder, path)
+    with pytest.warns(T5SpecWarning, match="full precision, and is being replaced.*int8"):
+        convert(folder, path, quantize="int8")
+    with warnings.catch_warnings(action="error"):
+        convert(folder, path, quantize="int8")
+
+
+def test_a_fingerprint_follows_every_tensor(tmp_path):
+    folder, tensors = tiny.write(tmp_path / "model"), tiny.tensors("t5")
+    used = [name for name in tensors if rename(name, locate(folder).config)]
+    found = set()
+    for name in used:
+        (changed := tensors[name].copy()).flat[-1] = 0
+        save_file(tensors | {name: changed}, folder / "model.safetensors")
+        found |= {
+            fingerprint(locate(each)) for each in (folder, convert(folder, tmp_path / "m.npz"))
+        }
+    assert len(found) == 2 * len(used)
+
+
 def test_shards_are_read_and_a_missing_one_is_named(cli, tmp_path):
     folder = shard(tiny.write(tmp_path / "sharded"))
     assert output_of(folder) == output_of(tiny.write(tmp_path / "whole"))
@@ -125,7 +149,7 @@ def test_int8_of_a_cached_model_is_kept_and_follows_its_original(tmp_path, monke
         assert output_of("mine", quantize="int8") == output_of(folder, quantize="int8")
         assert description(copy)["quantize"] == "int8"
         written = copy.stat().st_mtime_ns
-        assert load_model("mine", quantize="int8").fingerprint == load_model(folder).fingerprint
+        assert load_model("mine", quantize="int8").fingerprint == load_model(original).fingerprint
         assert copy.stat().st_mtime_ns == written
         os.utime(copy, (0, 0))
 

@@ -3,18 +3,26 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import datasets
+import numpy as np
+import pandas as pd
 import pytest
 import tiny
 from conftest import SMALL, finish, load, start
+from hypothesis import given
+from hypothesis import strategies as st
+from sacrebleu import corpus_bleu, corpus_chrf, sentence_chrf
 
 import t5spec
 import t5spec.evaluation.evaluate as evaluation
-from t5spec.evaluation.advice import recommend
+from t5spec.evaluation import scores
+from t5spec.evaluation.advice import instructions, recommend
+from t5spec.evaluation.scores import Scorer
 
 ROWS = [line.split("\t") for line in tiny.SAMPLE.read_text("utf-8").splitlines()[1:4]]
 ENGLISH, GERMAN = ([row[i] for row in ROWS] for i in (0, 1))
@@ -118,25 +126,214 @@ def test_bad_data_is_one_line_and_loads_no_model(cli, no_loading, arguments, wor
     assert cli("eval", *SMALL, "--to", "de", *arguments).refuses(*words)
 
 
-def test_an_interrupted_sweep_keeps_its_runs_and_goes_on(cli, monkeypatch):
-    real, labels = evaluation.measure, []
+def interrupt_after(monkeypatch, rounds):
+    real, seen = evaluation.measure, []
 
-    def interrupted_once(*arguments):
-        labels.append(arguments[-1])
-        if len(labels) == 2:
-            raise KeyboardInterrupt
-        return real(*arguments)
+    def measure(contestants, batches):
+        for each in real(contestants, batches):
+            if len(seen) == rounds and not seen.append(None):
+                raise KeyboardInterrupt
+            seen.append(each)
+            yield each
 
-    monkeypatch.setattr(evaluation, "measure", interrupted_once)
-    command = ["eval", *PAIR, "--limit", 2, "--num-draft", 3, "--delta", 0, 1, "--output", "out"]
+    monkeypatch.setattr(evaluation, "measure", measure)
+    return seen
+
+
+def test_an_interrupted_sweep_keeps_its_measurements_and_goes_on(cli, monkeypatch):
+    seen = interrupt_after(monkeypatch, 2)
+    command = ["eval", *PAIR, "--limit", 3, "--num-draft", 3, "--delta", 0, 1, "--output", "out"]
     assert cli(*command).code == 130
-    kept = read_report()
-    assert (len(kept["runs"]), kept["complete"]) == (3, False)
+    assert not read_report()["complete"]
     assert cli(*command).code == 0
-    report = read_report()
-    assert (report["runs"][:3], report["complete"]) == (kept["runs"], True)
-    assert report["runs"][3]["acceptance_rate"] == 1
-    assert len(labels) == 3
+    assert (read_report()["complete"], read_report()["runs"][3]["acceptance_rate"]) == (True, 1)
+    assert len(seen) == 4
+    timed = pd.read_csv("out/sentences.csv").query("run == 'target'")["seconds"]
+    assert list(timed) == pytest.approx([each["target"][0]["seconds"] for each in seen if each])
+    assert not Path("out/earlier").exists()
+
+
+def test_another_evaluation_moves_aside_whole(cli):
+    command = ["eval", *SMALL, "--limit", 1, "--output", "out"]
+    cli(*command, "--delta", 0, 1)
+    before = {path.name: path.read_bytes() for path in Path("out").iterdir()}
+    write("out/notes.txt", ["mine"])
+    with pytest.warns(t5spec.T5SpecWarning, match="now in out/earlier/1"):
+        cli(*command, "--raw")
+    assert {path.name: path.read_bytes() for path in Path("out/earlier/1").iterdir()} == before
+    texts = {path.name for path in Path("out").glob("*.txt")}
+    assert texts == {"target.txt", "speculative.txt", "notes.txt"}
+
+
+class Echo:
+    """Drafts the reference, and says that it is fairly sure."""
+
+    def draft(self, source, output, limit):
+        encode = load("t5-small").tokenizer.encode
+        known = zip(ENGLISH, GERMAN, strict=True)
+        words = next((de for en, de in known if encode(en)[-3:] == list(source[-4:-1])), "")
+        return [(token, 0.9) for token in encode(words)[len(output) :]]
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compared")
+    report = t5spec.evaluate(
+        pd.Series(ENGLISH, index=[7, 8, 9]),
+        [pd.Series(GERMAN, index=[3, 2, 1]), np.array(GERMAN)],
+        "de",
+        model="t5-small",
+        device="cpu",
+        draft_model=[Echo(), t5spec.PromptLookup()],
+        accept_rule={"exact": "greedy", "all": lambda guess: True},
+        quantize=[None, "int8"],
+        num_draft=np.int64(8),
+        max_tokens=np.int32(40),
+        batch_size=np.int64(2),
+        max_bleu_drop=np.float32(100),
+        raw=True,
+        output=folder,
+    )
+    return report, folder
+
+
+def test_drafters_rules_and_precisions_are_compared_at_once(compared):
+    report, folder = compared
+    assert report == read_report(folder)
+    runs = {run["name"].removeprefix("speculative-draft-8-delta-0-"): run for run in report["runs"]}
+    assert " ".join(list(runs)[:5]) == (
+        "target target-int8 exact-Echo-none exact-Echo-int8 exact-lookup-none"
+    )
+    assert runs["exact-Echo-none"]["identical"] == 1
+    assert (runs["all-Echo-int8"]["precision"], runs["all-Echo-int8"]["drafter"]) == (
+        "int8",
+        "Echo",
+    )
+    assert (
+        runs["all-Echo-none"]["acceptance_rate"] == 1 > runs["exact-Echo-none"]["acceptance_rate"]
+    )
+    assert runs["target"]["acceptance_rate"] is runs["target"]["stats"]["acceptance_rate"] is None
+    winner = max(report["runs"], key=lambda run: run["speedup"])
+    assert report["recommendation"]["run"] == winner["name"]
+
+
+def test_the_recommendation_names_an_object_that_flags_cannot():
+    keywords = {"model": "t5-small", "draft_model": Echo(), "accept_rule": any, "delta": 0.0}
+    advice = instructions(keywords, {"accept_rule": "mine"})
+    assert advice["needs_library"]
+    assert advice["call"] == (
+        "Translator(model='t5-small', draft_model=Echo, accept_rule=mine, delta=0.0)"
+    )
+
+
+def test_the_tables_add_up_to_the_report(compared):
+    report, folder = compared
+    runs, rows = (pd.read_csv(folder / f"{name}.csv") for name in ("runs", "sentences"))
+    assert list(runs["run"]) == [run["name"] for run in report["runs"]]
+    assert list(runs["speedup"]) == pytest.approx(runs["baseline_seconds"] / runs["seconds"])
+    assert list(runs["tokens_per_second"]) == pytest.approx(runs["n_tokens"] / runs["seconds"])
+    for column in ("seconds", "n_tokens", "n_draft", "n_accepted"):
+        assert list(rows.groupby("run", sort=False)[column].sum()) == pytest.approx(runs[column])
+    own = rows.query("run == 'target'")
+    decoder = t5spec.SpeculativeDecoder(load("t5-small"))
+    expected = decoder.decode_batch([f"translate English to German: {e}" for e in ENGLISH], 40)
+    assert list(own["n_tokens"]) == [len(each.tokens) for each in expected]
+    assert list(own["output"]) == [each.text for each in expected]
+    assert (list(own["source"]), list(own["reference_2"])) == (ENGLISH, GERMAN)
+    assert own["chrf"].iloc[1] == pytest.approx(sentence_chrf(expected[1].text, GERMAN[1:2]).score)
+
+
+def test_figures_are_drawn_again_without_a_model(compared, cli, no_loading):
+    report, folder = compared
+    shutil.copytree(folder, "out", ignore=shutil.ignore_patterns("*.svg", "*.pdf"))
+    assert "target-int8" in cli("eval", "--redraw", "out").out
+    assert Path("out/plot.pdf").read_bytes().startswith(b"%PDF")
+    assert "<svg" in Path("out/acceptance.svg").read_text()
+    own, change = t5spec.draw_figures(report)["plot"].axes
+    run = report["runs"][-1]
+    assert run["bleu_interval"] in [list(line.get_ydata()) for line in change.lines]
+    assert [run["bleu"]] in [list(line.get_ydata()) for line in own.lines]
+    assert cli("eval", "--redraw", ".").refuses("report.json")
+
+
+def test_a_stored_precision_is_recorded(tmp_path):
+    path = t5spec.convert(tiny.write(tmp_path / "model"), tmp_path / "m.npz", quantize="int8")
+    draft = tiny.write(tmp_path / "draft", seed=1)
+    settings = {"prefix": "", "raw": True, "max_tokens": 3, "device": "cpu"}
+    report = t5spec.evaluate(
+        ["Hi"], model=path, draft_model=draft, draft_quantize="none", **settings
+    )
+    run = report["runs"][-1]
+    assert (report["settings"]["quantize"], run["precision"]) == ("int8", "int8")
+    assert (run["draft_precision"], run["stats"]["draft_precision"]) == ("float32", "float32")
+    assert run["draft_fingerprint"] == load(draft).fingerprint != run["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "references", "words"),
+    [
+        (pd.Series(["Hi", None]), None, "text 2 must be a string"),
+        (ENGLISH, pd.Series([*GERMAN[:2], np.nan]), "reference 3"),
+        (pd.DataFrame({"en": ENGLISH}), None, "one of its columns"),
+        (["Hi", "word " * 5000], None, "text 2: the prompt is longer"),
+    ],
+)
+def test_bad_lists_are_refused_before_loading(no_loading, texts, references, words):
+    with pytest.raises(t5spec.T5SpecError, match=words):
+        t5spec.evaluate(texts, references, "de", model="t5-small", raw=True)
+
+
+WORDS = st.lists(st.sampled_from(["a", "the", "Haus", "ist", "klein", "."]), max_size=7).map(
+    " ".join
+)
+
+
+@given(st.lists(st.tuples(WORDS, WORDS, WORDS), min_size=1, max_size=5))
+def test_each_sentences_counts_add_up_to_sacrebleus_scores(rows):
+    outputs, *references = zip(*rows, strict=True)
+    scorer = Scorer(references, "de", None)
+    for count, score, theirs in (
+        (scorer.bleu_counts, scores.bleu_of, corpus_bleu),
+        (scores.chrf_counts, scores.chrf_of, corpus_chrf),
+    ):
+        sums = np.sum([count(row[0], row[1:]) for row in rows], axis=0)
+        assert score(sums) == pytest.approx(theirs(outputs, references).score)
+
+
+def test_an_interval_holds_the_central_95_percent():
+    values = np.random.default_rng(1).standard_normal((400, 1))
+    low, high = scores.interval(values, lambda sums: sums[0] / 400)
+    margin = 1.96 * values.std() / 20
+    assert [low, high] == pytest.approx(values.mean() + np.array([-margin, margin]), abs=0.01)
+
+
+def test_a_scores_own_interval_is_apart_from_that_of_its_difference():
+    references = [line.split("\t")[1] for line in tiny.SAMPLE.read_text("utf-8").splitlines()[1:]]
+    baseline = [line if i % 2 else "Nein." for i, line in enumerate(references)]
+    worse = [line.rpartition(" ")[0] for line in baseline]
+    scorer = Scorer([references], "de", None)
+    same, other = scorer.score(baseline, baseline), scorer.score(worse, baseline)
+    assert (same["bleu_interval"], same["bleu_p_value"]) == ([0, 0], 1)
+    for name in ("bleu", "chrf"):
+        own, paired = other[f"{name}_score_interval"], other[f"{name}_difference_interval"]
+        assert own[0] < other[name] < own[1]
+        assert paired[0] < other[f"{name}_difference"] < paired[1] < 0
+        assert own[1] - own[0] > 3 * (paired[1] - paired[0])
+        assert paired == other[f"{name}_interval"]
+
+
+@pytest.mark.parametrize("language", ["zh", "zh_Hant", "zh-TW", "yue", None])
+def test_chinese_is_scored_by_its_characters_under_any_tag(language):
+    output, references = ["今天的天氣很好，我們去公園吧。"], [["今天的天氣很好，我們去海邊吧。"]]
+    bleu = Scorer(references, language, None).score(output, output)["bleu"]
+    assert 50 < bleu == corpus_bleu(output, references, tokenize="zh").score
+
+
+@pytest.mark.parametrize("language", ["ja", "ko-KR"])
+def test_a_missing_tokenizer_is_named(language, monkeypatch):
+    monkeypatch.setattr(f"sacrebleu.tokenizers.tokenizer_{language[:2]}_mecab.MeCab", None)
+    with pytest.raises(t5spec.T5SpecError, match=rf"pip install .sacrebleu\[{language[:2]}\]"):
+        Scorer([["Text"]], language, None)
 
 
 def test_the_fastest_setting_within_the_drop_is_recommended():
@@ -148,13 +345,9 @@ def test_the_fastest_setting_within_the_drop_is_recommended():
         }
 
     runs = [run("target", 0, 1), run("draft", -3, 9), run("a", -0.2, 2), run("b", -0.8, 3)]
-    assert recommend(runs, 0.5, 500) == {
-        "run": "a",
-        "flags": "--num-draft 4 --delta 0.1",
-        "cautions": [],
-    }
+    assert recommend(runs, 0.5, 500) == {"run": "a", "cautions": []}
     assert "too small" in recommend(runs, 0.25, 500)["cautions"][0]
-    assert recommend([runs[0], run("slow", 0, 0.8)], 0.5, 500)["flags"] == "--regular-decode"
+    assert recommend([runs[0], run("slow", 0, 0.8)], 0.5, 500)["run"] == "target"
 
 
 def test_sources_alone_give_speed_agreement_and_doubts(cli):

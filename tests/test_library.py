@@ -2,10 +2,12 @@
 
 import gc
 import itertools
+import pickle
 import shutil
 import subprocess
 import sys
 import threading
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +15,12 @@ import pandas as pd
 import psutil
 import pyarrow as pa
 import pytest
+import tiny
 from conftest import ROOT, load
+from datasets.fingerprint import Hasher
 from test_decoding import PROMPT
 
-from t5spec import SpeculativeDecoder, T5SpecError
+from t5spec import SpeculativeDecoder, T5SpecError, T5SpecWarning, Translator
 from t5spec.decoding.runner import Runner
 from t5spec.model import streams
 
@@ -135,7 +139,7 @@ def test_anything_like_a_list_is_translated_in_order(translator, kind):
         (pa.table({"a": TEXTS}), "columns"),
         (set(TEXTS), "no order"),
         (frozenset(TEXTS), "no order"),
-        (pd.Series(["Hi", None]), "index 1"),
+        (pd.Series(["Hi", 1.5]), "index 1"),
         (np.array([TEXTS]), "index 0"),
     ],
 )
@@ -144,6 +148,40 @@ def test_what_would_be_misread_is_refused(translator, texts, words):
         translator.translate(texts, "de")
     with pytest.raises(T5SpecError, match=words):
         list(translator.translate_iter(texts, "de"))
+
+
+@pytest.mark.parametrize(
+    "kind", [list, pd.Series, lambda texts: pd.Series(texts, dtype="string"), pa.array]
+)
+def test_a_missing_value_stays_missing(translator, kind):
+    for translations in (translator.translate, translator.translate_iter):
+        done = translations(kind([None, TEXTS[0], None]), "de")
+        assert [each and each.text for each in done] == [None, GERMAN[0], None]
+    assert translator.translate(np.nan, "de") is None
+
+
+def test_a_translator_pickles_as_its_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tiny.write(Path("model"))
+    Path("terms.csv").write_text("house,Haus\n")
+
+    def make(**changes):
+        return Translator("model", prefix="", glossary="terms.csv", **{"max_tokens": 4} | changes)
+
+    before = Hasher.hash(translator := make())
+    expected = translator.translate("A house.", "de").text
+    assert before == Hasher.hash(translator) == Hasher.hash(make()) != Hasher.hash(make(seed=1))
+    pickled = pickle.dumps(translator)
+    assert len(pickled) < 2000
+    with chdir("/"):
+        assert pickle.loads(pickled).translate("A house.", "de").text == expected
+    Path("terms.csv").write_text("house,Heim\n")
+    edited = Hasher.hash(make())
+    assert edited != before
+    tiny.write(Path("model"), seed=1)
+    assert Hasher.hash(make()) != edited
+    with pytest.warns(T5SpecWarning, match="changed since"):
+        pickle.loads(pickled)
 
 
 def test_texts_are_taken_lazily_and_a_faulty_one_comes_in_its_turn(translator):

@@ -54,6 +54,9 @@ class Archive:
                     shapes[name] = _read_header(member.read(_LONGEST_HEADER)).shape
         return shapes
 
+    def checksums(self, names: Iterable[str]) -> list[int]:
+        return [self._members[name].CRC for name in names]
+
     def read(self, name: str) -> Tensor:
         with self._explaining_damage():
             data = self._read_bytes(self._members[name])

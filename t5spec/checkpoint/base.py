@@ -29,6 +29,7 @@ class Checkpoint(Description):
     read: Callable[[str], Weight]
     quantize: str | None = None
     files: Sequence[Path] = ()  # that hold the weights, if `path` is a folder
+    checksums: Sequence[int] = ()  # of the weights, if `path` is an archive
 
 
 def check_shapes(expected: Shapes, found: Shapes, place: str) -> None:

@@ -67,7 +67,7 @@ def write_once(path: Path, is_done: Callable[[], bool], write: Callable[[BinaryI
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not is_done():  # or another process got there first
-                with write_atomically(path, locked=True) as file:
+                with write_atomically(path, is_locked=True) as file:
                     write(file)
     except OSError as error:
         raise T5SpecError(

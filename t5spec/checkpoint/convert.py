@@ -1,13 +1,15 @@
 """Writes a model as one `.npz` of the user's own."""
 
+import warnings
 from pathlib import Path
 
 from t5spec.atomic import check_writable, write_atomically
 from t5spec.checkpoint import hub
+from t5spec.checkpoint.archive import Archive
 from t5spec.checkpoint.locate import ModelName, Place, checked_name, find_path, npz_name
-from t5spec.checkpoint.npz import write_npz
-from t5spec.errors import OptionError, T5SpecError
-from t5spec.model.quantize import check_quantization
+from t5spec.checkpoint.npz import stored_quantization, write_npz
+from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
+from t5spec.model.quantize import check_quantization, coarsest
 from t5spec.model.tensors import FLOAT_TYPES
 
 
@@ -33,6 +35,24 @@ def convert(
     if place and path.exists() and path.samefile(place.path):
         raise T5SpecError(f"the output would replace {name}; choose another path")
     checkpoint = (place or Place(hub.download(name, progress=progress), name)).open()
+    quantize = coarsest(quantize, checkpoint.quantize)
+    _warn_of_precision(path, quantize, is_default_name=not output)
     with write_atomically(path) as file:
         write_npz(file, checkpoint, dtype, quantize, progress=progress)
     return path
+
+
+def _warn_of_precision(path: Path, quantize: str | None, *, is_default_name: bool) -> None:
+    """Whoever goes on using the file's name would get other translations without a word."""
+    try:
+        before = stored_quantization(Archive(path))
+    except T5SpecError:  # there is no model there
+        if not (quantize and is_default_name):
+            return
+        change = f"{path} will be used in place of the full model, whenever it is in the folder"
+    else:
+        if before == quantize:
+            return
+        change = f"{path} holds a model in {before or 'full precision'}, and is being replaced"
+    message = f"{change}; it will be in {quantize or 'full precision'}"
+    warnings.warn(f"{message}. Name another output to keep both", T5SpecWarning, stacklevel=3)

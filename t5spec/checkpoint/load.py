@@ -1,38 +1,63 @@
 """From a model's name to a model that runs."""
 
-import hashlib
 import time
+import warnings
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from t5spec.checkpoint.base import Checkpoint, Description
+from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.cache import quantized_copy
+from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
 from t5spec.checkpoint.fit import check_fit, keep_resident
-from t5spec.checkpoint.locate import ModelName, describe, find, locate
+from t5spec.checkpoint.locate import ModelName, describe, find, lasting_name, locate
 from t5spec.checkpoint.packed_cache import packed_shelf
 from t5spec.checkpoint.tokenizer import Tokenizer
-from t5spec.model.backend import Backend
+from t5spec.errors import T5SpecWarning
 from t5spec.model.devices import select_backend
-from t5spec.model.quantize import as_floats, check_quantization, coarsest
+from t5spec.model.quantize import check_quantization, coarsest
 from t5spec.model.streams import on_device
 from t5spec.model.t5 import T5
 from t5spec.model.tuned import TunedBackend
 from t5spec.model.weights import Weights
 
 
+class Recipe(NamedTuple):
+    """All that it takes to load a model again, in another process or another folder."""
+
+    model: ModelName
+    device: str | None = None
+    dtype: str | None = None
+    quantize: str | None = None
+    is_draft: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A loaded model. It holds no state of any sequence, so decoders and threads can share it."""
+    """A loaded model. It holds no state of any sequence, so decoders and threads can share it.
+
+    It pickles as its name and settings, and not as its weights.
+    """
 
     name: str
     network: T5 = field(repr=False)
     tokenizer: Tokenizer = field(repr=False)
-    load_seconds: float = 0.0
-    fingerprint: str = field(default="", repr=False)  # changes when the weights are replaced
+    load_seconds: float
+    fingerprint: str = field(repr=False)  # changes with any weight
+    sampled_fingerprint: str = field(repr=False)
+    recipe: Recipe = field(repr=False)
 
     @property
     def backend(self) -> str:
         """`cpu-tuned`, `cpu-stock` or `gpu`."""
         return self.network.ops.name
+
+    @property
+    def precision(self) -> str:
+        """`float32`, `bfloat16`, `int8` or `int4`."""
+        return self.network.quantization or str(self.network.ops.dtype).rpartition(".")[2]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_again, (self.recipe, self.fingerprint)
 
 
 def load_model(
@@ -50,42 +75,41 @@ def load_model(
     conversion on standard error.
     """
     check_quantization(quantize)
-    return _load(model, select_backend(device, dtype), quantize, progress)
+    return _load(Recipe(model, device, dtype, quantize), progress)
 
 
 def load_rough_draft(model: ModelName, *, progress: bool = False) -> Model:
     """For the tuned kernels, and in as few bytes as leave its guesses as good."""
-    return _load(model, select_backend("cpu"), "int4", progress, is_draft=True)
+    return _load(Recipe(model, "cpu", quantize="int4", is_draft=True), progress)
 
 
-def _load(
-    model: ModelName, ops: Backend, quantize: str | None, progress: bool, is_draft: bool = False
-) -> Model:
-    started = time.perf_counter()
-    if not find(model):
-        check_fit(describe(model), ops, quantize)  # before a long download
-    stored = checkpoint = locate(model, progress=progress)
-    quantize = coarsest(quantize, checkpoint.quantize)
+def _load(recipe: Recipe, progress: bool) -> Model:
+    started, ops = time.perf_counter(), select_backend(recipe.device, recipe.dtype)
+    if not find(recipe.model):
+        check_fit(describe(recipe.model), ops, recipe.quantize)  # before a long download
+    stored = checkpoint = locate(recipe.model, progress=progress)
+    quantize = coarsest(recipe.quantize, checkpoint.quantize)
     check_fit(checkpoint, ops, quantize)
     if quantize and not isinstance(ops, TunedBackend):
         stored = quantized_copy(checkpoint, quantize, progress=progress)
-    weights = Weights(stored.config, stored.read, ops, quantize, is_draft)
+    weights = Weights(stored.config, stored.read, ops, quantize, recipe.is_draft)
     with on_device(ops.device):
         keep_resident(ops)
         network = T5(weights._replace(shelf=packed_shelf(checkpoint, weights, progress=progress)))
+    fingerprints = fingerprint(checkpoint), sampled_fingerprint(checkpoint)
+    recipe = recipe._replace(model=lasting_name(recipe.model))
     seconds = time.perf_counter() - started
-    return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, fingerprint(checkpoint))
+    return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, *fingerprints, recipe)
+
+
+def _load_again(recipe: Recipe, expected: str) -> Model:
+    if (model := _load(recipe, progress=False)).fingerprint != expected:
+        message = f"{recipe.model} has changed since it was pickled"
+        warnings.warn(message, T5SpecWarning, stacklevel=2)
+    return model
 
 
 def describe_model(model: Model | ModelName) -> Description:
     if isinstance(model, Model):
         return Description(model.name, model.network.config, model.tokenizer)
     return describe(model)
-
-
-def fingerprint(checkpoint: Checkpoint) -> str:
-    """Any fine-tuning changes these few tensors, which take no time to read."""
-    digest = hashlib.sha256()
-    for name in ("ln1", "self_attention.query_proj", "self_attention.value_proj"):
-        digest.update(as_floats(checkpoint.read(f"decoder.layers.0.{name}.weight"))[:8].tobytes())
-    return digest.hexdigest()[:16]

@@ -56,6 +56,13 @@ def find(model: ModelName) -> Place | None:
     return find_path(name) or (Place(cached, name) if cached.is_file() else None)
 
 
+def lasting_name(model: ModelName) -> str:
+    """One that means the same model from any current folder."""
+    name, place = checked_name(model), find(model)
+    is_own = place and place.path != cache.cached_path(name)
+    return str(place.path.absolute()) if place and is_own else name
+
+
 def find_path(name: str) -> Place | None:
     """None if `name` can only be a Hub name."""
     path = Path(name)

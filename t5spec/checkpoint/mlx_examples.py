@@ -37,4 +37,7 @@ def open_weights(archive: Archive, name: str) -> Checkpoint:
     if HEAD in archive:
         config = replace(config, tied_head=same_values(archive.read(HEAD), archive.read(EMBEDDING)))
     check_shapes(config.tensor_shapes(), archive.shapes, str(archive.path))
-    return Checkpoint(name, config, description.tokenizer, archive.path, archive.read)
+    checksums = archive.checksums(config.tensor_shapes())
+    return Checkpoint(
+        name, config, description.tokenizer, archive.path, archive.read, checksums=checksums
+    )

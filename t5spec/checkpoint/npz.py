@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import IO, Any, get_args
 
 import numpy as np
@@ -52,7 +52,7 @@ def write_npz(
         "origin": checkpoint.origin,
         "dtype": stored,
         "quantize": quantization,
-        "config": asdict(config),
+        "config": config.as_dict(),
     }
     if quantization == "int4":
         metadata |= {"format_version": 2, "int4": [name for name in bits if bits[name] == 4]}
@@ -100,6 +100,10 @@ def describe_npz(archive: Archive) -> Description:
         raise _damaged(archive, error) from error
 
 
+def stored_quantization(archive: Archive) -> str | None:
+    return _read_metadata(archive).get("quantize") if METADATA in archive else None
+
+
 def open_npz(archive: Archive) -> Checkpoint:
     description, metadata = describe_npz(archive), _read_metadata(archive)
     config, quantization = description.config, metadata.get("quantize")
@@ -121,8 +125,9 @@ def open_npz(archive: Archive) -> Checkpoint:
             values = from_nibbles(values, shapes[name][1])
         return Quantized(values, archive.read(name + SCALES), config.is_sparse(name), bits[name])
 
+    described = description.origin, config, description.tokenizer
     return Checkpoint(
-        description.origin, config, description.tokenizer, archive.path, read, quantization
+        *described, archive.path, read, quantization, checksums=archive.checksums(stored)
     )
 
 

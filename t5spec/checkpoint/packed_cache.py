@@ -6,12 +6,12 @@ import math
 import os
 import shutil
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.checkpoint.base import Checkpoint
 from t5spec.checkpoint.cache import cache_folder, write_once
+from t5spec.checkpoint.fingerprint import state_of
 from t5spec.checkpoint.fit import bytes_needed
 from t5spec.checkpoint.packed import Packer, open_packed, read_key
 from t5spec.errors import T5SpecError
@@ -57,12 +57,10 @@ def packed_shelf(checkpoint: Checkpoint, weights: Weights, *, progress: bool = F
 
 def _key(checkpoint: Checkpoint, ops: TunedBackend, precision: str) -> dict[str, Any]:
     source = checkpoint.path.resolve()
-    # Copying can keep a file's size and time of modification, but not its time of change.
-    states = [file.stat() for file in checkpoint.files or [source]]
     return {
         "source": str(source),
-        "files": [[each.st_size, each.st_mtime_ns, each.st_ctime_ns] for each in states],
-        "config": asdict(checkpoint.config),
+        "files": [state_of(file) for file in checkpoint.files or [source]],
+        "config": checkpoint.config.as_dict(),
         "precision": precision,
         "layout": [RECIPE, ops.isa.name, ops.kernels_digest],
     }

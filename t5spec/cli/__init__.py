@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 from t5spec import __version__
-from t5spec.errors import OptionError, T5SpecError, T5SpecWarning, first_line
+from t5spec.errors import OptionError, OptionWarning, T5SpecError, T5SpecWarning, first_line
 
 _COMMANDS = {
     "translate": ("translate", "translate a prompt, a text, a file or a data set"),
@@ -69,7 +69,7 @@ def _quieten_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     usual = warnings.formatwarning
     warnings.formatwarning = lambda message, category, *rest, **more: (
-        f"t5spec: warning: {message}\n"
-        if category is T5SpecWarning
+        f"t5spec: warning: {_in_flags(str(message)) if category is OptionWarning else message}\n"
+        if issubclass(category, T5SpecWarning)
         else usual(message, category, *rest, **more)
     )

@@ -35,7 +35,8 @@ def show_stats(stats: Stats, backend: str, *, verbose: bool) -> None:
     )
     if stats.n_draft:
         line += f"; accepted {stats.n_accepted:,} of {stats.n_draft:,} drafted"
-    note(f"{line}; {stats.n_steps:,} steps on {backend}")
+        line += f" in {stats.draft_precision}" if stats.draft_precision else ""
+    note(f"{line}; {stats.n_steps:,} steps on {backend} in {stats.precision}")
     if not verbose:
         return
     for role, timing in (("target", stats.target), ("draft", stats.draft)):

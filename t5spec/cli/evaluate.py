@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from t5spec.cli import flags
+from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import check_whole
+from t5spec.decoding.pair import AUTO
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.evaluation import data
 from t5spec.evaluation.evaluate import evaluate
+from t5spec.evaluation.report import redraw
 from t5spec.evaluation.summary import summary
 from t5spec.files.base import FileOptions
 from t5spec.text.languages import Task, language_code
@@ -53,12 +56,15 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         "--output",
         type=Path,
         metavar="FOLDER",
-        help="for the report, the plot and the translations",
+        help="for the report, its tables and figures, and the translations",
+    )
+    add(
+        "--redraw", type=Path, metavar="FOLDER", help="draw a report's figures, and measure nothing"
     )
     add("--tokenize", metavar="NAME", help="sacreBLEU's tokenizer")
     add("--max-bleu-drop", type=float, metavar="X", help="for the recommendation (default: 0.5)")
     flags.add_text_flags(parser)
-    flags.add_model_flags(parser)
+    flags.add_model_flags(parser, sweep=True)
     flags.add_decoding_flags(parser, sweep=True)
     args = parser.parse_args(arguments)
 
@@ -79,22 +85,31 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def run(arguments: Sequence[str]) -> None:
     args = _parse(arguments)
-    sweep: dict[str, Any] = {
-        name: list(chain(*lists))
-        for name, lists in flags.given(args, ["num_draft", "delta"]).items()
-    }
-    args.num_draft = args.delta = None
-    keywords = flags.translator_keywords(args)
+    if args.redraw:
+        print(summary(redraw(args.redraw)))
+        return
+    sweep = _taken_sweep(args)
+    keywords = flags.translator_keywords(args) | sweep
     corpus = _read_corpus(args).first(args.limit)
     report = evaluate(
         corpus.texts,
         corpus.references or None,
         data_name=corpus.name,
         **flags.given(args, ["target", "source", "raw", "tokenize", "max_bleu_drop", "output"]),
-        **sweep,
         **keywords,
     )
     print(summary(report))
+
+
+def _taken_sweep(args: argparse.Namespace) -> dict[str, Any]:
+    """Takes the flags that hold lists out of `args`."""
+    listed = flags.given(args, ["num_draft", "delta", "accept_rule", "quantize", "draft_quantize"])
+    sweep: dict[str, Any] = {name: list(chain(*lists)) for name, lists in listed.items()}
+    kinds = list(chain(*args.drafter or [["model"]]))
+    models = args.draft_model or [AUTO] * ("model" in kinds)
+    sweep["draft_model"] = [*models, *[PromptLookup()] * ("lookup" in kinds)]
+    vars(args).update(dict.fromkeys([*sweep, "drafter"]))
+    return sweep
 
 
 def _read_corpus(args: argparse.Namespace) -> data.Corpus:

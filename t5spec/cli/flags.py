@@ -1,7 +1,7 @@
 """The flags that several commands share. One that isn't given keeps the library's default."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeVar
 from t5spec import __version__
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES, Limits, split_settings
-from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
+from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, PRECISIONS, DraftChoice, Loading
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.files.inputs import FORMATS
 from t5spec.model.devices import COMPUTE_TYPES, DEVICES, set_threads
@@ -50,7 +50,20 @@ def several(parse: Callable[[str], Value]) -> Callable[[str], list[Value]]:
     return comma_separated
 
 
-def add_checkpoint_flags(group: Any, default: str) -> None:
+def _taking(parse: Callable[[str], Any], sweep: bool) -> dict[str, Any]:
+    return {"type": several(parse), "nargs": "+"} if sweep else {"type": parse}
+
+
+def _one_of(choices: Sequence[str], sweep: bool = False) -> dict[str, Any]:
+    def choice(text: str) -> str:
+        if text not in choices:
+            raise argparse.ArgumentTypeError(f"{text!r} isn't one of {', '.join(choices)}")
+        return text
+
+    return _taking(choice, sweep) | {"metavar": f"{{{','.join(choices)}}}"}
+
+
+def add_checkpoint_flags(group: Any, default: str, *, sweep: bool = False) -> None:
     group.add_argument(
         "--model-name",
         "--model",
@@ -60,26 +73,35 @@ def add_checkpoint_flags(group: Any, default: str) -> None:
         help="a Hub name, a folder or a .npz file (default: %(default)s)",
     )
     group.add_argument(
-        "--quantize", choices=QUANTIZATIONS, help="faster and smaller, but not lossless"
+        "--quantize",
+        **_one_of(PRECISIONS if sweep else QUANTIZATIONS, sweep),
+        help="faster and smaller, but not lossless",
     )
 
 
-def add_model_flags(parser: Parser) -> None:
+def add_model_flags(parser: Parser, *, sweep: bool = False) -> None:
+    """With `sweep`, the drafters and the precisions may be several."""
     group = parser.add_argument_group("models")
-    add_checkpoint_flags(group, DEFAULT_MODEL)
+    add_checkpoint_flags(group, DEFAULT_MODEL, sweep=sweep)
     add = group.add_argument
     add(
         "--draft-model-name",
         "--model-draft",
         "-md",
         dest="draft_model",
+        nargs="+" if sweep else None,
         metavar="NAME",
         help="default: the small model of the target's family",
     )
     add(
         "--drafter",
-        choices=("model", "lookup"),
+        **_one_of(("model", "lookup"), sweep),
         help="lookup drafts from the prompt and the output so far, and needs no second model",
+    )
+    add(
+        "--draft-quantize",
+        **_one_of(PRECISIONS, sweep),
+        help="none is full precision (default: int4 on a Linux CPU, or else the target's)",
     )
     add("--prefix", metavar="TEXT", help="what a fine-tuned model's prompts start with")
     add("--device", choices=DEVICES, help="default: gpu if there is one")
@@ -89,28 +111,24 @@ def add_model_flags(parser: Parser) -> None:
 
 
 def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
-    """With `sweep`, the two flags that trade quality and speed take lists, and all must draft."""
+    """With `sweep`, the flags that trade quality and speed take lists, and all must draft."""
     add = parser.add_argument_group("decoding").add_argument
-
-    def swept(parse: Callable[[str], Any]) -> dict[str, Any]:
-        return {"type": several(parse), "nargs": "+"} if sweep else {"type": parse}
-
     add(
         "--num-draft",
         "--draft",
-        **swept(draft_length),
+        **_taking(draft_length, sweep),
         metavar="N",
         help="tokens to draft in each step, or auto (the default)",
     )
     add(
         "--delta",
-        **swept(float),
+        **_taking(float, sweep),
         metavar="D",
         help="leniency, from 0 (the target's own output; the default) to 1 (keep every draft)",
     )
     add(
         "--accept-rule",
-        choices=ACCEPT_RULES,
+        **_one_of(ACCEPT_RULES, sweep),
         help="ratio is mlx-examples' rule, which isn't lossless at 0 (default: greedy)",
     )
     if not sweep:

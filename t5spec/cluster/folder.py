@@ -9,7 +9,7 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
-from t5spec.checkpoint.load import fingerprint
+from t5spec.checkpoint.fingerprint import sampled_fingerprint
 from t5spec.checkpoint.locate import locate
 from t5spec.cluster.connection import check_installed, connected
 from t5spec.cluster.pool import translate_texts
@@ -94,7 +94,7 @@ class FolderJob:
         def mark(model: DraftChoice) -> object:
             if not is_name(model):
                 return model if model == AUTO else type(model).__name__
-            return {"weights": fingerprint(locate(model, progress=True)), **loading}
+            return {"weights": sampled_fingerprint(locate(model, progress=True)), **loading}
 
         models = mark(keywords.pop("model")), mark(keywords.pop("draft_model"))
         keywords = {name: value for name, value in keywords.items() if name not in vars(task)}

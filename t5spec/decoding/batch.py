@@ -2,19 +2,20 @@
 
 import threading
 import time
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from t5spec.decoding.choosing import choose
 from t5spec.decoding.drafting.proposer import Proposer
-from t5spec.decoding.options import Limits, Options
+from t5spec.decoding.options import PLAIN, Limits, Options
 from t5spec.decoding.prompts import Prompt, Vocabulary
 from t5spec.decoding.request import OnToken, Request
 from t5spec.decoding.runner import Runner
 from t5spec.decoding.scheduler import Scheduler
 from t5spec.decoding.search.constraints import constraints_for
-from t5spec.errors import OptionError
+from t5spec.errors import OptionError, OptionWarning
 from t5spec.model.streams import on_device
 
 
@@ -67,7 +68,15 @@ class Batch:
         self._engine.limits.check(chosen)
         constraints_for(chosen, self._engine.vocabulary)
         self._prefix(chosen)
-        return chosen
+        if self._proposer.guesses or not (idle := chosen.drafting_choices):
+            return chosen
+        warnings.warn(
+            f"{self._target.model.name} runs with no draft here, so `{'` and `'.join(idle)}` "
+            "can have no effect; a draft model or prompt lookup would give it one",
+            OptionWarning,
+            stacklevel=1,  # so that Python shows it once
+        )
+        return chosen.but(**PLAIN)
 
     def enqueue(
         self,
@@ -82,6 +91,7 @@ class Batch:
         forced = self._prefix(options) if forced is None else forced
         request = Request(source, forced, options, self._engine.vocabulary, self._added, on_token)
         request.stats.target.load = self._target.model.load_seconds
+        request.stats.precision = self._target.model.precision
         self._proposer.welcome(request)
         self._added += 1
         was_sound, self._is_sound = self._is_sound, False

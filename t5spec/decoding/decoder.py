@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, overload
 
 from t5spec.checkpoint.load import Model, load_model
@@ -71,6 +72,14 @@ class SpeculativeDecoder:
     @delta.setter
     def delta(self, value: float) -> None:
         self.options = replace(self.options, delta=value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self.settings), (self.model, self.draft_model)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Its keywords, as they are now."""
+        return vars(self.options) | vars(self.limits)
 
     def batch(self, **options: Any) -> Batch:
         """An empty batch, for a caller that adds, steps and cancels requests itself."""

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 from t5spec.decoding.prompts import Prompt, is_tokens
+from t5spec.decoding.search.rules import AcceptRule
 from t5spec.errors import OptionError
 
 ACCEPT_RULES = ("greedy", "ratio")
@@ -23,7 +24,7 @@ class Options:
     max_tokens: int | None = None
     num_draft: int | Literal["auto"] = "auto"
     delta: float = 0.0
-    accept_rule: str = "greedy"
+    accept_rule: str | AcceptRule = "greedy"
     temperature: float = 0.0
     top_k: int = 0
     top_p: float = 1.0
@@ -60,8 +61,11 @@ class Options:
         check_real("temperature", self.temperature, 0, 100)
         check_real("top_p", self.top_p, 0, 1)
         check_real("length_penalty", self.length_penalty, -10, 10)
-        if self.accept_rule not in ACCEPT_RULES:
-            raise OptionError(f"`accept_rule` must be greedy or ratio, not {self.accept_rule!r}")
+        if not callable(self.accept_rule) and self.accept_rule not in ACCEPT_RULES:
+            raise OptionError(
+                f"`accept_rule` must be greedy, ratio or a function, not {self.accept_rule!r:.40}"
+            )
+        _use_plain_numbers(self)
         self._check_conflicts()
 
     def _check_conflicts(self) -> None:
@@ -96,7 +100,13 @@ class Options:
     @property
     def draft_shapes_text(self) -> bool:
         """Whether another draft length could give another output."""
-        return self.samples or self.delta > 0 or self.accept_rule == "ratio"
+        return self.samples or self.delta > 0 or self.accept_rule != "greedy"
+
+    @property
+    def drafting_choices(self) -> list[str]:
+        """The options that were set, and mean nothing without a drafter."""
+        plain = PLAIN | {"num_draft": "auto" if self.num_draft else 0}
+        return [name for name, value in plain.items() if getattr(self, name) != value]
 
     def but(self, **changes: Any) -> "Options":
         if unknown := sorted(changes.keys() - OPTION_NAMES):
@@ -122,6 +132,7 @@ class Limits:
         check_whole("batch_size", self.batch_size, 1)
         check_whole("token_budget", self.token_budget, 1)
         check_whole("encoder_cache_bytes", self.encoder_cache_bytes, 0)
+        _use_plain_numbers(self)
 
     def check(self, options: Options) -> None:
         if self.max_kv_size and options.num_beams > 1:
@@ -133,6 +144,14 @@ def split_settings(**settings: Any) -> tuple[Options, Limits]:
     limits = Limits(**{f.name: settings.pop(f.name) for f in fields(Limits) if f.name in settings})
     limits.check(options := Options().but(**settings))
     return options, limits
+
+
+def _use_plain_numbers(settings: Options | Limits) -> None:
+    """NumPy's can't be written as JSON."""
+    for name, value in vars(settings).items():
+        if isinstance(value, Real):
+            plain = int(value) if isinstance(value, Integral) else float(value)
+            object.__setattr__(settings, name, plain)
 
 
 def _text_or_tokens(what: str, value: Any) -> Prompt:

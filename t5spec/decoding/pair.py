@@ -9,12 +9,13 @@ from t5spec.checkpoint.family import Family, family_of
 from t5spec.checkpoint.load import Model, load_model, load_rough_draft
 from t5spec.checkpoint.locate import ModelName, describe
 from t5spec.decoding.drafting.drafters import Drafter, PromptLookup
-from t5spec.errors import T5SpecError, T5SpecWarning
+from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.model.devices import select_backend
-from t5spec.model.quantize import check_quantization
+from t5spec.model.quantize import QUANTIZATIONS, check_quantization
 
 DEFAULT_MODEL = "t5-large"
 AUTO = "auto"
+PRECISIONS = ("none", *QUANTIZATIONS)
 _SMALL_MODELS = {Family.T5: "t5-small", Family.FLAN: "google/flan-t5-small"}
 _SMALL_WIDTH = 512
 
@@ -30,8 +31,12 @@ class Loading:
     dtype: str | None = None
     quantize: str | None = None
     progress: bool = False
+    draft_quantize: str | None = None
+    revision: str | None = None  # the target's
 
     def __post_init__(self) -> None:
+        if self.draft_quantize not in (None, *PRECISIONS):
+            raise OptionError(f"`draft_quantize` must be one of {', '.join(PRECISIONS)}")
         check_quantization(self.quantize)
         select_backend(self.device, self.dtype)
         select_backend(self.draft_device or self.device)
@@ -47,9 +52,10 @@ class Loading:
     def draft(self, name: ModelName) -> Model:
         device = self.draft_device or self.device
         backend = select_backend(device).name
-        if backend == "cpu-tuned":
+        if backend == "cpu-tuned" and self.draft_quantize in (None, "int4"):
             return load_rough_draft(name, progress=self.progress)
-        return self._load(name, device, self.dtype if backend == "gpu" else None, self.quantize)
+        quantize = as_quantization(self.draft_quantize or self.quantize)
+        return self._load(name, device, self.dtype if backend == "gpu" else None, quantize)
 
     def _load(
         self, name: ModelName, device: str | None, dtype: str | None, quantize: str | None
@@ -57,6 +63,10 @@ class Loading:
         return load_model(
             name, device=device, dtype=dtype, quantize=quantize, progress=self.progress
         )
+
+
+def as_quantization(precision: str | None) -> str | None:
+    return None if precision == "none" else precision
 
 
 def is_name(choice: object) -> TypeGuard[ModelName]:
@@ -70,13 +80,21 @@ def load_pair(
     if is_name(draft_model):
         describe(draft_model)  # a wrong name fails before the target's long load
     target = loading.target(model) if isinstance(model, str | os.PathLike) else model
-    if isinstance(target, Model) and draft_model == AUTO:
-        return target, _load_default_draft(target, loading)
-    if not (isinstance(target, Model) and is_name(draft_model)):
+    if not isinstance(target, Model):
         return target, draft_model
-    if draft_model == model and loading.draft_device in (None, loading.device):
-        return target, target
-    return target, loading.draft(draft_model)
+    return target, load_draft(target, model, draft_model, loading)
+
+
+def load_draft(
+    target: Model, name: Model | ModelName, choice: DraftChoice, loading: Loading
+) -> Any:
+    """`name` is what the target was asked for as. A model that drafts for itself loads once."""
+    if choice == AUTO:
+        return _load_default_draft(target, loading)
+    if not is_name(choice):
+        return choice
+    is_alike = loading.draft_device in (None, loading.device) and not loading.draft_quantize
+    return target if choice == name and is_alike else loading.draft(choice)
 
 
 def default_draft(target: Model) -> str | Drafter | None:

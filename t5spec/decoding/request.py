@@ -73,9 +73,10 @@ class Request:
         self._choices += verdict.choices
         self._write()
         self.stats.n_steps += 1
-        self.stats.n_draft += 0 if draft.is_forced else len(draft.tokens)
-        self.stats.n_accepted += sum(chunk.from_draft for chunk in self.chunks[known:])
-        self.stats.n_corrected += sum(chunk.corrected for chunk in self.chunks[known:])
+        if draft.tokens and not draft.is_forced:
+            gained = self.chunks[known:]
+            accepted, corrected = sum(c.from_draft for c in gained), gained[-1].corrected
+            self.stats.count_draft(len(draft.tokens), accepted, corrected)
 
     def stop(self) -> None:
         """End a cancelled request now."""

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from itertools import zip_longest
 from typing import Any, Literal
 
 FinishReason = Literal["stop", "length", "cancelled"]
@@ -46,6 +47,11 @@ class Stats:
     seconds: float = 0.0  # without loading
     target: Timing = field(default_factory=Timing)
     draft: Timing = field(default_factory=Timing)
+    precision: str | None = None  # the target's
+    draft_precision: str | None = None  # None where no model drafts
+    # For each place in a draft, the tokens that were judged there, and those that were kept.
+    n_judged_at: list[int] = field(default_factory=list)
+    n_accepted_at: list[int] = field(default_factory=list)
 
     @property
     def tokens_per_second(self) -> float:
@@ -53,18 +59,35 @@ class Stats:
 
     @property
     def acceptance_rate(self) -> float:
-        return self.n_accepted / self.n_draft if self.n_draft else 0.0
+        """NaN if nothing was drafted."""
+        return self.n_accepted / self.n_draft if self.n_draft else math.nan
 
     @property
     def tokens_per_step(self) -> float:
         return self.n_tokens / self.n_steps if self.n_steps else 0.0
 
     def __getitem__(self, name: str) -> Any:
-        return self.as_dict()[name]
+        return self.acceptance_rate if name == "acceptance_rate" else self.as_dict()[name]
 
     def as_dict(self) -> dict[str, Any]:
-        derived = ("tokens_per_second", "acceptance_rate", "tokens_per_step")
-        return asdict(self) | {name: getattr(self, name) for name in derived}
+        """Fit for JSON, which has null in place of NaN."""
+        return asdict(self) | {
+            "tokens_per_second": self.tokens_per_second,
+            "acceptance_rate": self.acceptance_rate if self.n_draft else None,
+            "tokens_per_step": self.tokens_per_step,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Stats":
+        timings: dict[str, Any] = {role: Timing(**stored[role]) for role in ("target", "draft")}
+        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored} | timings)
+
+    def count_draft(self, drafted: int, accepted: int, corrected: int) -> None:
+        self.n_draft += drafted
+        self.n_accepted += accepted
+        self.n_corrected += corrected
+        self.n_judged_at = _summed(self.n_judged_at, [1] * (accepted + corrected))
+        self.n_accepted_at = _summed(self.n_accepted_at, [1] * accepted + [0] * corrected)
 
     def add(self, other: "Stats") -> None:
         self.n_prompt += other.n_prompt
@@ -74,6 +97,10 @@ class Stats:
         self.n_corrected += other.n_corrected
         self.n_steps += other.n_steps
         self.seconds += other.seconds
+        self.precision = self.precision or other.precision
+        self.draft_precision = self.draft_precision or other.draft_precision
+        self.n_judged_at = _summed(self.n_judged_at, other.n_judged_at)
+        self.n_accepted_at = _summed(self.n_accepted_at, other.n_accepted_at)
         for ours, theirs in ((self.target, other.target), (self.draft, other.draft)):
             ours.load = max(ours.load, theirs.load)
             ours.encode += theirs.encode
@@ -85,6 +112,10 @@ class Stats:
         for part in parts:
             total.add(part)
         return total
+
+
+def _summed(first: list[int], second: list[int]) -> list[int]:
+    return [sum(pair) for pair in zip_longest(first, second, fillvalue=0)]
 
 
 @dataclass(frozen=True)
@@ -100,4 +131,4 @@ class Result:
 
     def __getitem__(self, name: str) -> Any:
         """A field or a statistic, such as `result["n_accepted"]`."""
-        return (self.stats.as_dict() | vars(self))[name]
+        return vars(self)[name] if name in vars(self) else self.stats[name]

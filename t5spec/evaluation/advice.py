@@ -1,13 +1,18 @@
 """Which setting to use."""
 
+import os
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from t5spec.checkpoint.load import Model
+from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import Options
+from t5spec.evaluation.sweep import label_of
 
 _FEWEST_TO_TELL = 100
+_FLAGS = {"model": "--model-name", "draft_model": "--draft-model-name"}
+_ALWAYS_NAMED = ("num_draft", "delta")
 
 Run = dict[str, Any]
 
@@ -20,31 +25,60 @@ def recommend(runs: Sequence[Run], max_bleu_drop: float, n_texts: int) -> dict[s
         for run in runs
         if (run["bleu_difference"] >= -max_bleu_drop if has_scores else run["identical"] == 1)
     ]
-    best = max((run for run in good if run["name"] != "draft"), key=lambda run: run["speedup"])
+    best = max((run for run in good if not is_draft_alone(run)), key=lambda run: run["speedup"])
     cautions = []
     if n_texts < _FEWEST_TO_TELL:
         cautions.append(f"a sample of {n_texts} is too small to tell close settings apart")
     if has_scores and (worst := -best["bleu_interval"][0]) > max_bleu_drop:
         cautions.append(f"the sample is too small to rule out a drop of {worst:.1f} BLEU")
-    if best["name"] != "target" and best["speedup_interval"][0] < 1:
+    if best is not runs[0] and best["speedup_interval"][0] < 1:
         cautions.append("the speed-up is within the timing's noise")
-    if any(run["name"] == "draft" for run in good):
+    if any(map(is_draft_alone, good)):
         cautions.append("on this data the draft alone is within the limit too")
-    flags = "--regular-decode"
-    if best["name"] != "target":
-        flags = f"--num-draft {best['num_draft']} --delta {best['delta']:g}"
-    return {"run": best["name"], "flags": flags, "cautions": cautions}
+    return {"run": best["name"], "cautions": cautions}
 
 
-def as_flags(settings: Mapping[str, Any]) -> str:
-    """The settings that differ from the command line's defaults."""
-    usual = asdict(Options(seed=0))
+def is_draft_alone(run: Run) -> bool:
+    return bool(run["name"].startswith("draft"))
 
-    def spelled(value: Any) -> str:
-        return shlex.join(map(str, value if isinstance(value, list | tuple) else [value]))
 
-    return " ".join(
-        f"--{name.replace('_', '-')} {spelled(value)}"
-        for name, value in settings.items()
-        if value not in (None, usual.get(name))
-    )
+def instructions(keywords: Mapping[str, Any], labels: Mapping[str, str]) -> dict[str, Any]:
+    """How to get `Translator(**keywords)`. Flags can't name objects, such as one's own drafter."""
+    usual = vars(Options(seed=0)) | {"retry": True}
+    chosen = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in keywords.items()
+        if name in (*_ALWAYS_NAMED, "draft_model") or value not in (None, usual.get(name))
+    }
+    objects = {
+        name: labels.get(name) or label_of(value)
+        for name, value in chosen.items()
+        if not isinstance(value, str | int | float | tuple | PromptLookup | Model | None)
+    }
+    words = (word for name in chosen if name not in objects for word in _flag(name, chosen[name]))
+    shown = (f"{name}={objects.get(name) or _in_python(value)}" for name, value in chosen.items())
+    return {
+        "flags": shlex.join(words),
+        "call": f"Translator({', '.join(shown)})",
+        "needs_library": bool(objects),
+    }
+
+
+def _flag(name: str, value: Any) -> Iterator[str]:
+    if name == "retry":
+        yield "--no-retry"
+    elif value is None:
+        yield "--regular-decode"
+    elif isinstance(value, PromptLookup):
+        yield from ("--drafter", "lookup")
+    else:
+        yield _FLAGS.get(name) or f"--{name.replace('_', '-')}"
+        for each in value if isinstance(value, tuple) else [value]:
+            each = each.name if isinstance(each, Model) else each
+            yield f"{each:g}" if isinstance(each, float) else str(each)
+
+
+def _in_python(value: Any) -> str:
+    if isinstance(value, PromptLookup):
+        return "PromptLookup()"
+    return repr(value.name if isinstance(value, Model) else value)

@@ -1,18 +1,21 @@
 """Sentences and their references, from wherever they are kept."""
 
+import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from t5spec.decoding.prompts import each_of
 from t5spec.errors import OptionError, T5SpecError, first_line
 from t5spec.files.base import ColumnError, FileOptions, Format, listed, match_name
 from t5spec.files.dataset import load_split, open_dataset
 from t5spec.files.inputs import open_file
 from t5spec.text.languages import Task, language_name
+from t5spec.text.preparing import check_size
 
 _SAMPLE = Path(__file__).with_name("sample.tsv")
 
@@ -26,6 +29,33 @@ class Corpus(NamedTuple):
 
     def first(self, limit: int | None) -> "Corpus":
         return Corpus(self.name, self.texts[:limit], [each[:limit] for each in self.references])
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr((self.texts, self.references)).encode()).hexdigest()
+
+
+def checked_corpus(name: str, texts: Iterable[Any], references: Iterable[Any] | None) -> Corpus:
+    """From lists, arrays or columns. `references` has a line for each text, or several lists."""
+    if not (sources := _strings("text", texts)):
+        raise T5SpecError("the data is empty; give at least one text")
+    lists: list[list[str]] = []
+    if references is not None:
+        given = list(each_of(references, "the references"))
+        is_nested = given and isinstance(given[0], Iterable) and not isinstance(given[0], str)
+        lists = [_strings("reference", each) for each in (given if is_nested else [given])]
+    if uneven := [len(each) for each in lists if len(each) != len(sources)]:
+        raise T5SpecError(f"there are {len(sources)} texts and {uneven[0]} references; match them")
+    return Corpus(name, sources, lists)
+
+
+def _strings(kind: str, given: Iterable[Any]) -> list[str]:
+    values = [e.as_py() if hasattr(e, "as_py") else e for e in each_of(given, f"the {kind}s")]
+    for number, text in enumerate(values, 1):
+        check_size(text, f"{kind} {number}")
+    if values and not any(map(str.strip, values)):
+        raise T5SpecError(f"every {kind} is empty; check the files or the columns")
+    return list(map(str, values))
 
 
 def from_files(source: Path | None, references: Sequence[Path], options: FileOptions) -> Corpus:

@@ -1,40 +1,45 @@
 """Runs an evaluation: the target alone, the draft alone, and each speculative setting."""
 
-import hashlib
+import json
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
-from itertools import product
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from t5spec.checkpoint.load import Model, load_model
+from t5spec.atomic import locked
+from t5spec.checkpoint.load import Model
 from t5spec.checkpoint.locate import ModelName
-from t5spec.decoding.drafting.drafters import PromptLookup
-from t5spec.decoding.options import PLAIN, check_real, split_settings
-from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, is_name, load_pair
-from t5spec.errors import OptionError, T5SpecError
+from t5spec.decoding.options import check_real, split_settings
+from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
+from t5spec.errors import naming
 from t5spec.evaluation import environment
-from t5spec.evaluation.advice import Run, as_flags, recommend
-from t5spec.evaluation.report import FORMAT_VERSION, ReportFolder
+from t5spec.evaluation.advice import instructions, recommend
+from t5spec.evaluation.data import checked_corpus
+from t5spec.evaluation.lineup import BASELINE, Contestant, line_up
+from t5spec.evaluation.report import FORMAT_VERSION, JOURNAL, ReportFolder
 from t5spec.evaluation.scores import Scorer
 from t5spec.evaluation.summary import Report
-from t5spec.evaluation.timing import Measurement, Translate, measure, speed_figures
+from t5spec.evaluation.sweep import Sweep
+from t5spec.evaluation.tables import sentence_rows
+from t5spec.evaluation.timing import Measured, Round, Translate, measure, speed_figures
+from t5spec.files.identity import mark_of
+from t5spec.files.log import Log
+from t5spec.progress import progress_bar
 from t5spec.text.languages import Task
-from t5spec.text.preparing import check_size
 from t5spec.translator import DeferredTranslator, Translator
 
 
 def evaluate(
-    texts: Sequence[str],
-    references: Sequence[str] | Sequence[Sequence[str]] | None = None,
+    texts: Iterable[str],
+    references: Iterable[str] | Iterable[Iterable[str]] | None = None,
     target: str | None = None,
     source: str | None = None,
     *,
     model: Model | ModelName = DEFAULT_MODEL,
-    draft_model: DraftChoice = AUTO,
-    num_draft: int | str | Sequence[int | str] = "auto",
-    delta: float | Sequence[float] = 0.0,
+    draft_model: DraftChoice | Sequence[DraftChoice] | Mapping[str, DraftChoice] = AUTO,
+    num_draft: int | str | Iterable[int | str] = "auto",
+    delta: float | Iterable[float] = 0.0,
     batch_size: int = 1,
     raw: bool = False,
     prefix: str | None = None,
@@ -44,85 +49,85 @@ def evaluate(
     output: str | os.PathLike[str] | None = None,
     **keywords: Any,
 ) -> Report:
-    """Returns what `report.json` holds, and with `output`, keeps it in that folder as it grows.
+    """Returns what `report.json` holds, and with `output`, keeps it in that folder.
 
     `references` is a line for each text, or several such lists. Without any, the report has speed,
-    agreement and doubts. `num_draft` and `delta` may be lists to sweep.
-    `keywords` are `Translator`'s.
+    agreement and doubts. `keywords` are `Translator`'s. `num_draft`, `delta`, `accept_rule`,
+    `draft_model`, `draft_quantize` and `quantize` may be lists to sweep, or dicts that name them.
     """
-    reference_lists = _checked_data(texts, references)
+    corpus = checked_corpus(str(data_name), texts, references)
     check_real("max_bleu_drop", max_bleu_drop, 0, 100)
+    axes = {"num_draft": num_draft, "delta": delta, "draft_model": draft_model}
+    axes |= {name: keywords.pop(name, None) for name in ("quantize", "draft_quantize")}
+    rule, glossary = keywords.pop("accept_rule", None), keywords.get("glossary")
     loading = Loading.taken_from(keywords)
     keywords.pop("encoder_cache_bytes", None)
-    glossary = keywords.get("glossary")
-    task = DeferredTranslator(model, prefix=prefix).task(target, source, keywords, raw=raw)
-    sweep = _sweep(num_draft, delta, {"batch_size": batch_size, **keywords})
-    scorer = Scorer(reference_lists, task.target, tokenize)
+    checker = DeferredTranslator(model, prefix=prefix, revision=loading.revision)
+    task = checker.task(target, source, keywords, raw=raw)
+    for number, text in enumerate(corpus.texts, 1):
+        with naming(f"text {number}"):
+            checker.check(text, task)
+    options, limits = split_settings(batch_size=batch_size, **keywords)
+    keywords = {name: (vars(options) | vars(limits))[name] for name in keywords}
+    sweep = Sweep(axes | {"accept_rule": "greedy" if rule is None else rule}, keywords)
+    scorer = Scorer(corpus.references, task.target, tokenize)
     folder = None if output is None else ReportFolder(Path(output))
 
-    large, draft = load_pair(model, draft_model, loading)
-    draft = draft or PromptLookup()
-
-    def contestant(model: Model, draft: DraftChoice, options: dict[str, Any]) -> Translate:
-        # Nothing that one run computed may serve another.
-        options = keywords | options | {"batch_size": batch_size, "encoder_cache_bytes": 0}
-        options |= {"prefix": task.prefix, "retry": task.retry, "glossary": task.glossary}
-        translator = Translator(model, draft, **options)
-        return lambda batch: translator.translate(batch, task.target, task.source, raw=raw)
-
-    draft_name = draft.name if isinstance(draft, Model) else type(draft).__name__
-    draft_source = draft_model if is_name(draft_model) else draft_name
-    placement = {key: value for key, value in asdict(loading).items() if key != "progress"}
-    digest = hashlib.sha256(repr((list(texts), reference_lists)).encode()).hexdigest()
+    contestants = line_up(model, sweep, loading)
+    first = contestants[next(iter(sweep.settings))]
+    placement = {name: getattr(loading, name) for name in ("device", "draft_device", "dtype")}
+    rules = list(sweep.axes["accept_rule"])
+    settings = (
+        {"model": first.model.name, "weights": first.model.fingerprint}
+        | {"draft_model": getattr(first.draft, "name", None) or type(first.draft).__name__}
+        | {"batch_size": limits.batch_size, "max_bleu_drop": float(max_bleu_drop)}
+        | {"tokenize": tokenize, **_as_settings(task), **placement}
+        | {"quantize": first.model.network.quantization, "sweep": sweep.described()}
+        | {"options": keywords | ({"accept_rule": rules[0]} if rule and not rules[1:] else {})}
+    )
     report: Report = {
         "format_version": FORMAT_VERSION,
-        "data": {"name": data_name, "n_texts": len(texts), "sha256": digest},
-        "settings": {"model": large.name, "weights": large.fingerprint, "draft_model": draft_name}
-        | {"batch_size": batch_size, "max_bleu_drop": max_bleu_drop, "tokenize": tokenize}
-        | _as_settings(task)
-        | placement
-        | {"options": keywords, "sweep": sweep},
-        "hardware": environment.hardware(large.network.ops),
+        "complete": False,
+        "data": {"name": corpus.name, "n_texts": len(corpus.texts), "sha256": corpus.digest},
+        "settings": json.loads(json.dumps(settings, default=str)),
+        "contestants": {name: _identity(each) for name, each in contestants.items()},
+        "hardware": environment.hardware(first.model.network.ops),
         "versions": environment.versions("sacrebleu"),
         "signatures": scorer.signatures,
+        "runs": [],
     }
-    runs, baseline = folder.unfinished(report) if folder else ([], [])
-    report["runs"] = runs
-    shared = {"model_name": model if is_name(model) else large.name, "prefix": prefix}
-    shared |= placement | keywords | {"glossary": glossary if is_name(glossary) else None}
-    drafting = {"draft_model_name": draft_source if isinstance(draft, Model) else None}
-    drafting |= {"drafter": "lookup" if isinstance(draft, PromptLookup) else None}
-
-    for run_name, setting in sweep.items():
-        if any(run["name"] == run_name for run in runs):
-            continue
-        # The target runs again beside every setting, so that drift can't pass for a speed-up.
-        contestants = {"target": contestant(large, None, PLAIN)}
-        if not runs and isinstance(draft, Model):
-            # Alone it runs as a user would run it, and not in the int4 in which it drafts.
-            is_ours = draft is not draft_model and draft.network.is_draft
-            alone = (
-                load_model(draft_source, device="cpu", quantize=loading.quantize)
-                if is_ours
-                else draft
-            )
-            contestants["draft"] = contestant(alone, None, PLAIN)
-        contestants[run_name] = contestant(large, draft, setting)
-        label = run_name if loading.progress else None
-        results = measure(list(contestants.values()), texts, batch_size, label)
-        fresh = dict(zip(contestants, results, strict=True))
-        plain = fresh.pop("target") if runs else fresh["target"]
-        baseline = baseline or plain.hypotheses
-        runs += [_run(n, sweep.get(n), each, plain, baseline, scorer) for n, each in fresh.items()]
-        advice = recommend(runs, max_bleu_drop, len(texts))
-        flags = as_flags(shared if advice["run"] == "target" else shared | drafting)
-        flags += "" if task.retry else " --no-retry"
-        report["recommendation"] = advice | {"flags": f"{flags} {advice['flags']}"}
-        report["complete"] = run_name == next(reversed(sweep))
+    with ExitStack() as stack:
+        log, outputs = None, {}
         if folder:
-            folder.save(report, {f"{n}.txt": each.hypotheses for n, each in fresh.items()})
-    if folder and reference_lists:
-        folder.plot(report)
+            stack.enter_context(locked(folder.path, f"another evaluation is writing {output}"))
+            weights, asked = first.model.sampled_fingerprint, first.keywords["quantize"]
+            folder.begin(report, contestants, {"weights": weights, "quantize": asked})
+            outputs = folder.outputs(report["runs"])
+            log = stack.enter_context(closing(Log(folder.path / JOURNAL)))
+        # The target runs beside all the others, so that drift can't pass for a speed-up.
+        timed = {
+            name: _translating(each, task, keywords | {"batch_size": limits.batch_size})
+            for name, each in contestants.items()
+            if name == BASELINE or name not in outputs
+        }
+        measured = _measured(timed, corpus.texts, limits.batch_size, log, loading.progress)
+        fresh = {name: own for name, own in measured.items() if name not in outputs}
+        outputs |= {name: [each["output"] for each in own] for name, own in fresh.items()}
+        report["runs"] += [
+            {"name": name, "hypotheses": f"{name}.txt", **contestants[name].described()}
+            | _agreement(outputs[name], outputs[BASELINE], scorer)
+            | speed_figures(own, measured[BASELINE], limits.batch_size)
+            for name, own in fresh.items()
+        ]
+        advice = recommend(report["runs"], max_bleu_drop, len(corpus.texts))
+        winner = contestants[advice["run"]]
+        shared = {"prefix": prefix, **placement, "revision": loading.revision, **keywords}
+        shared |= {"retry": task.retry, "glossary": glossary}
+        report["recommendation"] = advice | instructions(winner.keywords | shared, winner.labels)
+        report["complete"] = True
+        if folder:
+            rows = sentence_rows(report["runs"], corpus, outputs, fresh, scorer)
+            folder.finish(report, outputs, rows)
     return report
 
 
@@ -133,57 +138,33 @@ def _as_settings(task: Task) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if (key, value) not in defaults.items()}
 
 
-def _checked_data(texts: Sequence[str], references: Sequence[Any] | None) -> list[list[str]]:
-    if isinstance(texts, str) or isinstance(references, str):
-        raise T5SpecError("the texts and the references must be lists of strings")
-    if not len(texts):
-        raise T5SpecError("the data is empty; give at least one text")
-    lists: list[list[str]] = []
-    if references is not None:
-        is_flat = not len(references) or isinstance(references[0], str)
-        lists = [list(each) for each in ([references] if is_flat else references)]
-    for each in lists:
-        if len(each) != len(texts):
-            raise T5SpecError(
-                f"there are {len(texts)} texts and {len(each)} references; match them"
-            )
-    for kind, each in (("text", list(texts)), *(("reference", each) for each in lists)):
-        for number, text in enumerate(each, 1):
-            check_size(text, f"{kind} {number}")
-        if not any(map(str.strip, each)):
-            raise T5SpecError(f"every {kind} is empty; check the files or the columns")
-    return lists
+def _identity(contestant: Contestant) -> str:
+    parts = contestant.model, contestant.draft, contestant.options["accept_rule"]
+    return " ".join(map(mark_of, parts))
 
 
-def _sweep(num_draft: Any, delta: Any, others: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    def listed(value: Any) -> list[Any]:
-        is_list = isinstance(value, Iterable) and not isinstance(value, str)
-        return list(dict.fromkeys(value)) if is_list else [value]
-
-    settings = [{"num_draft": n, "delta": d} for n, d in product(listed(num_draft), listed(delta))]
-    if not settings:
-        raise OptionError("`num_draft` and `delta` need at least one value each")
-    for setting in settings:
-        if split_settings(**setting, **others)[0].num_beams > 1:
-            raise OptionError("`num_beams` rules out drafting, which leaves nothing to compare")
-        setting["delta"] = float(setting["delta"])
-    if len(settings) == 1:
-        return {"speculative": settings[0]}
-    return {f"speculative-draft-{s['num_draft']}-delta-{s['delta']:g}": s for s in settings}
+def _translating(contestant: Contestant, task: Task, keywords: dict[str, Any]) -> Translate:
+    # Nothing that one run computed may serve another.
+    options: dict[str, Any] = keywords | contestant.options | {"encoder_cache_bytes": 0}
+    options |= {"prefix": task.prefix, "retry": task.retry, "glossary": task.glossary}
+    translator = Translator(contestant.model, contestant.draft, **options)
+    return lambda batch: translator.translate(batch, task.target, task.source, raw=task.raw)
 
 
-def _run(
-    name: str,
-    setting: dict[str, Any] | None,
-    run: Measurement,
-    plain: Measurement,
-    baseline: list[str],
-    scorer: Scorer,
-) -> Run:
-    identical = sum(map(str.__eq__, run.hypotheses, baseline)) / len(baseline)
-    return (
-        {"name": name, "hypotheses": f"{name}.txt", "identical": identical}
-        | (setting or {"num_draft": 0, "delta": 0.0})
-        | scorer.score(run.hypotheses, baseline)
-        | speed_figures(run, plain)
-    )
+def _measured(
+    contestants: dict[str, Translate], texts: list[str], size: int, log: Log | None, shown: bool
+) -> dict[str, list[Measured]]:
+    """Goes on after the rounds that are in the `log`."""
+    batches = [texts[start : start + size] for start in range(0, len(texts), size)]
+    rounds: list[Round] = [each for _, each in log.entries()] if log else []
+    fresh = measure(contestants, batches[len(rounds) :])
+    for each in progress_bar(fresh, "Timing", len(batches), initial=len(rounds), shown=shown):
+        rounds.append(each)
+        if log:
+            log.append(each)
+    return {name: [text for each in rounds for text in each[name]] for name in contestants}
+
+
+def _agreement(outputs: list[str], baseline: list[str], scorer: Scorer) -> dict[str, Any]:
+    identical = sum(map(str.__eq__, outputs, baseline)) / len(baseline)
+    return {"identical": identical} | scorer.score(outputs, baseline)

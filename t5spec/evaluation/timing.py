@@ -1,16 +1,14 @@
 """Times several ways of translating side by side."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict
 
 import numpy as np
 
 from t5spec.decoding.drafting.tuner import expected_tokens
 from t5spec.decoding.results import Stats
 from t5spec.evaluation.scores import as_line, interval
-from t5spec.progress import progress_bar
 from t5spec.text.translation import Translation
 
 WARM_UP = "The committee will publish its report on the new railway line at the end of the year."
@@ -18,55 +16,78 @@ WARM_UP = "The committee will publish its report on the new railway line at the 
 Translate = Callable[[Sequence[str]], list[Translation]]
 
 
-@dataclass
-class Measurement:
-    hypotheses: list[str] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)  # for each batch
-    stats: Stats = field(default_factory=Stats)
-    n_warnings: int = 0  # texts that have any
-    confidences: list[float] = field(default_factory=list)
+class Measured(TypedDict):
+    """One contestant's translation of one text."""
+
+    output: str
+    seconds: float  # its share of its batch's
+    confidence: float
+    warnings: list[str]
+    stats: dict[str, Any]
+
+
+Round = dict[str, list[Measured]]  # each contestant's, of one batch
 
 
 def measure(
-    contestants: Sequence[Translate], texts: Sequence[str], batch_size: int, label: str | None
-) -> list[Measurement]:
+    contestants: Mapping[str, Translate], batches: Sequence[Sequence[str]]
+) -> Iterator[Round]:
     """All translate each batch before any starts the next, and they take turns at going first."""
-    for translate in contestants:
-        translate([WARM_UP])
-    measurements = [Measurement() for _ in contestants]
-    order = list(zip(contestants, measurements, strict=True))
-    starts = range(0, len(texts), batch_size)
-    for start in progress_bar(starts, label, shown=label is not None):
-        for translate, measurement in order:
-            started = time.perf_counter()
-            translations = translate(texts[start : start + batch_size])
-            measurement.seconds.append(time.perf_counter() - started)
-            for translation in translations:
-                measurement.hypotheses.append(as_line(translation.text))
-                measurement.stats.add(translation.stats)
-                measurement.n_warnings += bool(translation.warnings)
-                measurement.confidences.append(translation.confidence)
+    order = list(contestants)
+    for name in order:
+        contestants[name]([WARM_UP])
+    for batch in batches:
+        yield {name: _timed(contestants[name], batch) for name in order}
         order.append(order.pop(0))
-    return measurements
 
 
-def speed_figures(run: Measurement, target: Measurement) -> dict[str, Any]:
-    """`target` was timed in turns with `run`."""
-    stats = run.stats
-    times = np.column_stack([target.seconds, run.seconds])
+def _timed(translate: Translate, batch: Sequence[str]) -> list[Measured]:
+    started = time.perf_counter()
+    translations = translate(batch)
+    seconds = time.perf_counter() - started
+    rest = (seconds - sum(each.stats.seconds for each in translations)) / len(batch)
+    return [
+        Measured(
+            output=as_line(each.text),
+            seconds=each.stats.seconds + rest,
+            confidence=each.confidence,
+            warnings=each.warnings,
+            stats=each.stats.as_dict(),
+        )
+        for each in translations
+    ]
+
+
+def speed_figures(
+    run: Sequence[Measured], baseline: Sequence[Measured], batch_size: int
+) -> dict[str, Any]:
+    """`baseline` was timed in turns with `run`."""
+    stats, plain = (Stats.total(Stats.from_dict(m["stats"]) for m in e) for e in (run, baseline))
+    by_text = np.array([[each["seconds"] for each in own] for own in (baseline, run)]).T
+    by_batch = np.add.reduceat(by_text, range(0, len(run), batch_size))
+    baseline_seconds, seconds = by_batch.sum(axis=0).tolist()
     return {
-        "acceptance_rate": stats.acceptance_rate if stats.n_draft else None,
+        "acceptance_rate": stats.as_dict()["acceptance_rate"],
         "tokens_per_step": stats.tokens_per_step,
-        "tokens_per_second": stats.n_tokens / sum(run.seconds),
-        "latency_median": float(np.median(run.seconds)),
-        "latency_p95": float(np.percentile(run.seconds, 95)),
-        "speedup": sum(target.seconds) / sum(run.seconds),
-        "speedup_interval": interval(times, lambda sums: sums[0] / sums[1]),
-        "predicted_speedup": _predicted_speedup(stats, target.stats),
-        "n_warnings": run.n_warnings,
-        "confidence": float(np.mean(run.confidences)),
+        "seconds": seconds,
+        "tokens_per_second": stats.n_tokens / seconds,
+        "baseline_seconds": baseline_seconds,
+        "baseline_tokens_per_second": plain.n_tokens / baseline_seconds,
+        "latency_median": float(np.median(by_batch[:, 1])),
+        "latency_p95": float(np.percentile(by_batch[:, 1], 95)),
+        "speedup": baseline_seconds / seconds,
+        "speedup_interval": interval(by_batch, lambda sums: sums[0] / sums[1]),
+        "predicted_speedup": _predicted_speedup(stats, plain),
+        "n_warnings": sum(bool(each["warnings"]) for each in run),
+        "confidence": float(np.mean([each["confidence"] for each in run])),
         "stats": stats.as_dict(),
     }
+
+
+def with_seconds(run: dict[str, Any]) -> dict[str, Any]:
+    """A run of format 1 lacks them, but they follow from its rates."""
+    seconds = run["stats"]["n_tokens"] / (run["tokens_per_second"] or 1)
+    return {"seconds": seconds, "baseline_seconds": seconds * run["speedup"]} | run
 
 
 def _predicted_speedup(run: Stats, plain: Stats) -> float | None:

@@ -132,5 +132,5 @@ def _mark(model: object) -> object:
     exact = network.ops.dtype == mx.float32
     # Format 1's own drafts were int8, and its jobs must still be found.
     precision = "int8" if network.is_draft else network.quantization
-    mark = {"weights": model.fingerprint, "int8": precision == "int8", "exact": exact}
+    mark = {"weights": model.sampled_fingerprint, "int8": precision == "int8", "exact": exact}
     return mark | {"int4": True} if precision == "int4" else mark

@@ -73,7 +73,7 @@ def _place(folder: Path, identity: Mapping[str, Any], version: int) -> tuple[Pat
 
 def _migrate(older: Path, path: Path, header: str) -> None:
     """The entries of format 1 are those of format 2, with fewer fields."""
-    with older.open("rb") as old, write_atomically(path, locked=True) as new:
+    with older.open("rb") as old, write_atomically(path, is_locked=True) as new:
         old.readline()
         new.write(header.encode())
         shutil.copyfileobj(old, new)

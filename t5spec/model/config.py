@@ -1,7 +1,7 @@
 """The shape of a T5, and the tensors that such a model has."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 Activation = Literal["none", "relu", "gelu", "gelu_tanh", "silu"]
 
@@ -28,6 +28,9 @@ class T5Config:
     epsilon: float = 1e-6
     start_token: int = 0
     eos_token: int = 1
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
     def bias_name(self, stack: str, layer: int) -> str:
         owner = f"{stack}.layers.{layer}" if self.bias_per_layer and layer > 0 else stack

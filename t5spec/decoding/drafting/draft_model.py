@@ -52,6 +52,7 @@ class ModelProposer(Guesser):
     def welcome(self, request: Request) -> None:
         super().welcome(request)
         request.stats.draft.load = self._runner.model.load_seconds
+        request.stats.draft_precision = self._runner.model.precision
 
     def roll_back(self, request: Request) -> None:
         self._runner.roll_back(request)

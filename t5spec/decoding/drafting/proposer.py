@@ -1,19 +1,17 @@
 """Gets a draft for each request of a step. A proposer owns its cache and its tuning."""
 
 import copy
-import operator
 import time
 from collections.abc import Sequence
-from itertools import islice
 
 from t5spec.checkpoint.load import Model
-from t5spec.decoding.drafting.drafters import Drafter
+from t5spec.decoding.drafting.drafters import Drafter, read_guesses
 from t5spec.decoding.drafting.planner import Planner
 from t5spec.decoding.drafting.proposal import Proposal
 from t5spec.decoding.drafting.tuner import Plan
 from t5spec.decoding.request import Request
 from t5spec.decoding.search.base import Draft, Verdict
-from t5spec.errors import T5SpecError
+from t5spec.errors import naming
 
 UNUSED_DRAFT = "beam search doesn't draft, so the draft went unused"
 _FORCED_TOKENS = 64  # in one step, which bounds its logits
@@ -21,6 +19,8 @@ _FORCED_TOKENS = 64  # in one step, which bounds its logits
 
 class Proposer:
     """This one guesses nothing. It proposes only the tokens that a request is forced to."""
+
+    guesses = False
 
     def __init__(self, target: Model) -> None:
         self._target = target.network
@@ -53,6 +53,8 @@ class Proposer:
 
 class Guesser(Proposer):
     """Guesses as far as its planner says. `cost` is that of a guess, beside the target's pass."""
+
+    guesses = True
 
     def __init__(self, target: Model, cost: float) -> None:
         super().__init__(target)
@@ -95,20 +97,18 @@ class DrafterProposer(Guesser):
     def _guess(self, plans: dict[Request, Plan], proposal: Proposal) -> None:
         for request, plan in plans.items():
             started = time.perf_counter()
-            proposal.drafts[request] = Draft(self._ask(request, plan.length))
+            proposal.drafts[request] = self._ask(request, plan)
             request.stats.draft.decode += (seconds := time.perf_counter() - started)
             proposal.seconds += seconds
         lengths = [plan.length for plan in plans.values()]
         proposal.passes = [sum(each > place for each in lengths) for place in range(max(lengths))]
         proposal.settle()
 
-    def _ask(self, request: Request, limit: int) -> list[int]:
-        guessed = self._drafter.draft(request.source, tuple(request.tokens), limit)
-        name, size = type(self._drafter).__name__, self._target.config.vocab_size
-        try:
-            tokens = [operator.index(token) for token in islice(guessed, limit)]
-        except TypeError as error:
-            raise T5SpecError(f"{name}.draft must return a list of tokens ({error})") from error
-        if strays := [token for token in tokens if not 0 <= token < size]:
-            raise T5SpecError(f"{name}.draft returned {strays[0]}; tokens run from 0 to {size - 1}")
-        return tokens
+    def _ask(self, request: Request, plan: Plan) -> Draft:
+        guessed = self._drafter.draft(request.source, tuple(request.tokens), plan.length)
+        with naming(f"{type(self._drafter).__name__}.draft"):
+            draft = read_guesses(guessed, plan.length, self._target.config.vocab_size)
+        # Dropping a sampled token for what it is would bias the output.
+        while draft.confidences and not request.options.samples and not plan.wants_last(draft):
+            draft.cut(-1)
+        return draft

@@ -5,7 +5,7 @@ of the verifying pass: there is one for each beam, or for each drafted token and
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -15,13 +15,15 @@ import numpy as np
 
 from t5spec.decoding.options import Options
 from t5spec.decoding.search.constraints import Constraints
+from t5spec.decoding.search.rules import Guess
+from t5spec.errors import OptionError
 from t5spec.model.backend import Array
 from t5spec.model.tensors import Tensor
 
 
 @dataclass
 class Draft:
-    """Guesses at a request's next tokens. Only a draft model knows more than `tokens`."""
+    """Guesses at a request's next tokens. A drafter may know no more than `tokens`."""
 
     tokens: list[int] = field(default_factory=list)
     confidences: list[float] = field(default_factory=list)  # the top probability at each place
@@ -86,11 +88,12 @@ class Search(ABC):
         self.options = options
         self.constraints = constraints
         self._source = source
+        self._weighed: tuple[Array, Sequence[int]] = np.empty(0), ()  # for a rule of one's own
 
     @property
     def needs_logits(self) -> bool:
         """If not, the pass's ranking will do for its odds, and `weigh` isn't called."""
-        return self.constraints is not None
+        return self.constraints is not None or callable(self.options.accept_rule)
 
     def hypotheses(self, output: list[int]) -> list[list[int]]:
         """The outputs that the next pass continues."""
@@ -125,6 +128,23 @@ class Search(ABC):
             for count in range(len(draft.tokens) + 1)
         ]
         return self.constraints.apply(places.xp, scores, outputs)
+
+    def _keep_for_rule(self, places: Places, p: Array) -> None:
+        self._weighed = p, tuple(places.output)
+
+    def _ask_rule(self, draft: Draft) -> Iterator[bool]:
+        rule, (p, output), delta = self.options.accept_rule, self._weighed, self.options.delta
+        assert callable(rule)
+        p, uniforms = np.array(p), self.uniforms(len(draft.tokens)).tolist()
+        q = draft.confidences or [1.0] * len(draft.tokens)
+        if self.options.samples and draft.distributions:
+            q = [float(row[0, x]) for row, x in zip(draft.distributions, draft.tokens, strict=True)]
+        for i, x in enumerate(draft.tokens):
+            before = (*output, *draft.tokens[:i])
+            answer = rule(Guess(x, i, float(p[i, x]), q[i], p[i], before, delta, uniforms[i]))
+            if not isinstance(answer, bool | np.bool_):
+                raise OptionError(f"`accept_rule` must return True or False, not {answer!r:.40}")
+            yield bool(answer)
 
     def _ratio_test(self, ratios: Sequence[float]) -> list[bool]:
         """Keep `x` if `u - delta < p(x) / q(x)`. Strictly, so that at 0 a `p` of 0 never passes."""

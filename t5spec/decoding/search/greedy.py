@@ -10,10 +10,14 @@ class Greedy(Search):
         xp, scores = places.xp, self._constrained(places, places.logits, draft)
         scores = scores - scores.max(axis=1, keepdims=True)
         scores = scores - xp.log(xp.exp(scores).sum(axis=1, keepdims=True))
+        if callable(self.options.accept_rule):
+            self._keep_for_rule(places, xp.exp(scores))
         return odds_of(places, scores, xp.argmax(scores, axis=1)[:, None])
 
     def choose(self, odds: Odds, draft: Draft) -> Verdict:
         delta, scores = self.options.delta, odds.drafted_score
+        if callable(self.options.accept_rule):
+            return accept(draft, odds, self._ask_rule(draft))
         if self.options.accept_rule == "ratio":
             q = draft.confidences or [1.0] * len(draft.tokens)
             passes = self._ratio_test([math.exp(scores[i]) / q[i] for i in range(len(q))])

@@ -15,6 +15,8 @@ class Sampled(Search):
         xp, scores = places.xp, self._constrained(places, places.logits, draft)
         p = weights = distribution.filtered(xp, scores, self.options)
         ratios = p[0, :0]
+        if callable(self.options.accept_rule):
+            self._keep_for_rule(places, p)
         if draft.tokens:
             x = places.drafted[:-1]
             q = _drafter_distributions(xp, draft, x, p.shape[1])
@@ -24,11 +26,13 @@ class Sampled(Search):
         return odds_of(places, scores, tokens[:, None])._replace(drafted_ratio=ratios)
 
     def choose(self, odds: Odds, draft: Draft) -> Verdict:
+        if callable(self.options.accept_rule):
+            return accept(draft, odds, self._ask_rule(draft))
         return accept(draft, odds, self._ratio_test(odds.drafted_ratio[: len(draft.tokens)]))
 
 
 def _drafter_distributions(xp: Any, draft: Draft, x: Array, vocab_size: int) -> Array:
-    if not draft.distributions:  # a drafter with no probabilities is certain of its tokens
+    if not draft.distributions:  # counting it as certain keeps the output exact, whatever it is
         return (xp.arange(vocab_size) == x[:, None]).astype(xp.float32)
     q = xp.concatenate([xp.array(each) for each in draft.distributions])
     return xp.pad(q, [(0, 0), (0, vocab_size - q.shape[1])])
