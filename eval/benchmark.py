@@ -8,7 +8,7 @@ from pathlib import Path
 # As in the command line: NumPy's idle threads would spin on our cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from bench import drafting, endurance, fairness, graph, limits, peers, serving
+from bench import drafting, endurance, fairness, graph, limits, memory, peers, serving
 from bench.setup import Setup
 
 from t5spec import T5SpecError, set_threads
@@ -25,6 +25,7 @@ SUITES = {
     "startup": peers.startup,
     "drafting": drafting.auto_against_fixed,
     "lookup": drafting.lookup,
+    "memory": memory.run,
     "server": serving.run,
     "fairness": fairness.run,
     "endurance": endurance.run,

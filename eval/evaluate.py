@@ -1,8 +1,6 @@
 """The same as `t5spec eval`."""
 
-import sys
-
-from t5spec.cli import main
+from t5spec.__main__ import main
 
 if __name__ == "__main__":
-    sys.exit(main(["eval", *sys.argv[1:]]))
+    main("eval")

@@ -3,8 +3,9 @@
 import fcntl
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -35,6 +36,7 @@ def write_atomically(path: Path, *, is_locked: bool = False) -> Iterator[BinaryI
     temporary = target.with_name(f".{target.name}{tag}.tmp")
     try:
         with temporary.open("wb") as file:
+            _take_mode(temporary, target)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -47,13 +49,26 @@ def write_atomically(path: Path, *, is_locked: bool = False) -> Iterator[BinaryI
         temporary.unlink(missing_ok=True)
 
 
+def move_into_place(finished: Path, target: Path) -> None:
+    _take_mode(finished, target)
+    finished.replace(target)
+
+
+def _take_mode(new: Path, old: Path) -> None:
+    """A private file stays private."""
+    with suppress(OSError):  # there is none, or its file system has no modes
+        shutil.copymode(old, new)
+        state = old.stat()
+        os.chown(new, state.st_uid if os.geteuid() == 0 else -1, state.st_gid)
+
+
 @contextmanager
-def locked(folder: Path, busy: str) -> Iterator[None]:
-    """Keeps other processes out of a folder. `busy` is the error if one is in it."""
+def locked(folder: Path, busy: str | None = None) -> Iterator[None]:
+    """Keeps other processes out of a folder. If one is in it, this raises `busy`, or else waits."""
     lock = os.open(folder, os.O_RDONLY)
     try:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
         except BlockingIOError:
             raise T5SpecError(f"{busy}; wait, or name another output") from None
         yield

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import fields, replace
 from functools import cached_property
@@ -12,24 +12,28 @@ from pathlib import Path
 from typing import Any, BinaryIO, overload
 
 from t5spec.checkpoint.load import Model, describe_model
-from t5spec.checkpoint.locate import ModelName
+from t5spec.checkpoint.locate import ModelName, at_revision
 from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
 from t5spec.decoding.prompts import Vocabulary, each_of
 from t5spec.errors import OptionError, T5SpecError, naming
-from t5spec.files.base import FileOptions, default_output_column
+from t5spec.files.base import FileOptions
+from t5spec.files.folder import source_at
 from t5spec.files.glossary import read_glossary
-from t5spec.files.inputs import Input, check_output, open_file
-from t5spec.files.job import FileJob
+from t5spec.files.jobs import run_jobs
+from t5spec.files.memory import MemoryFile, remembering
 from t5spec.files.progress import FileResult, Observer, Recorder
-from t5spec.files.review import Review
+from t5spec.files.sources import Source
+from t5spec.files.workers import OwnWorkers, Workers
 from t5spec.text.document import Document
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages import Languages, Task
+from t5spec.text.memory import Memory
 from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Client, Pipeline
 from t5spec.text.preparing import Prepared, check, prepare
+from t5spec.text.spans import Segment
 from t5spec.text.translation import Translation
 
 PathName = str | os.PathLike[str]
@@ -40,12 +44,13 @@ class Translator:
     """Translates real text, and keeps its layout, its placeholders and its foreign letters.
 
     `draft_model` defaults to the small model of the target's family; None means no draft.
-    `prefix` is what a fine-tuned model's prompts start with. `device`, `dtype`, `quantize` and
-    `progress` are `load_model`'s, and `options` are `SpeculativeDecoder`'s.
+    `prefix` is what a fine-tuned model's prompts start with. `device`, `dtype`, `quantize`,
+    `revision` and `progress` are `load_model`'s, and `options` are `SpeculativeDecoder`'s.
     `draft_quantize="none"` drafts in full precision.
 
     With `retry`, a doubtful sentence is tried again; without, it only gets its warning. `glossary`
-    is a dict of terms and their translations, or a table's path. Each call may bring its own.
+    is a dict of terms and their translations, or a table's path. `memory` is the path of a
+    translation memory, which is read and added to. Each call may bring its own of these three.
 
     It pickles as its settings, and loads its models again when it is unpickled.
     """
@@ -67,14 +72,14 @@ class Translator:
         progress: bool = False,
         retry: bool = True,
         glossary: GlossaryChoice = None,
+        memory: PathName | Memory | None = None,
         **options: Any,
     ) -> None:
         if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
             draft_model = None  # beam search doesn't draft
+        model = at_revision(model, revision)
         self._models, self._options = (model, draft_model), options
-        self._loading = Loading(
-            device, draft_device, dtype, quantize, progress, draft_quantize, revision
-        )
+        self._loading = Loading(device, draft_device, dtype, quantize, progress, draft_quantize)
         description = describe_model(model)
         self._vocabulary = Vocabulary(description.tokenizer, description.config)
         self._languages = Languages(description, prefix)
@@ -85,15 +90,23 @@ class Translator:
         elif isinstance(glossary, str | os.PathLike):
             self._glossary = _path(glossary, "glossary").absolute()
         self._glossaries: dict[tuple[str | None, str | None], Glossary | None] = {}
+        is_path = isinstance(memory, str | os.PathLike)
+        self._memory = _path(memory, "memory").absolute() if is_path else memory
+        self._memories: dict[tuple[Path, str], MemoryFile] = {}
         if self._loads_at_once:
             _ = self.decoder
 
     def __reduce__(self) -> tuple[Any, ...]:
         decoder, glossary = self.decoder, self._glossary
-        keywords = {"prefix": self._prefix, "retry": self._retry, "glossary": glossary}
-        # Whoever caches results by the pickle has to notice an edited glossary.
-        is_file = isinstance(glossary, Path) and glossary.is_file()
-        terms = glossary.read_bytes() if isinstance(glossary, Path) and is_file else b""
+        keywords: dict[str, Any] = {
+            "prefix": self._prefix,
+            "retry": self._retry,
+            "glossary": glossary,
+        }
+        keywords["memory"] = self._memory
+        # Whoever caches results by the pickle has to notice an edited glossary or memory.
+        files = [each for each in (glossary, self._memory) if isinstance(each, Path)]
+        terms = b"".join(file.read_bytes() for file in files if file.is_file())
         models = decoder.model, decoder.draft_model
         return _unpickled, (type(self), models, keywords | decoder.settings, sha256(terms).digest())
 
@@ -143,7 +156,7 @@ class Translator:
         else:
             documents = list(self._documents(client, each_of(text, "the texts"), task))
         client.start_longest_first()
-        translations = list(_translations(pipeline, documents))
+        translations = list(_translations(pipeline, documents, task))
         return translations[0] if is_one else translations
 
     def translate_iter(
@@ -159,7 +172,8 @@ class Translator:
         """Like `translate`, but takes each text only when the batch has room for it."""
         task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
-        return _translations(pipeline, self._documents(client, each_of(texts, "the texts"), task))
+        documents = self._documents(client, each_of(texts, "the texts"), task)
+        return _translations(pipeline, documents, task)
 
     def stream(
         self,
@@ -179,7 +193,7 @@ class Translator:
         self,
         input: PathName,
         output: PathName,
-        target: str | None = None,
+        target: str | Sequence[str] | None = None,
         source: str | None = None,
         *,
         raw: bool = False,
@@ -187,26 +201,19 @@ class Translator:
         review: PathName | None = None,
         **options: Any,
     ) -> FileResult:
-        """Write a file's translation, whole or not at all. Called again, it goes on where it was.
+        """Write a file's or a folder's translation. Called again, it goes on where it was.
 
-        `review` is a path for the table of doubtful sentences.
-        It also takes `column`, `output_column`, `format`, `encoding`, `delimiter` and `no_header`.
+        `target` may be several languages, as "de,fr". `review` is a path for the table of doubtful
+        sentences. It also takes `format`, `column`, `columns`, `output_column`, `sheet`,
+        `delimiter`, `no_header`, `encoding` and `output_encoding`.
         """
-        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         given = {f.name: options.pop(f.name) for f in fields(FileOptions) if f.name in options}
-        given["output_column"] = given.get("output_column") or default_output_column(task.target)
-        reading = FileOptions(**given, paragraphs=paragraphs)
+        tasks = self.tasks(target, source, options, raw=raw, paragraphs=paragraphs)
         input_path, output_path = _path(input, "input"), _path(output, "output")
-        check_output(output_path, input_path)
-        doubts = Review(
-            None if review is None else _path(review, "review"), input_path, output_path
-        )
-        with (
-            open_file(input_path, reading, output_path, spool=True) as opened,
-            closing(Recorder(doubts, shows_progress=self._loading.progress)) as recorder,
-        ):
-            self.translate_input(opened, output_path, task, recorder, **options)
-        doubts.write()
+        review_path = None if review is None else _path(review, "review")
+        with closing(Recorder(shows_progress=self._loading.progress)) as recorder:
+            opened = source_at(input_path, FileOptions(**given), recorder.remark)
+            self.translate_source(opened, output_path, tasks, recorder, review_path, **options)
         return recorder.result
 
     # The rest is for the command line, the server and Ray, which know their `Task` already.
@@ -218,8 +225,22 @@ class Translator:
         options: dict[str, Any] | None = None,
         **layer: bool,
     ) -> Task:
-        """`layer` is `raw` and `paragraphs`. This takes `retry` and `glossary` out of `options`."""
+        """`layer` is `raw` and `paragraphs`. This takes what isn't decoding out of `options`."""
         return self._completed(self._languages.task(target, source, **layer), options or {})
+
+    def tasks(
+        self, targets: object, source: str | None, options: dict[str, Any], **layer: bool
+    ) -> list[Task]:
+        """For one language, a list of them, or several with commas between."""
+        own: dict[str, Any] = {
+            name: options.pop(name) for name in ("retry", "glossary", "memory") if name in options
+        }
+        names: Any = targets.split(",") if isinstance(targets, str) else targets
+        names = names if isinstance(names, list | tuple) and names else [targets]
+        if names[1:] and self._prefix is not None:
+            raise OptionError("a `prefix` stands for one language; name one as `target`")
+        tasks = (self.task(name, source, dict(own), **layer) for name in names)
+        return list({task.target: task for task in tasks}.values())
 
     def split_prompt(
         self, prompt: str, options: dict[str, Any] | None = None, **layer: bool
@@ -231,7 +252,7 @@ class Translator:
     def check(self, text: str, task: Task) -> None:
         check(text, task, self._vocabulary)
 
-    def prepare(self, text: str, task: Task) -> Prepared:
+    def prepare(self, text: str | Segment, task: Task) -> Prepared:
         return prepare(text, task, self._vocabulary)
 
     def pipeline(self, *, shared: bool = False) -> Pipeline:
@@ -242,15 +263,17 @@ class Translator:
         """The document has its translation once all the pieces have been read."""
         prepared = self.prepare(text, task)
         document = (pipeline := self.pipeline()).open(**options).add(prepared)
-        return pipeline.pieces(document), document
+        return _pieces(pipeline, document, task), document
 
-    def translate_input(
+    def translate_source(
         self,
-        input: Input,
+        source: Source,
         output: Path | BinaryIO,
-        task: Task,
+        tasks: Sequence[Task],
         observer: Observer,
+        review: Path | None = None,
         *,
+        workers: Workers | None = None,
         as_json: bool = False,
         **options: Any,
     ) -> None:
@@ -259,23 +282,49 @@ class Translator:
             raise OptionError("`output_prefix` can begin only one sentence, not a whole file")
         if chosen.num_alternatives and not as_json:
             raise OptionError("a file has no place for `num_alternatives`, except with `json`")
-        count = input.count(lambda text: self.check(text, task))  # before any model loads
-        job = FileJob(self.decoder, input, task, options, observer, as_json=as_json)
-        job.run(output, count)
+        spared = [task.memory.path for task in tasks if isinstance(task.memory, MemoryFile)]
+        if source.path and any(source.path.resolve() == path.resolve() for path in spared):
+            raise OptionError("the `memory` can't be the input too; name another file")
+        spared += [self._glossary] if isinstance(self._glossary, Path) else []
+        run_jobs(
+            *(
+                source,
+                output,
+                tasks,
+                workers or OwnWorkers(lambda: self.decoder, options),
+                observer,
+            ),
+            check_text=self.check,
+            review=review,
+            spared=spared,
+            as_json=as_json,
+        )
 
     def _completed(self, task: Task, options: dict[str, Any]) -> Task:
         retry = options.pop("retry", self._retry)
         if not isinstance(retry, bool):
             raise OptionError(f"`retry` must be true or false, not {retry!r:.40}")
-        if "glossary" in options:
-            glossary = _glossary(options.pop("glossary"), task)
-            if glossary and task.raw:
-                raise OptionError("`raw` and `glossary` can't go together; drop one")
-        else:  # the translator's own is read once
-            if (pair := (task.source, task.target)) not in self._glossaries and not task.raw:
+        for name in ("glossary", "memory"):
+            if task.raw and options.get(name):
+                raise OptionError(f"`raw` and `{name}` can't go together; drop one")
+        glossary, memory = options.pop("glossary", ...), options.pop("memory", self._memory)
+        if task.raw:
+            return replace(task, retry=retry)
+        if glossary is ...:  # the translator's own is read once
+            if (pair := (task.source, task.target)) not in self._glossaries:
                 self._glossaries[pair] = _glossary(self._glossary, task)
-            glossary = None if task.raw else self._glossaries[pair]
-        return replace(task, retry=retry, glossary=glossary)
+            glossary = self._glossaries[pair]
+        glossary, memory = _glossary(glossary, task), self._opened(memory, task)
+        return replace(task, retry=retry, glossary=glossary, memory=memory)
+
+    def _opened(self, memory: object, task: Task) -> Memory | None:
+        if memory is None or isinstance(memory, Memory):
+            return memory
+        key = _path(memory, "memory").absolute(), task.target or task.prefix.strip() or "any"
+        if key not in self._memories:
+            self._memories[key] = MemoryFile(*key)
+        self._memories[key].refresh()
+        return self._memories[key]
 
     def _documents(self, client: Client, texts: Iterator[Any], task: Task) -> Iterator[Any]:
         for index, text in enumerate(texts):
@@ -306,8 +355,24 @@ def _is_missing(value: object) -> bool:
     return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
 
 
-def _translations(pipeline: Pipeline, documents: Iterable[Document | None]) -> Iterator[Any]:
-    return (each for _, each in pipeline.translations(enumerate(documents)))
+def _translations(
+    pipeline: Pipeline, documents: Iterable[Document | None], task: Task
+) -> Iterator[Any]:
+    with remembering(task):
+        for _, translation in pipeline.translations(enumerate(documents)):
+            _learn(translation, task)
+            yield translation
+
+
+def _pieces(pipeline: Pipeline, document: Document, task: Task) -> Iterator[Piece]:
+    with remembering(task):
+        yield from pipeline.pieces(document)
+        _learn(document.translation(), task)
+
+
+def _learn(translation: Translation | None, task: Task) -> None:
+    if translation and task.memory:
+        task.memory.learn(map(vars, translation.sentences))
 
 
 def _glossary(choice: object, task: Task) -> Glossary | None:

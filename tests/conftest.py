@@ -25,6 +25,7 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
 REFERENCES = json.loads((ROOT / "tests" / "references.json").read_text())
 COMMAND = [sys.executable, "-m", "t5spec"]
 SMALL = ["--model-name", "t5-small", "--device", "cpu"]

@@ -31,7 +31,7 @@ def test_the_root_script_translates_and_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "mlx.core" in imported
     assert not imported & {"torch", "transformers", "datasets", "pyarrow", "sacrebleu"}
-    assert not imported & {"wordfreq", "py3langid", "babel"}
+    assert not imported & {"wordfreq", "py3langid", "babel", "chardet", "langcodes", "pyromark"}
 
 
 def test_json_holds_the_documented_fields(cli):
@@ -110,11 +110,23 @@ def test_a_terminal_shows_drafted_tokens_in_colour():
     assert b"\033[32mDas" in os.read(ours, 4096)
 
 
-@pytest.mark.parametrize("ending", ["interrupt", "closed pipe"])
-def test_ctrl_c_and_a_closed_pipe_are_quiet(ending):
-    def listen():  # a background job's children ignore Ctrl-C
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+def listen():
+    """A background job's children ignore Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
+
+@pytest.mark.parametrize("module", ["t5spec.errors", "numpy", "mlx.core"])
+def test_ctrl_c_during_the_imports_is_quiet(module):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    pipes = {"stdin": subprocess.PIPE, "env": environment, "preexec_fn": listen}
+    with start("translate", *SMALL, "--to", "de", **pipes) as run:
+        next(line for line in run.stderr if line.endswith(f" {module}\n"))
+        run.send_signal(signal.SIGINT)
+        assert ("Traceback" in run.stderr.read(), run.wait(60)) == (False, 130)
+
+
+@pytest.mark.parametrize(("ending", "code"), [("interrupt", 130), ("closed pipe", 141)])
+def test_ctrl_c_and_a_closed_pipe_are_quiet(ending, code):
     with start("translate", *SMALL, "--to", "de", stdin=subprocess.PIPE, preexec_fn=listen) as run:
         print("Thank you.", file=run.stdin, flush=True)
         assert run.stdout.readline() == "Vielen Dank.\n"  # with the input still open
@@ -123,5 +135,5 @@ def test_ctrl_c_and_a_closed_pipe_are_quiet(ending):
         else:
             run.stdout.close()
             print("Good night.", file=run.stdin, flush=True)
-        assert run.wait(60) in (130, 141)
+        assert run.wait(60) == code
         assert run.stderr.read() == ""

@@ -5,7 +5,9 @@ import datetime
 import decimal
 import io
 import json
+import os
 import resource
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -15,8 +17,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pysubs2
 import pytest
-from conftest import SENTENCES, SMALL, finish, start
+import tiny
+from conftest import COMMAND, SENTENCES, SMALL, finish, start
 
+from t5spec import load_model
 from t5spec.files.lines import MAX_RECORD_CHARACTERS
 
 THANKS, HOUSE = "Vielen Dank.", "Das Haus ist klein."
@@ -155,11 +159,13 @@ def test_subtitles_keep_all_but_their_words(translate):
 @pytest.mark.parametrize(
     ("name", "content", "arguments", "words"),
     [
-        ("in.docx", b"PK\3\4", [], ["docx"]),
+        ("in.odt", b"PK\3\4", [], ["ODT"]),
         ("in.txt", b"%PDF-1.7", [], ["PDF"]),
         ("in.txt", b"\x7fELF\0\0\1", [], ["binary"]),
-        ("in.txt", "Привет мир".encode("cp1251"), [], ["--encoding"]),
-        ("in.txt", "café\n".encode() + "café\n".encode("cp1252"), [], ["line 2", "--encoding"]),
+        ("in.txt", "é\n".encode() * 50_000 + b"\xe9\n", [], ["line 50001", "--encoding"]),
+        ("in.txt", b"Hi", ["--output-encoding", "none"], ["--output-encoding"]),
+        ("in.txt", b"Hi", ["--to", "de,fr"], ["--output"]),
+        ("in.csv", b"a,b\n1,2\n", ["--columns", "a", "A"], ["twice"]),
         ("in.txt", b"a" * (MAX_RECORD_CHARACTERS + 1), [], ["line 1", "longer"]),
         ("in.txt", b"a\n" + b"a" * 1_000_001, [], ["line 2", "longer"]),
         ("in.txt", b"Hi", ["--column", "a"], ["--column", "--format"]),
@@ -171,7 +177,7 @@ def test_subtitles_keep_all_but_their_words(translate):
         ("in.csv", b"a,b\n1,2,3\n", ["--column", "a"], ["line 2", "--delimiter"]),
         ("in.csv", b'a,b\n1,"2\n3,4\n', ["--column", "a"], ["line 2", "quotation"]),
         ("in.csv", b"a,translation_de\n1,2\n", ["--column", "a"], ["--output-column"]),
-        ("in.csv", b"a\n1\n", ["--output", "out.parquet"], ["--output"]),
+        ("in.csv", b"a\n1\n", ["--column", "a", "--output", "out.parquet"], ["--output"]),
         ("in.jsonl", b'{"a": "x"}\n{"a":\n', [], ["line 2", "JSON"]),
         ("in.jsonl", b'{"a": "x"}\n', ["--column", "b"], ["'b'", "'a'"]),
         ("in.jsonl", b'{"a": [1]}\n', [], ["list"]),
@@ -207,13 +213,15 @@ def unbroken(translate):
     return expected
 
 
-def kill_midway():
+def kill_midway(number=signal.SIGKILL):
     with start("translate", *SMALL, "--to", "de", *JOB) as run:
         while sum(p.read_bytes().count(b"\n") for p in Path().glob("*/*.jsonl")) < 10:
             assert run.poll() is None
             time.sleep(0.01)
-        run.kill()
+        run.send_signal(number)
+        outcome = finish(run)
     assert not Path("out.csv").exists()
+    return outcome
 
 
 def test_a_killed_job_goes_on_and_ends_with_the_same_bytes(translate, unbroken):
@@ -245,3 +253,61 @@ def test_a_change_is_noticed(translate, unbroken, change):
     outcome = translate(*JOB, *["--max-tokens", 1] * (change == "settings"))
     assert "changed" in outcome.err
     assert Path("out.csv").read_bytes().splitlines()[1] != unbroken.splitlines()[1]
+
+
+def test_an_entry_belongs_to_its_text_wherever_that_has_moved(translate, unbroken):
+    original = Path("in.csv").read_text()
+    header, *rows = original.splitlines(keepends=True)
+    write("in.csv", header + "".join(reversed(rows)))
+    kill_midway()
+    write("in.csv", original)
+    assert "Resuming" in translate(*JOB).err
+    assert Path("out.csv").read_bytes() == unbroken
+
+
+def test_an_input_that_changes_during_the_job_is_noticed_though_it_is_restored(
+    translate, monkeypatch
+):
+    def touch(*_):
+        write("in.txt", "Good night.\n")
+        write("in.txt", "Thank you.\n")
+
+    monkeypatch.setattr("t5spec.cli.display.Progress.finished", touch)
+    outcome = translate("--input", write("in.txt", "Thank you.\n"), "--output", "out.txt")
+    assert outcome.refuses("changed during the job")
+
+
+def test_the_fingerprint_covers_the_encoder(tmp_path):
+    before, tensors = load_model(tiny.write(tmp_path)).fingerprint, tiny.tensors("t5")
+    tensors["encoder.block.1.layer.0.SelfAttention.v.weight"][-1, -1] = 0
+    tiny.save_file(tensors, tmp_path / "model.safetensors")
+    assert load_model(tmp_path).fingerprint != before
+
+
+def test_sigterm_leaves_only_the_journal_and_a_log_gets_no_bar(translate, unbroken):
+    outcome = kill_midway(signal.SIGTERM)
+    assert (outcome.code, outcome.err) == (143, "")
+    assert [path.suffix for path in Path("out.csv.unfinished").iterdir()] == [".jsonl"]
+    assert Path("out.csv.unfinished").stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("source", [["--input", "in.txt"], ["--text", "Thank you."]])
+def test_a_private_output_stays_private(translate, source):
+    write("in.txt", "Thank you.\n")
+    Path(write("out.txt", "")).chmod(0o600)
+    translate(*source, "--output", "out.txt")
+    assert (Path("out.txt").read_text(), Path("out.txt").stat().st_mode & 0o777) == (
+        f"{THANKS}\n",
+        0o600,
+    )
+
+
+@pytest.mark.parametrize("streams", ["<&- >&- 2>&-", ">/dev/null 2>&0"])
+def test_a_job_needs_neither_standard_output_nor_error(cli, streams):
+    write("in.txt", "Thank you.\n")
+    reader, broken = os.pipe()
+    os.close(reader)
+    job = [*COMMAND, "translate", *SMALL, "--to", "de", "--input", "in.txt", "--output", "out.txt"]
+    subprocess.run(["sh", "-c", f'"$@" {streams}', "sh", *job], stdin=broken, check=True)
+    os.close(broken)
+    assert Path("out.txt").read_text() == f"{THANKS}\n"

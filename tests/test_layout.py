@@ -1,7 +1,10 @@
 """Imports point one way."""
 
+import ast
 import re
+from importlib.util import resolve_name
 
+import pytest
 from conftest import ROOT
 
 # From the bottom up. A module may import from its own package, and from those on a lower level.
@@ -10,8 +13,42 @@ LEVELS += ["files", "translator", "cluster evaluation server", "cli", "__init__ 
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names.split()}
 
 
+def imported(source, package):
+    """The parts of t5spec that a module of `package` imports."""
+    for node in ast.walk(ast.parse(source)):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{base}.{alias.name}" for alias in node.names]
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
+            ("import_module", "__import__")
+        ):
+            names = re.findall(r"t5spec\.\w+", ast.unparse(node))
+        for top, *rest in (name.split(".") for name in names):
+            if top == "t5spec" and rest != ["__version__"]:
+                yield rest[0] if rest and rest[0] in LEVEL else "__init__"
+
+
+@pytest.mark.parametrize(
+    ("source", "part"),
+    [
+        ("import t5spec.cli.flags", "cli"),
+        ("import os, t5spec.cli as c", "cli"),
+        ("from t5spec.cli import main", "cli"),
+        ("from t5spec import (\n    cli,\n)", "cli"),
+        ("def f():\n    from ..cli import main", "cli"),
+        ("from .. import cli", "cli"),
+        ("importlib.import_module(f't5spec.cli.{name}')", "cli"),
+        ("from t5spec import Translator", "__init__"),
+        ("import t5spec", "__init__"),
+    ],
+)
+def test_each_form_of_import_is_seen(source, part):
+    assert list(imported(source, "t5spec.text")) == [part]
+
+
 def test_imports_point_down():
     for path in (ROOT / "t5spec").rglob("*.py"):
-        own = path.relative_to(ROOT / "t5spec").parts[0].removesuffix(".py")
-        for other in re.findall(r"(?:from|import) t5spec\.(\w+)", path.read_text("utf-8")):
-            assert other == own or LEVEL[other] < LEVEL[own], f"{path} imports {other}"
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        for other in imported(path.read_text("utf-8"), ".".join(parts[:-1])):
+            assert other == parts[1] or LEVEL[other] < LEVEL[parts[1]], f"{path} imports {other}"

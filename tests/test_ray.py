@@ -13,9 +13,8 @@ import pytest
 from conftest import SENTENCES, SMALL, finish, load, start
 
 from t5spec import RayTranslator
-from t5spec.cluster.folder import FolderJob
+from t5spec.cluster.folder import RayWorkers
 from t5spec.cluster.pool import share_cores
-from t5spec.files.base import FileOptions
 from t5spec.machine import usable_cpus
 from t5spec.text.languages import Task
 
@@ -83,14 +82,10 @@ def test_the_callable_takes_each_batch_format(kind):
     }
 
 
-def test_a_job_depends_on_the_drafts_weights_where_they_shape_the_text(tmp_path, tiny_folders):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in/a.jsonl").write_text('{"text": "Hi"}\n')
-    job = FolderJob(tmp_path / "in", tmp_path / "out", FileOptions(output_column="out"), len)
-
+def test_a_job_depends_on_the_drafts_weights_where_they_shape_the_text(tiny_folders):
     def identity(draft, **options):
         models = {"model": tiny_folders["target"], "draft_model": tiny_folders[draft]}
-        return job._identity(Task(), models | {"prefix": None, **options})
+        return RayWorkers("local", models | {"prefix": None, **options}, None).identity(Task())
 
     assert (
         identity("good") == identity("useless", batch_size=2) != identity("good", quantize="int8")

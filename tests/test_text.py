@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from t5spec import T5SpecError, Translator
 from t5spec.text.alphabet import Alphabet
-from t5spec.text.languages import language_code
+from t5spec.text.language_tags import language_code
 from t5spec.text.letters import Letters
 from t5spec.text.loops import LoopWatch
 from t5spec.text.markers import STYLES, Masked
@@ -67,7 +67,7 @@ def test_spans_come_through_in_their_place(translator, target):
     for span, each in zip(KEPT, translator.translate(texts, target), strict=True):
         assert each.text.count(span) == 1, each.text
         assert "house" not in each.text
-        assert each.warnings or not each.text.endswith(span)
+        assert not each.text.endswith(span) or "out of place" in " ".join(each.warnings)
 
 
 @given(texts)

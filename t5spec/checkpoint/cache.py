@@ -1,7 +1,7 @@
 """The user's cache, where each Hub model is converted once."""
 
 import os
-import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -9,12 +9,13 @@ from typing import BinaryIO
 import platformdirs
 
 from t5spec.atomic import write_atomically
-from t5spec.checkpoint import hub
+from t5spec.checkpoint import freshness, hub
 from t5spec.checkpoint.archive import Archive
 from t5spec.checkpoint.base import Checkpoint
 from t5spec.checkpoint.folder import open_folder
 from t5spec.checkpoint.npz import open_npz, write_npz
-from t5spec.errors import T5SpecError, first_line
+from t5spec.errors import T5SpecError, T5SpecWarning, first_line
+from t5spec.progress import note
 
 
 def cache_folder() -> Path:
@@ -26,22 +27,39 @@ def cached_path(name: str) -> Path:
 
 
 def fetch(name: str, *, progress: bool = False) -> Path:
-    path = cached_path(name)
-    hub.download_description(name)  # a wrong name fails here, and leaves nothing behind
+    """The converted model, brought up to date if the Hub can be reached."""
+    if not (path := cached_path(name)).is_file():
+        _convert(name, path, progress)
+    elif freshness.is_outdated(name, path):
+        try:
+            _convert(name, path, progress)
+            news = "so its new commit is used now; a revision would pin one"
+        except T5SpecError as error:
+            news = f"but the earlier commit is still used: {error}"
+        warnings.warn(f"{name} has changed on the Hub, {news}", T5SpecWarning, stacklevel=2)
+    return path
+
+
+def _convert(name: str, path: Path, progress: bool) -> None:
+    commit = hub.download_description(name).name  # a wrong name fails here, and leaves nothing
+    repository = hub.repository_of(name)
 
     def write(file: BinaryIO) -> None:
         if progress:
-            print(f"Fetching {name} into {path.parent}, this once.", file=sys.stderr)
-        write_npz(file, open_folder(hub.download(name, progress=progress), name), progress=progress)
+            note(f"Fetching {name} into {path.parent}, this once.")
+        folder = hub.download(f"{repository}@{commit}", progress=progress)
+        write_npz(file, open_folder(folder, repository), progress=progress)
 
-    write_once(path, path.is_file, write)
-    return path
+    def is_done() -> bool:
+        return path.is_file() and freshness.commit_of(path) == commit
+
+    write_once(path, is_done, write, then=lambda: freshness.record(path, commit))
 
 
 def quantized_copy(checkpoint: Checkpoint, quantize: str, *, progress: bool = False) -> Checkpoint:
     """A copy that spares a cached model's quantisation at every start, if one can be kept."""
-    original = cached_path(checkpoint.origin)
-    if checkpoint.path != original or checkpoint.quantize:
+    original = checkpoint.path
+    if original.parent != cached_path(checkpoint.origin).parent or checkpoint.quantize:
         return checkpoint
     path = original.parent / quantize / original.name
 
@@ -60,7 +78,12 @@ def quantized_copy(checkpoint: Checkpoint, quantize: str, *, progress: bool = Fa
     return open_npz(Archive(path))
 
 
-def write_once(path: Path, is_done: Callable[[], bool], write: Callable[[BinaryIO], None]) -> None:
+def write_once(
+    path: Path,
+    is_done: Callable[[], bool],
+    write: Callable[[BinaryIO], None],
+    then: Callable[[], None] = lambda: None,
+) -> None:
     from filelock import FileLock
 
     try:
@@ -69,6 +92,7 @@ def write_once(path: Path, is_done: Callable[[], bool], write: Callable[[BinaryI
             if not is_done():  # or another process got there first
                 with write_atomically(path, is_locked=True) as file:
                     write(file)
+                then()
     except OSError as error:
         raise T5SpecError(
             f"can't use {path.parent}: {first_line(error)}; set T5SPEC_CACHE to another folder"

@@ -6,7 +6,14 @@ from pathlib import Path
 from t5spec.atomic import check_writable, write_atomically
 from t5spec.checkpoint import hub
 from t5spec.checkpoint.archive import Archive
-from t5spec.checkpoint.locate import ModelName, Place, checked_name, find_path, npz_name
+from t5spec.checkpoint.locate import (
+    ModelName,
+    Place,
+    at_revision,
+    checked_name,
+    find_path,
+    npz_name,
+)
 from t5spec.checkpoint.npz import stored_quantization, write_npz
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.model.quantize import check_quantization, coarsest
@@ -19,13 +26,14 @@ def convert(
     *,
     dtype: str | None = None,
     quantize: str | None = None,
+    revision: str | None = None,
     progress: bool = False,
 ) -> Path:
     """Write a Hub model or a folder as one `.npz`, by default `NAME.npz` in the current folder.
 
     `dtype` is the type that the weights are stored in: by default the narrowest that loses nothing.
     """
-    name = checked_name(model)
+    name = checked_name(at_revision(model, revision))
     if dtype is not None and dtype not in FLOAT_TYPES:
         raise OptionError(f"`dtype` must be one of {', '.join(FLOAT_TYPES)}, not {dtype!r}")
     check_quantization(quantize)
@@ -34,7 +42,8 @@ def convert(
     check_writable(path)
     if place and path.exists() and path.samefile(place.path):
         raise T5SpecError(f"the output would replace {name}; choose another path")
-    checkpoint = (place or Place(hub.download(name, progress=progress), name)).open()
+    place = place or Place(hub.download(name, progress=progress), hub.repository_of(name))
+    checkpoint = place.open()
     quantize = coarsest(quantize, checkpoint.quantize)
     _warn_of_precision(path, quantize, is_default_name=not output)
     with write_atomically(path) as file:

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
-from t5spec.checkpoint.hf_config import parse_config, read_json, rename
-from t5spec.checkpoint.hf_tokenizer import read_tokenizer
+from t5spec.checkpoint.hf_config import TABLES, read_config, read_json, rename
+from t5spec.checkpoint.hf_tokenizer import SETTINGS_FILES, TOKENIZER_FILES, read_tokenizer
 from t5spec.errors import T5SpecError, first_line, import_extra
-from t5spec.model.config import EMBEDDING, HEAD
+from t5spec.model.config import DECODER_EMBEDDING, EMBEDDING, HEAD
 from t5spec.model.tensors import BFLOAT16, FLOAT_TYPES, Tensor, same_values
 
+_ADAPTER = "adapter_config.json"
+DESCRIPTION_FILES: tuple[str, ...] = ("config.json", "generation_config.json", _ADAPTER)
+DESCRIPTION_FILES += (*TOKENIZER_FILES, *SETTINGS_FILES)
 # In order of preference.
 WEIGHT_FILES = (
     "model.safetensors",
@@ -31,21 +34,31 @@ class _Stored(NamedTuple):
 
 def describe_folder(folder: Path, origin: str) -> Description:
     if not (folder / "config.json").is_file():
+        _refuse_adapter(folder, origin)
         raise T5SpecError(f"{folder} has no config.json; name a Hugging Face checkpoint's folder")
-    config = parse_config(read_json(folder / "config.json"), origin)
-    return Description(origin, config, read_tokenizer(folder))
+    return Description(origin, read_config(folder, origin), read_tokenizer(folder))
+
+
+def _refuse_adapter(folder: Path, origin: str) -> None:
+    if (folder / _ADAPTER).is_file():
+        base = read_json(folder / _ADAPTER).get("base_model_name_or_path") or "its base model"
+        raise T5SpecError(
+            f"{origin} is a LoRA or other PEFT adapter for {base}, and no whole model; merge it "
+            "with peft: AutoPeftModelForSeq2SeqLM.from_pretrained(ADAPTER).merge_and_unload()"
+            ".save_pretrained(FOLDER), and save its tokenizer there too"
+        )
 
 
 def open_folder(folder: Path, origin: str) -> Checkpoint:
     description = describe_folder(folder, origin)
     config = description.config
     tensors: dict[str, _Stored] = {}
-    for file in (files := _weight_files(folder)):
+    for file in (files := _weight_files(folder, origin)):
         listing = _list_safetensors if file.suffix == ".safetensors" else _list_pickle
         for name, stored in listing(file):
             if ours := rename(name, config):
-                tensors.setdefault(ours, stored)
-    if not any(name.startswith("decoder.") for name in tensors):
+                tensors.setdefault(name if name in TABLES else ours, stored)
+    if not any(name.startswith("decoder.layers") for name in tensors):
         raise T5SpecError(f"{origin} is an encoder-only checkpoint; choose one that can write text")
 
     def read(name: str) -> Tensor:
@@ -56,11 +69,19 @@ def open_folder(folder: Path, origin: str) -> Checkpoint:
             )
         return tensor
 
-    if HEAD in tensors:
-        tensors.setdefault(EMBEDDING, tensors[HEAD])
-        config = replace(config, tied_head=same_values(read(EMBEDDING), read(HEAD)))
-    elif "scale_decoder_outputs" in read_json(folder / "config.json"):
-        config = replace(config, tied_head=True)
+    def differs(name: str) -> bool:
+        return tensors[name] != tensors[EMBEDDING] and not same_values(read(EMBEDDING), read(name))
+
+    # Each of the three tables may be stored, or left for another to stand in.
+    names = [name for name in TABLES if name in tensors] or tensors.keys() & {HEAD}
+    if tables := [tensors[name] for name in names]:
+        tensors[EMBEDDING], tensors[DECODER_EMBEDDING] = tables[0], tables[-1]
+        if config.tied_head or "scale_decoder_outputs" in read_json(folder / "config.json"):
+            tensors.setdefault(HEAD, tensors.get("shared.weight", tables[-1]))
+        is_tied = HEAD in tensors and not differs(HEAD)
+        config = replace(
+            config, tied_head=is_tied, own_decoder_embedding=differs(DECODER_EMBEDDING)
+        )
     shapes = {name: stored.shape for name, stored in tensors.items()}
     check_shapes(config.tensor_shapes(), shapes, str(folder))
     return Checkpoint(origin, config, description.tokenizer, folder, read, files=files)
@@ -76,9 +97,10 @@ def shard_names(index: Path) -> list[str]:
     return names
 
 
-def _weight_files(folder: Path) -> list[Path]:
+def _weight_files(folder: Path, origin: str) -> list[Path]:
     file = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
     if file is None:
+        _refuse_adapter(folder, origin)
         raise T5SpecError(f"{folder} has no weights; it needs one of {', '.join(WEIGHT_FILES)}")
     if file.suffix != ".json":
         return [file]
@@ -107,10 +129,16 @@ def _list_safetensors(file: Path) -> Iterator[tuple[str, _Stored]]:
         raise T5SpecError(f"{file} is damaged ({first_line(error)}); fetch it again") from error
 
 
+def import_torch(name: str) -> Any:
+    return import_extra(
+        "torch", "torch", f"{name} has only PyTorch's .bin weights, and reading them"
+    )
+
+
 def _list_pickle(file: Path) -> Iterator[tuple[str, _Stored]]:
     import zipfile
 
-    torch = import_extra("torch", "torch", f"reading {file.name}")
+    torch = import_torch(str(file))
     mappable = zipfile.is_zipfile(file)
 
     def load() -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import EMBEDDING, HEAD, Activation, T5Config
 
+TABLES = ("encoder.embed_tokens.weight", "shared.weight", "decoder.embed_tokens.weight")
 _MODEL_TYPES = ("t5", "mt5", "umt5")
 _ACTIVATIONS: dict[str, Activation] = {
     "relu": "relu",
@@ -16,6 +18,15 @@ _ACTIVATIONS: dict[str, Activation] = {
     "gelu_pytorch_tanh": "gelu_tanh",
     "silu": "silu",
     "swish": "silu",
+}
+# What transformers' `generate` can be asked for, each with the value that asks for nothing.
+_NEUTRAL_DECODING = {
+    **dict.fromkeys(("num_beams", "num_beam_groups", "length_penalty", "repetition_penalty"), 1),
+    **dict.fromkeys(("do_sample", "min_length", "min_new_tokens", "penalty_alpha"), 0),
+    **dict.fromkeys(("no_repeat_ngram_size", "encoder_no_repeat_ngram_size"), 0),
+    **dict.fromkeys(("bad_words_ids", "force_words_ids", "sequence_bias", "stop_strings")),
+    **dict.fromkeys(("forced_bos_token_id", "suppress_tokens", "begin_suppress_tokens")),
+    "encoder_repetition_penalty": 1,
 }
 _SUBLAYERS = {
     "encoder.SelfAttention": "attention",
@@ -34,6 +45,33 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise T5SpecError(f"can't read {path}: it holds no JSON object")
     return content
+
+
+def read_config(folder: Path, name: str) -> T5Config:
+    """As in transformers, config.json speaks for generation where that has no file of its own."""
+    raw, own = read_json(folder / "config.json"), folder / "generation_config.json"
+    config, generation = parse_config(raw, name), read_json(own) if own.is_file() else raw
+    starts, ends = (
+        _tokens(generation, key, config.vocab_size, name)
+        for key in ("decoder_start_token_id", "eos_token_id")
+    )
+    asked = {key: generation.get(key) for key in _NEUTRAL_DECODING}
+    return replace(
+        config,
+        start_token=starts[0] if starts else config.start_token,
+        own_end_tokens=[] if ends == [config.eos_token] else ends,
+        asked_decoding={
+            k: v for k, v in asked.items() if v not in (None, [], _NEUTRAL_DECODING[k])
+        },
+    )
+
+
+def _tokens(raw: dict[str, Any], key: str, vocab_size: int, name: str) -> list[int]:
+    value = raw.get(key)
+    tokens = [] if value is None else value if isinstance(value, list) else [value]
+    if not all(type(token) is int and 0 <= token < vocab_size for token in tokens):
+        raise T5SpecError(f"{name} has {key} = {value!r:.40}, which is no token; mend its config")
+    return tokens
 
 
 def parse_config(raw: dict[str, Any], name: str) -> T5Config:
@@ -59,8 +97,9 @@ def parse_config(raw: dict[str, Any], name: str) -> T5Config:
         return value
 
     layers = number("num_layers", 6 if is_original else 8)
+    vocab_size = number("vocab_size", 32128 if is_original else 250112)
     return T5Config(
-        vocab_size=number("vocab_size", 32128 if is_original else 250112),
+        vocab_size=vocab_size,
         d_model=number("d_model", 512),
         d_kv=number("d_kv", 64),
         d_ff=number("d_ff", 2048 if is_original else 1024),
@@ -76,15 +115,14 @@ def parse_config(raw: dict[str, Any], name: str) -> T5Config:
         max_distance=number("relative_attention_max_distance", 128),
         epsilon=float(raw.get("layer_norm_epsilon", 1e-6)),
         start_token=number("decoder_start_token_id", 0, least=0),
-        eos_token=number("eos_token_id", 1, least=0),
+        eos_token=next(iter(_tokens(raw, "eos_token_id", vocab_size, name)), 1),
     )
 
 
 def _check_architecture(raw: dict[str, Any], name: str) -> str:
     architecture = str((raw.get("architectures") or [""])[0])
-    model_type = str(
-        raw.get("model_type") or ("t5" if architecture.startswith("T5") else "unknown")
-    )
+    named = (kind for kind in _MODEL_TYPES if architecture.lower().startswith(kind))
+    model_type = str(raw.get("model_type") or next(named, "unknown"))
     if model_type not in _MODEL_TYPES:
         raise T5SpecError(
             f"{name} is a model of the type {model_type!r}; t5spec runs T5, Flan-T5, mT5, umT5, "
@@ -100,7 +138,7 @@ def _check_architecture(raw: dict[str, Any], name: str) -> str:
 
 def rename(name: str, config: T5Config) -> str | None:
     """Our name for a Hugging Face tensor, or None if the model has no use for it."""
-    if name in ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"):
+    if name in TABLES:
         return EMBEDDING
     if name == "lm_head.weight":
         return HEAD

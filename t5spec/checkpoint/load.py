@@ -9,7 +9,7 @@ from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.cache import quantized_copy
 from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
 from t5spec.checkpoint.fit import check_fit, keep_resident
-from t5spec.checkpoint.locate import ModelName, describe, find, lasting_name, locate
+from t5spec.checkpoint.locate import ModelName, at_revision, describe, is_here, lasting_name, locate
 from t5spec.checkpoint.packed_cache import packed_shelf
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecWarning
@@ -66,16 +66,17 @@ def load_model(
     device: str | None = None,
     dtype: str | None = None,
     quantize: str | None = None,
+    revision: str | None = None,
     progress: bool = False,
 ) -> Model:
     """Load a Hub name, a folder or a `.npz`. A Hub model is downloaded and converted once.
 
     `device` is "cpu" or "gpu". `dtype` is that of a GPU's matrix products: "bfloat16" by
-    default, or "float32". `quantize` may be "int8" or "int4". `progress` shows downloads and
-    conversion on standard error.
+    default, or "float32". `quantize` may be "int8" or "int4". `revision` is a branch, a tag or a
+    commit on the Hub. `progress` shows downloads and conversion on standard error.
     """
     check_quantization(quantize)
-    return _load(Recipe(model, device, dtype, quantize), progress)
+    return _load(Recipe(at_revision(model, revision), device, dtype, quantize), progress)
 
 
 def load_rough_draft(model: ModelName, *, progress: bool = False) -> Model:
@@ -85,7 +86,7 @@ def load_rough_draft(model: ModelName, *, progress: bool = False) -> Model:
 
 def _load(recipe: Recipe, progress: bool) -> Model:
     started, ops = time.perf_counter(), select_backend(recipe.device, recipe.dtype)
-    if not find(recipe.model):
+    if not is_here(recipe.model):
         check_fit(describe(recipe.model), ops, recipe.quantize)  # before a long download
     stored = checkpoint = locate(recipe.model, progress=progress)
     quantize = coarsest(recipe.quantize, checkpoint.quantize)

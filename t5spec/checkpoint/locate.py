@@ -1,17 +1,20 @@
 """From a model's name to its checkpoint."""
 
 import os
+import re
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from t5spec.checkpoint import cache, hub, mlx_examples
+from t5spec.checkpoint import cache, freshness, hub, mlx_examples
 from t5spec.checkpoint.archive import Archive
 from t5spec.checkpoint.base import Checkpoint, Description
 from t5spec.checkpoint.folder import describe_folder, open_folder
 from t5spec.checkpoint.npz import METADATA, describe_npz, open_npz
-from t5spec.errors import T5SpecError
+from t5spec.errors import OptionError, T5SpecError
 
 ModelName = str | os.PathLike[str]
+Given = TypeVar("Given")
 
 
 class Place(NamedTuple):
@@ -36,31 +39,48 @@ class Place(NamedTuple):
 
 
 def locate(model: ModelName, *, progress: bool = False) -> Checkpoint:
-    """A model that isn't on this machine yet is fetched from the Hub."""
+    """A model that isn't on this machine yet, or has changed, is fetched from the Hub."""
     name = checked_name(model)
-    return (find(name) or Place(cache.fetch(name, progress=progress), name)).open()
+    return (find_own(name) or Place(cache.fetch(name, progress=progress), name)).open()
 
 
 def describe(model: ModelName) -> Description:
     """Like `locate`, but neither downloads nor reads any weights."""
-    name = checked_name(model)
-    return (find(name) or Place(hub.download_description(name), name)).describe()
+    if own := find_own(name := checked_name(model)):
+        return own.describe()
+    cached = cache.cached_path(name)
+    if not cached.is_file() or freshness.is_outdated(name, cached):
+        with suppress(T5SpecError) if cached.is_file() else nullcontext():
+            return Place(hub.download_description(name), hub.repository_of(name)).describe()
+    return Place(cached, name).describe()
 
 
-def find(model: ModelName) -> Place | None:
-    """Try, in order: `NAME.npz` in the current folder, a path, and the user's cache."""
-    name = checked_name(model)
+def is_here(model: ModelName) -> bool:
+    return bool(find_own(name := checked_name(model))) or cache.cached_path(name).is_file()
+
+
+def find_own(name: str) -> Place | None:
+    """Try `NAME.npz` in the current folder, and then a path."""
     if not name.endswith(".npz") and (local := Path(npz_name(name))).is_file():
         return Place(local, name)
-    cached = cache.cached_path(name)
-    return find_path(name) or (Place(cached, name) if cached.is_file() else None)
+    return find_path(name)
+
+
+def at_revision(model: Given, revision: str | None) -> Given | str:
+    """A Hub name with its revision, which makes it another name to the cache and to `NAME.npz`."""
+    if revision is None:
+        return model
+    if not isinstance(revision, str) or not re.fullmatch(r"\w[\w./+-]{0,99}", revision):
+        raise OptionError(f"`revision` must be a branch, a tag or a commit, not {revision!r:.40}")
+    if not isinstance(model, str) or "@" in model or model.endswith(".npz") or model[:1] in "./~":
+        raise OptionError("`revision` needs the plain name of a model on the Hub; drop one")
+    return f"{model}@{revision}"
 
 
 def lasting_name(model: ModelName) -> str:
     """One that means the same model from any current folder."""
-    name, place = checked_name(model), find(model)
-    is_own = place and place.path != cache.cached_path(name)
-    return str(place.path.absolute()) if place and is_own else name
+    own = find_own(name := checked_name(model))
+    return str(own.path.absolute()) if own else name
 
 
 def find_path(name: str) -> Place | None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import IO, Any, get_args
+from typing import IO, Any, Literal, get_args, get_origin
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from t5spec.model.quantize import (
 from t5spec.model.tensors import FLOAT_TYPES, Tensor, cast, cast_exactly
 from t5spec.progress import progress_bar
 
-FORMAT_VERSION = 2  # only int4 needs it, so other files are written as 1
+FORMAT_VERSION = 2  # a model that format 1 can hold is written in that
 METADATA = "t5spec.json"
 TOKENIZER = "tokenizer.json"
 SCALES = ".scales"
@@ -47,8 +47,8 @@ def write_npz(
     floats = [name for name in names if not (quantization and config.is_matrix(name))]
     stored = dtype or _narrowest_type(checkpoint, floats)
     bits = {name: bits_for(name, config, quantization) for name in names if name not in floats}
-    metadata = {
-        "format_version": 1,
+    metadata: dict[str, Any] = {
+        "format_version": 1 if config.is_usual else 2,
         "origin": checkpoint.origin,
         "dtype": stored,
         "quantize": quantization,
@@ -152,7 +152,8 @@ def _read_metadata(archive: Archive) -> dict[str, Any]:
 def _check_types(config: T5Config) -> None:
     for field in fields(config):
         value, choices = getattr(config, field.name), get_args(field.type)
-        if not (value in choices if choices else type(value) is field.type):
+        kind = get_origin(field.type) or field.type
+        if not (value in choices if kind is Literal else type(value) is kind):
             raise TypeError(f"{field.name} is {value!r:.40}")
 
 

@@ -5,7 +5,6 @@ import hashlib
 import math
 import os
 import shutil
-import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +17,7 @@ from t5spec.errors import T5SpecError
 from t5spec.model.t5 import T5
 from t5spec.model.tuned import TunedBackend
 from t5spec.model.weights import Shelf, Weights
+from t5spec.progress import note
 
 RECIPE = 1  # rises when the Python side comes to pack the same checkpoint differently
 FEWEST_WEIGHTS = 10_000_000  # a smaller model is packed in no time
@@ -44,7 +44,7 @@ def packed_shelf(checkpoint: Checkpoint, weights: Weights, *, progress: bool = F
         if shutil.disk_usage(path.parent).free < needed:
             raise T5SpecError("the disk is nearly full")
         if progress:
-            print(f"Packing {checkpoint.origin} into {path.parent}, this once.", file=sys.stderr)
+            note(f"Packing {checkpoint.origin} into {path.parent}, this once.")
         packer = Packer(file)
         T5(weights._replace(shelf=packer))
         packer.seal(key)

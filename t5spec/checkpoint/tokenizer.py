@@ -1,9 +1,11 @@
 """Text to tokens and back."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any, Protocol
 
 import tokenizers
 
@@ -53,8 +55,22 @@ class Tokenizer:
         return tokens
 
     def decode(self, tokens: Iterable[int]) -> str:
-        stream = TextStream(self)
+        stream = self.stream()
         return "".join(map(stream.push, tokens)) + stream.flush()
+
+    def stream(self) -> "TextStream":
+        return _PieceStream(self) if self._spells_pieces else _LibraryStream(self._parsed)
+
+    @cached_property
+    def _spells_pieces(self) -> bool:
+        """Whether its decoder does no more than SentencePiece's, which we do much faster."""
+        decoder: Any = self._parsed.decoder
+        described = json.loads(decoder.__getstate__()) if decoder else {"decoders": []}
+        return all(
+            step["type"] in ("ByteFallback", "Fuse", "Strip")
+            or "▁" in (step.get("replacement"), step.get("pattern", {}).get("String"))
+            for step in described.get("decoders", [described])
+        )
 
     def carries(self, character: str) -> bool:
         """Whether a character is still itself after encoding and decoding."""
@@ -83,9 +99,31 @@ class Tokenizer:
         return None
 
 
-class TextStream:
+class TextStream(Protocol):
     """Turns tokens into text one at a time, and holds back an unfinished character."""
 
+    def push(self, token: int) -> str: ...
+
+    def flush(self) -> str: ...
+
+
+class _LibraryStream:
+    def __init__(self, parsed: tokenizers.Tokenizer) -> None:
+        self._parsed, self._stream = parsed, tokenizers.decoders.DecodeStream([], True)
+        self._tokens: list[int] = []
+        self._written = 0
+
+    def push(self, token: int) -> str:
+        self._tokens.append(token)
+        text: str = self._stream.step(self._parsed, token) or ""
+        self._written += len(text)
+        return text
+
+    def flush(self) -> str:
+        return str(self._parsed.decode(self._tokens))[self._written :]
+
+
+class _PieceStream:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")

@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from t5spec import __version__
 from t5spec.errors import OptionError, OptionWarning, T5SpecError, T5SpecWarning, first_line
@@ -24,7 +24,10 @@ _USAGE = "usage: t5spec COMMAND [--help]\n\nFast, lossless translation with T5.\
 _FLAGS = {"target": "to", "source": "from"}
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(
+    arguments: Sequence[str] | None = None, on_ready: Callable[[], None] = lambda: None
+) -> int:
+    """`on_ready` is called between the imports and the work."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help", "--version"):
         print(f"t5spec {__version__}" if name == "--version" else _USAGE)
@@ -33,10 +36,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if name not in _COMMANDS:
             raise T5SpecError(f"there is no command {name!r}; choose {', '.join(_COMMANDS)}")
         _quieten_libraries()
-        importlib.import_module(f"t5spec.cli.{_COMMANDS[name][0]}").run(rest)
+        command = importlib.import_module(f"t5spec.cli.{_COMMANDS[name][0]}")
+        on_ready()
+        command.run(rest)
         sys.stdout.flush()
     except T5SpecError as error:
-        return _fail(_in_flags(str(error)) if isinstance(error, OptionError) else str(error))
+        return _fail(message_of(error))
     except MemoryError:
         return _fail("out of memory; try --quantize int8, or a lower --batch-size")
     except KeyboardInterrupt:
@@ -55,9 +60,12 @@ def _fail(message: str) -> int:
     return 2
 
 
-def _in_flags(message: str) -> str:
+def message_of(problem: object) -> str:
+    """With its options spelled as flags."""
+    if not isinstance(problem, OptionError | OptionWarning):
+        return str(problem)
     return re.sub(
-        r"`([a-z_]+)`", lambda m: "--" + _FLAGS.get(m[1], m[1]).replace("_", "-"), message
+        r"`([a-z_]+)`", lambda m: "--" + _FLAGS.get(m[1], m[1]).replace("_", "-"), str(problem)
     )
 
 
@@ -69,7 +77,7 @@ def _quieten_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     usual = warnings.formatwarning
     warnings.formatwarning = lambda message, category, *rest, **more: (
-        f"t5spec: warning: {_in_flags(str(message)) if category is OptionWarning else message}\n"
+        f"t5spec: warning: {message_of(message)}\n"
         if issubclass(category, T5SpecWarning)
         else usual(message, category, *rest, **more)
     )

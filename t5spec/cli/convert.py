@@ -1,11 +1,11 @@
 """`t5spec convert`."""
 
-import sys
 from collections.abc import Sequence
 
 from t5spec.checkpoint.convert import convert
-from t5spec.cli.flags import Parser, add_checkpoint_flags
+from t5spec.cli.flags import Parser, add_checkpoint_flags, given
 from t5spec.model.tensors import FLOAT_TYPES
+from t5spec.progress import note
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -15,5 +15,7 @@ def run(arguments: Sequence[str]) -> None:
     add("--output", metavar="PATH", help="default: NAME.npz, with each / as -")
     add("--dtype", choices=list(FLOAT_TYPES), help="to store (default: the narrowest exact one)")
     args = parser.parse_args(arguments)
-    path = convert(args.model, args.output, dtype=args.dtype, quantize=args.quantize, progress=True)
-    print(f"Wrote {path} ({path.stat().st_size / 1e6:,.0f} MB).", file=sys.stderr)
+    path = convert(
+        args.model, args.output, progress=True, **given(args, ["dtype", "quantize", "revision"])
+    )
+    note(f"Wrote {path} ({path.stat().st_size / 1e6:,.0f} MB).")

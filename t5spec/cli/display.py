@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from typing import Any
 
+from t5spec.cli import message_of
 from t5spec.decoding.results import Stats
 from t5spec.files.journal import Entry
 from t5spec.files.review import Review
@@ -55,23 +56,36 @@ def show_doubts(review: Review) -> None:
 class Progress:
     """Watches a file's job. A pipe has no length, and gets no bar."""
 
-    def __init__(self, review: Review, *, shown: bool = True) -> None:
-        self._review = review
+    def __init__(self, *, shown: bool = True, tells_doubts: bool = True) -> None:
         self.stats = Stats()
-        self._shown = shown
+        self._shown, self._tells_doubts = shown, tells_doubts
         self._bar: Any = None
         self._warned: Counter[str] = Counter()
+        self._failures: set[str] = set()
 
     def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:
+        if changed:
+            outcome = "the texts that are the same are kept" if done else "starting anew"
+            warn(f"the input or the settings have changed since the unfinished job; {outcome}")
         if done:
             note(f"Resuming: {done:,} of {total:,} texts are done already.")
-        elif changed:
-            warn("the input or the settings have changed since the unfinished job; starting anew")
         shown = self._shown and bool(total)
         self._bar = progress_bar(total=total, initial=done, unit=" texts", smoothing=0, shown=shown)
 
-    def finished(self, place: str, source: str, entry: Entry, stats: Stats | None) -> None:
-        self._review.add(place, source, entry)
+    def remark(self, warning: Warning) -> None:
+        warn(message_of(warning))
+
+    def failed(self, error: Exception) -> None:
+        if str(error) not in self._failures:  # each language finds it again
+            self._failures.add(str(error))
+            note(f"t5spec: error: {message_of(error)}")
+
+    def ended(self, review: Review) -> None:
+        self.close()
+        if self._tells_doubts:
+            show_doubts(review)
+
+    def finished(self, place: str, entry: Entry, stats: Stats | None) -> None:
         for warning in entry["warnings"]:
             if len(self._warned) < 1000 or warning in self._warned:
                 self._warned[warning] += 1
@@ -87,3 +101,4 @@ class Progress:
         for warning, count in self._warned.items():
             if count > _SAME_WARNINGS:
                 warn(f"{count - _SAME_WARNINGS:,} more texts: {warning}")
+        self._warned.clear()

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from t5spec import __version__
+from t5spec.checkpoint.locate import at_revision
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES, Limits, split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, PRECISIONS, DraftChoice, Loading
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.files.inputs import FORMATS
+from t5spec.files.formats import FORMATS
 from t5spec.model.devices import COMPUTE_TYPES, DEVICES, set_threads
 from t5spec.model.quantize import QUANTIZATIONS
 
@@ -72,6 +73,7 @@ def add_checkpoint_flags(group: Any, default: str, *, sweep: bool = False) -> No
         metavar="NAME",
         help="a Hub name, a folder or a .npz file (default: %(default)s)",
     )
+    group.add_argument("--revision", metavar="NAME", help="its branch, tag or commit on the Hub")
     group.add_argument(
         "--quantize",
         **_one_of(PRECISIONS if sweep else QUANTIZATIONS, sweep),
@@ -212,13 +214,14 @@ def add_reading_flags(group: Any) -> None:
     add("--split", metavar="NAME", help="the data set's split")
     add("--column", metavar="NAME", help="a table's text; a nested one is like translation.en")
     add("--format", choices=FORMATS, help="default: by the file's name, or else txt")
-    add("--encoding", metavar="NAME", help="default: UTF-8, UTF-16 or Windows-1252, as found")
+    add("--encoding", metavar="NAME", help="default: Unicode or Windows-1252, as found")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first that has the column)")
     add("--delimiter", metavar="CHARACTER", help="default: comma, semicolon, tab or |, as found")
     add("--no-header", action="store_true", help="the table has none; its columns are 1, 2, ...")
 
 
 def check_dataset_flags(args: argparse.Namespace) -> None:
-    refuse_together(args, "dataset", "encoding", "delimiter", "no_header")
+    refuse_together(args, "dataset", "encoding", "delimiter", "no_header", "sheet")
     for name in given(args, ["config", "split"]):
         if not args.dataset:
             raise OptionError(f"`{name}` needs `dataset`; name one, or drop it")
@@ -240,10 +243,11 @@ def translator_keywords(args: argparse.Namespace) -> dict[str, Any]:
     Loading(**loading)
     if args.threads is not None:
         set_threads(args.threads)
-    models = {"model": args.model, "draft_model": _draft_choice(args), "prefix": args.prefix}
+    models = {"model": at_revision(args.model, args.revision), "draft_model": _draft_choice(args)}
+    models["prefix"] = args.prefix
     if hasattr(args, "raw"):
-        refuse_together(args, "raw", "glossary")
-    checking = given(args, ["glossary"]) | ({"retry": False} if args.no_retry else {})
+        refuse_together(args, "raw", "glossary", "memory")
+    checking = given(args, ["glossary", "memory"]) | ({"retry": False} if args.no_retry else {})
     return models | loading | settings | checking
 
 
@@ -263,7 +267,7 @@ def _draft_choice(args: argparse.Namespace) -> DraftChoice:
 
 def refuse_together(args: argparse.Namespace, first: str, *others: str) -> None:
     def is_set(name: str) -> bool:
-        return (value := getattr(args, name)) is not None and value is not False
+        return (value := getattr(args, name, None)) is not None and value is not False
 
     if is_set(first) and (other := next(filter(is_set, others), None)):
         raise OptionError(f"`{first}` and `{other}` can't go together; drop one")

@@ -1,7 +1,7 @@
 """Spreads texts over a pool of Ray's workers, and gathers the results in order."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,8 +16,8 @@ _MOST_BLOCKS = 20_000
 
 def translate_texts(
     ray: Any, texts: Iterator[str], count: int, keywords: dict[str, Any], threads: int | None
-) -> Iterator[Entry]:
-    """There are `count` texts. `keywords` are `RayTranslator`'s."""
+) -> Generator[tuple[str, Entry], None, None]:
+    """Each of the `count` texts with its entry. `keywords` are `RayTranslator`'s."""
     import pyarrow as pa
 
     cores, workers = share_cores(ray.nodes(), threads)
@@ -36,7 +36,8 @@ def translate_texts(
     )
     try:
         for batch in translated.iter_batches(batch_size=None, batch_format="pyarrow"):
-            yield from map(json.loads, batch["entry"].to_pylist())
+            entries = map(json.loads, batch["entry"].to_pylist())
+            yield from zip(batch["source"].to_pylist(), entries, strict=True)
     except ray.exceptions.RayError as error:
         reason = str(error).strip().splitlines()[-1]
         raise T5SpecError(f"a Ray worker failed: {reason}") from error

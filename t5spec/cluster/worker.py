@@ -3,14 +3,16 @@
 import json
 from typing import Any
 
+from t5spec.checkpoint import freshness
 from t5spec.checkpoint.locate import ModelName
 from t5spec.decoding.pair import DEFAULT_MODEL
 from t5spec.errors import import_extra
-from t5spec.files.arrow import column_values, text_column
-from t5spec.files.base import FileOptions, default_output_column
+from t5spec.files.arrow import column_values, text_columns
+from t5spec.files.base import FileOptions, Reading, default_output_column
 from t5spec.files.nested import as_text
 from t5spec.model.devices import set_threads
-from t5spec.text.languages import language_code
+from t5spec.text.language_tags import language_code
+from t5spec.text.languages import Task
 from t5spec.text.translation import Translation
 from t5spec.translator import Translator
 
@@ -50,7 +52,7 @@ class RayTranslator:
 
         is_arrow = isinstance(batch, pa.Table)
         table = batch if is_arrow else self._text_table(batch)
-        path = text_column(table.schema, self._options, "the data set")
+        (path,) = text_columns(table.schema, Reading(self._options, Task()), "the data set")
         texts = [as_text(value, "the data set") for value in column_values(table, path)]
         done = iter(self._translator.translate([t for t in texts if t is not None], **self._task))
         results = [None if text is None else next(done) for text in texts]
@@ -84,6 +86,10 @@ class RayTranslator:
 
 class EntryWorker(RayTranslator):
     """Gives each whole translation as JSON, for a job's journal."""
+
+    def __init__(self, commits: dict[str, str | None], **keywords: Any) -> None:
+        freshness.dictated = commits
+        super().__init__(**keywords)
 
     def _columns(self, results: list[Translation | None]) -> dict[str | None, list[str | None]]:
         entries = [json.dumps(each.as_dict()) if each else None for each in results]

@@ -200,6 +200,6 @@ class Batch:
             return ()
         vocabulary = self._engine.vocabulary
         tokens = vocabulary.tokens(options.output_prefix, "`output_prefix`", OptionError)
-        if vocabulary.config.eos_token in tokens:
+        if set(vocabulary.config.end_tokens) & set(tokens):
             raise OptionError("`output_prefix` holds the end token, so nothing could follow it")
         return tokens

@@ -1,6 +1,7 @@
 """The library's way to the decoding loop."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,7 +20,7 @@ from t5spec.decoding.prompts import Prompt, Vocabulary, each_of, is_tokens
 from t5spec.decoding.request import OnToken, Request
 from t5spec.decoding.results import Chunk, Result
 from t5spec.decoding.runner import Runner
-from t5spec.errors import T5SpecError, naming
+from t5spec.errors import T5SpecError, T5SpecWarning, naming
 from t5spec.model.encoder_cache import EncoderCache
 
 
@@ -56,6 +57,7 @@ class SpeculativeDecoder:
         )
         self.tokenizer = _tokenizer_for(self.model, tokenizer)
         self.engine = _engine(self.model, self.draft_model, self.tokenizer, limits)
+        _warn_of_asked_decoding(self.model, self.options)
 
     @property
     def num_draft(self) -> int | Literal["auto"]:
@@ -163,8 +165,8 @@ class SpeculativeDecoder:
         batch, vocabulary = Batch(self.engine, Options(), shared=False), self.engine.vocabulary
 
         def add(prompt: Prompt, output: Prompt) -> Request:
-            forced = vocabulary.ended(output, "the output")
-            if vocabulary.config.eos_token in forced[:-1]:
+            forced = vocabulary.ended(output, "the output", ends := vocabulary.config.end_tokens)
+            if set(ends) & set(forced[:-1]):
                 raise T5SpecError("the output goes on after an end token; cut it there")
             return batch.enqueue(batch.encode(prompt), Options(max_tokens=1), forced=forced)
 
@@ -224,6 +226,18 @@ def _engine(
         proposer = Proposer(target) if draft is None else DrafterProposer(target, draft)
     runner = Runner(target, "target", caches[target], limits.max_kv_size)
     return Engine(runner, proposer, Vocabulary(tokenizer, target.network.config), limits)
+
+
+def _warn_of_asked_decoding(model: Model, options: Options) -> None:
+    ours = vars(options) | {"do_sample": options.samples}
+    asked = model.network.config.asked_decoding
+    if unmet := [f"{key}={value}" for key, value in asked.items() if ours.get(key) != value]:
+        warnings.warn(
+            f"the generation config of {model.name} asks for {', '.join(unmet):.200}, which isn't "
+            "applied; set the options that you want yourself",
+            T5SpecWarning,
+            stacklevel=3,
+        )
 
 
 def _loaded(model: object, parameter: str) -> Model:

@@ -32,7 +32,6 @@ class Loading:
     quantize: str | None = None
     progress: bool = False
     draft_quantize: str | None = None
-    revision: str | None = None  # the target's
 
     def __post_init__(self) -> None:
         if self.draft_quantize not in (None, *PRECISIONS):

@@ -26,13 +26,13 @@ class Vocabulary(NamedTuple):
             check_prompt(prompt)
         elif is_tokens(prompt) and not len(prompt):
             raise T5SpecError("the prompt is empty; give the model something to read")
-        return self.ended(prompt, "the prompt")
+        return self.ended(prompt, "the prompt", [self.config.eos_token])
 
-    def ended(self, text: Prompt, what: str) -> tuple[int, ...]:
-        """With an EOS at the end. A list of tokens may bring its own."""
-        tokens, eos = self.tokens(text, what), (self.config.eos_token,)
-        if isinstance(text, str) or tokens[-1:] != eos:
-            tokens += eos
+    def ended(self, text: Prompt, what: str, ends: Sequence[int]) -> tuple[int, ...]:
+        """With the first of `ends` at the end. A list of tokens may bring its own."""
+        tokens = self.tokens(text, what)
+        if isinstance(text, str) or not tokens or tokens[-1] not in ends:
+            tokens += (ends[0],)
         if len(tokens) > MAX_PROMPT_TOKENS:
             raise T5SpecError(_too_long(what))
         return tokens

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from t5spec.checkpoint.tokenizer import TextStream
 from t5spec.decoding.options import Options
 from t5spec.decoding.prompts import Vocabulary
 from t5spec.decoding.results import Chunk, FinishReason, Result, Stats
@@ -45,13 +44,14 @@ class Request:
         self.warnings: list[str] = []
         self.result: Result | None = None
         self.cancelled = False
+        self.precedent: Sequence[int] = ()  # an output that this one is likely to resemble
         self.work = 0.0  # done for it so far, counted in rows of the target
-        self._tokenizer, self._eos_token = vocabulary.tokenizer, vocabulary.config.eos_token
+        self._tokenizer, self._end_tokens = vocabulary.tokenizer, vocabulary.config.end_tokens
         self.search = self._new_search(vocabulary)
         # All else follows from these two, which change in one operation each.
         self._choices: list[Choice] = []
         self._finalists: Sequence[Hypothesis] = ()
-        self._text = TextStream(self._tokenizer)
+        self._text = self._tokenizer.stream()
         self._reported = 0
 
     def cancel(self) -> None:
@@ -90,7 +90,7 @@ class Request:
         if not self.result:
             self.tokens.clear()
             self.chunks.clear()
-            self._text = TextStream(self._tokenizer)
+            self._text = self._tokenizer.stream()
             self._write()
 
     def report(self) -> None:
@@ -103,14 +103,14 @@ class Request:
         options = self.options
         shared = options, self.source, constraints_for(options, vocabulary)
         if options.num_beams > 1:
-            return Beams(*shared, self.max_tokens, self._eos_token)
+            return Beams(*shared, self.max_tokens, self._end_tokens)
         return Sampled(*shared) if options.samples else Greedy(*shared)
 
     def _write(self) -> None:
         """Turn new choices into tokens and chunks, up to an EOS or the limit."""
         for token, logprob, from_draft, corrected in self._choices[len(self.tokens) :]:
             self.tokens.append(token)
-            is_last = token == self._eos_token or len(self.tokens) == self.longest_output
+            is_last = token in self._end_tokens or len(self.tokens) == self.longest_output
             text = self._text.push(token) + (self._text.flush() if is_last else "")
             self.chunks.append(Chunk(text, token, logprob, from_draft, corrected, self.index))
             self.stats.n_tokens = len(self.tokens)
@@ -140,7 +140,7 @@ class Request:
         return Result(text, tokens, reason, stats, warnings, logprobs, finalist.score)
 
     def _reason(self, tokens: Sequence[int]) -> FinishReason:
-        return "stop" if tokens[-1] == self._eos_token else "length"
+        return "stop" if tokens[-1] in self._end_tokens else "length"
 
     def _doubts(self, tokens: Sequence[int], reason: FinishReason) -> Iterator[str]:
         if self._tokenizer.unknown in self.source:

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 from t5spec.decoding.prompts import each_of
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.files.base import ColumnError, FileOptions, Format, listed, match_name
+from t5spec.files.base import ColumnError, FileOptions, Format, Reading, listed, match_name
 from t5spec.files.dataset import load_split, open_dataset
-from t5spec.files.inputs import open_file
-from t5spec.text.languages import Task, language_name
+from t5spec.files.inputs import open_for_reading
+from t5spec.files.lines import TextFile
+from t5spec.text.language_tags import language_name
+from t5spec.text.languages import Task
 from t5spec.text.preparing import check_size
 
 _SAMPLE = Path(__file__).with_name("sample.tsv")
@@ -60,8 +62,8 @@ def _strings(kind: str, given: Iterable[Any]) -> list[str]:
 
 def from_files(source: Path | None, references: Sequence[Path], options: FileOptions) -> Corpus:
     def lines(path: Path | None) -> list[str]:
-        with open_file(path, options) as opened:
-            return [record.text for record in opened.records() if record.text is not None]
+        with open_for_reading(path, options) as opened:
+            return [record.words for record in opened.records() if record.text is not None]
 
     name = str(source or "standard input")
     texts, translations = lines(source), [lines(path) for path in references]
@@ -78,7 +80,9 @@ def from_table(path: Path, options: FileOptions, columns: Sequence[str], task: T
     with ExitStack() as stack:
 
         def open_column(column: str | None) -> Format:
-            return stack.enter_context(open_file(path, replace(options, column=column))).format
+            return stack.enter_context(
+                open_for_reading(path, replace(options, column=column))
+            ).format
 
         return _from_columns(str(path), open_column, options.column, columns, task)
 
@@ -95,7 +99,8 @@ def from_dataset(
     dataset = load_split(name, config, split, usual="test")
 
     def open_column(column: str | None) -> Format:
-        return open_dataset(name, dataset, replace(options, column=column), "parquet")
+        reading = Reading(replace(options, column=column))
+        return open_dataset(TextFile(name, None), dataset, reading, "parquet")
 
     return _from_columns(name, open_column, options.column, columns, task, limit)
 
@@ -144,7 +149,7 @@ def _from_columns(
     def values(column: str | None) -> list[str]:
         # Rows with a null keep their place, and a header or a blank line has none.
         rows = (r for r in open_column(column).records() if r.text is not None or r.is_null)
-        return [record.text or "" for record in islice(rows, limit)]
+        return [record.words for record in islice(rows, limit)]
 
     if not (source and references):
         names, is_named = _column_names(open_column), bool(source)

@@ -9,10 +9,10 @@ from typing import Any
 
 from t5spec.atomic import locked
 from t5spec.checkpoint.load import Model
-from t5spec.checkpoint.locate import ModelName
+from t5spec.checkpoint.locate import ModelName, at_revision
 from t5spec.decoding.options import check_real, split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
-from t5spec.errors import naming
+from t5spec.errors import OptionError, naming
 from t5spec.evaluation import environment
 from t5spec.evaluation.advice import instructions, recommend
 from t5spec.evaluation.data import checked_corpus
@@ -60,9 +60,14 @@ def evaluate(
     axes = {"num_draft": num_draft, "delta": delta, "draft_model": draft_model}
     axes |= {name: keywords.pop(name, None) for name in ("quantize", "draft_quantize")}
     rule, glossary = keywords.pop("accept_rule", None), keywords.get("glossary")
-    loading = Loading.taken_from(keywords)
+    model, loading = (
+        at_revision(model, keywords.pop("revision", None)),
+        Loading.taken_from(keywords),
+    )
     keywords.pop("encoder_cache_bytes", None)
-    checker = DeferredTranslator(model, prefix=prefix, revision=loading.revision)
+    checker = DeferredTranslator(model, prefix=prefix)
+    if keywords.get("memory"):
+        raise OptionError("a `memory` would translate for the models that are to be measured")
     task = checker.task(target, source, keywords, raw=raw)
     for number, text in enumerate(corpus.texts, 1):
         with naming(f"text {number}"):
@@ -121,7 +126,7 @@ def evaluate(
         ]
         advice = recommend(report["runs"], max_bleu_drop, len(corpus.texts))
         winner = contestants[advice["run"]]
-        shared = {"prefix": prefix, **placement, "revision": loading.revision, **keywords}
+        shared = {"prefix": prefix, **placement, **keywords}
         shared |= {"retry": task.retry, "glossary": glossary}
         report["recommendation"] = advice | instructions(winner.keywords | shared, winner.labels)
         report["complete"] = True
@@ -134,7 +139,7 @@ def evaluate(
 def _as_settings(task: Task) -> dict[str, Any]:
     """A setting that older reports lack appears only where it is set, so that they still resume."""
     settings = vars(task) | {"glossary": task.glossary and task.glossary.digest}
-    defaults = {"retry": True, "glossary": None}
+    defaults = {"retry": True, "glossary": None, "memory": None}
     return {key: value for key, value in settings.items() if (key, value) not in defaults.items()}
 
 

@@ -17,7 +17,7 @@ from matplotlib.ticker import (
 from t5spec.evaluation.advice import Run, is_draft_alone
 from t5spec.evaluation.summary import Report
 
-_TICKS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15, 20, 30)
+_TICKS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30)
 # Okabe and Ito's, which stay apart for the colour-blind. Markers tell lines apart in grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = "o^vPX<>"
@@ -74,7 +74,9 @@ def _quality(report: Report, lines: Lines) -> Figure:
         first.axhspan(*own, color="0.93", zorder=0, label="target's BLEU, 95% interval")
     (second,) = others
     title = "BLEU minus the target's, with its 95% interval"
-    _against_speed(second, runs, lines, "bleu_difference", title, "bleu_interval")
+    # Without the far faster draft, the settings have room to be told apart.
+    near = [run for run in runs if not is_draft_alone(run)]
+    _against_speed(second, near, lines, "bleu_difference", title, "bleu_interval")
     drop = report["settings"]["max_bleu_drop"]
     second.axhline(0, color="0.4", linewidth=0.8, zorder=1)
     second.axhline(-drop, color="0.4", linestyle="--", linewidth=0.8, label=f"drop of {drop:g}")
@@ -100,7 +102,7 @@ def _against_speed(
         draw([run], f"{name} alone", color=grey, marker=shape, linestyle="")
     for index, (label, own) in enumerate(lines.items()):
         draw(own, label, **_style(index))
-    if not bars:
+    if bars or key != "bleu":
         _name_deltas(axes, lines, lambda run: (run["speedup"], run[key]))
     axes.set(xscale="log", xlabel="speed-up over the target alone", ylabel=title)
     axes.xaxis.set(major_locator=FixedLocator(_TICKS), minor_locator=NullLocator())
@@ -109,11 +111,13 @@ def _against_speed(
 
 
 def _name_deltas(axes: Axes, lines: Lines, place: Callable[[Run], tuple[float, float]]) -> None:
-    """On the line that reaches furthest, where there is room. The others have the same order."""
-    furthest = max(lines.values(), key=lambda own: own[-1]["speedup"], default=[])
-    for run in furthest if any(run["delta"] for run in furthest) else ():
+    """On the leftmost line, where there is room. The others have the same order."""
+    slowest = min(lines.values(), key=lambda own: own[0]["speedup"], default=[])
+    for run in slowest if any(run["delta"] for run in slowest) else ():
         label = f"δ = {run['delta']:g}"
-        axes.annotate(label, place(run), (6, 4), textcoords="offset points", fontsize=8)
+        axes.annotate(
+            label, place(run), (-5, 5), textcoords="offset points", ha="right", fontsize=8
+        )
 
 
 def _acceptance(lines: Lines) -> Figure:

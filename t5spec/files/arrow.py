@@ -1,13 +1,14 @@
 """Tables that come as Arrow batches: Parquet files, and the data sets of `datasets`."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.errors import OptionError, T5SpecError, first_line, import_extra
-from t5spec.files.base import FileOptions, Record, Translated, check_new_column, choose_column
-from t5spec.files.delimited import as_cell
+from t5spec.files.base import Reading, Record, Translated, by_row, row_records
+from t5spec.files.cells import Cells
+from t5spec.files.lines import TextFile, TextWriter
 from t5spec.files.nested import KeyPath, as_text
 
 OUTPUT_FORMATS = ("parquet", "jsonl", "csv", "tsv")
@@ -19,18 +20,20 @@ class ArrowTable:
 
     def __init__(
         self,
-        name: str,
+        file: TextFile,
         schema: Any,
         batches: Callable[[], Iterator[Any]],
-        options: FileOptions,
+        reading: Reading,
         output_format: str,
     ) -> None:
-        self._pa = import_extra("pyarrow", "data", f"reading {name}")
-        self._name, self._schema, self._batches = name, schema, batches
-        self._output_column, self._output_format = options.output_column, output_format
-        self.path = text_column(schema, options, name)
-        for field in schema if output_format != "parquet" and options.output_column else ():
-            if "binary" in str(field.type):
+        self._pa = import_extra("pyarrow", "data", f"reading {file.name}")
+        self._file, self._schema, self._batches = file, schema, batches
+        self._reading, self._output_format = reading, output_format
+        self._paths = text_columns(schema, reading, file.name)
+        if output_format == "parquet" and reading.options.output_encoding:
+            raise OptionError("Parquet has no use for `output_encoding`; drop it")
+        for field in schema if output_format != "parquet" and reading.task else ():
+            if _holds_bytes(field.type):
                 raise OptionError(
                     f"{output_format} can't hold the bytes in the column {field.name!r}; "
                     "name a .parquet file as the `output`"
@@ -39,33 +42,64 @@ class ArrowTable:
     def records(self) -> Iterator[Record]:
         number = 0
         for batch in self._batches():
-            for value in column_values(batch, self.path):
+            for values in zip(*(column_values(batch, path) for path in self._paths), strict=True):
                 place = f"row {(number := number + 1)}"
-                yield Record(place, as_text(value, f"{self._name}, {place}"), batch, value is None)
+                texts = [as_text(value, f"{self._file.name}, {place}") for value in values]
+                yield from row_records(place, texts, batch)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
-        field = self._pa.field(self._output_column, self._pa.string())
-        schema = self._schema.append(field)
-        tables = (
-            self._pa.table(batch).append_column(field, self._pa.array(texts, field.type))
-            for batch, texts in _by_batch(translated)
-        )
+        schema = self._schema
+        for name in self._reading.new_columns:
+            schema = schema.append(self._pa.field(name, self._pa.string()))
+        tables = self._tables(translated, schema)
         if self._output_format == "parquet":
-            with import_extra("pyarrow.parquet", "data", "Parquet").ParquetWriter(
-                out, schema
-            ) as file:
+            parquet = import_extra("pyarrow.parquet", "data", "Parquet")
+            with parquet.ParquetWriter(out, schema) as file:
                 for table in tables:
                     file.write_table(table)
             return
-        delimiter = {"csv": ",", "tsv": "\t"}.get(self._output_format)
-        if delimiter:
-            out.write(_delimited(schema.names, delimiter).encode())
-        for row in (row for table in tables for row in table.to_pylist()):
-            line = _delimited(row.values(), delimiter) if delimiter else f"{_json(row)}\n"
-            out.write(line.encode())
+        writer = TextWriter(out, self._reading.options.output_encoding)
+        rows = (row for table in tables for row in table.to_pylist())
+        if self._output_format == "jsonl":
+            for row in rows:
+                writer.write(f"{self._json(row)}\n")
+            return
+        cells = Cells("," if self._output_format == "csv" else "\t")
+        writer.write(cells.row(schema.names))
+        for row in rows:
+            values = (self._json(v) if isinstance(v, list | dict) else v for v in row.values())
+            writer.write(cells.row(values))
+        if remark := cells.remark():
+            self._file.remark(f"in the translation of {self._file.name}, {remark}")
+
+    def _tables(self, translated: Translated, schema: Any) -> Iterator[Any]:
+        rows: list[list[str | None]] = []
+        for record, texts in by_row(translated):
+            rows.append(texts)
+            if len(rows) == len(batch := record.rest):
+                added = (
+                    self._pa.array(each, self._pa.string()) for each in zip(*rows, strict=True)
+                )
+                yield self._pa.Table.from_arrays([*batch.columns, *added], schema=schema)
+                rows = []
+
+    def _json(self, value: Any) -> str:
+        return json.dumps(self._finite(value), ensure_ascii=False, default=str)
+
+    def _finite(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._finite(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(self._finite, value))
+        if isinstance(value, float) and not math.isfinite(value):
+            name = self._file.name
+            self._file.remark(f"{name} has NaN or infinity, which JSON lacks; null takes its place")
+            return None
+        return value
 
 
-def open_parquet(name: str, path: Path, options: FileOptions, output_format: str) -> ArrowTable:
+def open_parquet(source: TextFile, reading: Reading, output_format: str) -> ArrowTable:
+    name, path = source.name, source.path
     pyarrow = import_extra("pyarrow", "data", f"reading {name}")
     parquet = import_extra("pyarrow.parquet", "data", f"reading {name}")
 
@@ -83,13 +117,13 @@ def open_parquet(name: str, path: Path, options: FileOptions, output_format: str
         schema = parquet.read_schema(path)
     except (OSError, pyarrow.ArrowException) as error:
         raise damaged(error) from error
-    return ArrowTable(name, schema, batches, options, output_format)
+    return ArrowTable(source, schema, batches, reading, output_format)
 
 
-def text_column(schema: Any, options: FileOptions, name: str) -> KeyPath:
+def text_columns(schema: Any, reading: Reading, name: str) -> list[KeyPath]:
     paths = list(_leaves(schema))
-    check_new_column(options.output_column, schema.names, name)
-    return paths[choose_column(options.column, [".".join(path) for path in paths], name)]
+    reading.check_new(schema.names, name)
+    return [paths[index] for index in reading.choose([".".join(path) for path in paths], name)]
 
 
 def column_values(batch: Any, path: KeyPath) -> list[Any]:
@@ -109,21 +143,7 @@ def _leaves(fields: Any) -> Iterator[KeyPath]:
             yield (field.name,)
 
 
-def _by_batch(translated: Translated) -> Iterator[tuple[Any, list[str | None]]]:
-    texts: list[str | None] = []
-    for record, translation in translated:
-        texts.append(translation)
-        if len(texts) == len(record.rest):
-            yield record.rest, texts
-            texts = []
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _delimited(values: Any, delimiter: str) -> str:
-    texts = (
-        _json(v) if isinstance(v, list | dict) else "" if v is None else str(v) for v in values
-    )
-    return delimiter.join(as_cell(text, delimiter) for text in texts) + "\n"
+def _holds_bytes(kind: Any) -> bool:
+    inner = [kind.field(index).type for index in range(kind.num_fields)]
+    inner = inner or [getattr(kind, k) for k in ("storage_type", "value_type") if hasattr(kind, k)]
+    return any(map(_holds_bytes, inner)) if inner else "binary" in str(kind)

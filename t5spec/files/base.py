@@ -1,10 +1,12 @@
 """What every format comes down to: records with a text each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from t5spec.errors import OptionError, T5SpecError
+from t5spec.text.languages import Task
+from t5spec.text.spans import Segment
 
 
 @dataclass(frozen=True)
@@ -13,19 +15,78 @@ class FileOptions:
 
     format: str | None = None
     column: str | None = None
-    output_column: str | None = None  # None when a table is only read
+    output_column: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
     no_header: bool = False
-    paragraphs: bool = False
+    columns: Sequence[str] | None = None
+    sheet: str | None = None
+    output_encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if (columns := self.columns) is None:
+            return
+        if not (isinstance(columns, list | tuple) and {type(each) for each in columns} == {str}):
+            raise OptionError(f"`columns` must be a list of names, not {columns!r:.40}")
+        for other in ("column", "output_column"):
+            if getattr(self, other) is not None:
+                raise OptionError(f"`columns` and `{other}` can't go together; drop one")
+        if len({name.strip().casefold() for name in columns}) < len(columns):
+            raise OptionError("`columns` names a column twice; name it once")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that a format may need to know."""
+
+    options: FileOptions
+    task: Task | None = None  # None where a file is only read
+    linked: Container[str] = ()  # the fragments that links in other files lead to
+
+    @property
+    def source(self) -> str:
+        return (self.task and self.task.source) or "en"
+
+    @property
+    def target(self) -> str | None:
+        return self.task.target if self.task else None
+
+    @property
+    def columns(self) -> Sequence[str | None]:
+        return self.options.columns or [self.options.column]
+
+    @property
+    def new_columns(self) -> list[str]:
+        if not self.task:
+            return []
+        if self.options.columns:
+            return [f"{name}_{self.target or 'translation'}" for name in self.options.columns]
+        return [self.options.output_column or default_output_column(self.target)]
+
+    def choose(self, names: Sequence[str], source: str) -> list[int]:
+        """Where the columns to translate are."""
+        chosen = [choose_column(column, names, source) for column in self.columns]
+        self.check_new(names, source)
+        return chosen
+
+    def check_new(self, names: Sequence[str], source: str) -> None:
+        remedy = "rename it" if self.options.columns else "name another with `output_column`"
+        for name in self.new_columns:
+            if match_name(name, names):
+                raise OptionError(f"{source} has a column {name!r} already; {remedy}")
 
 
 class Record(NamedTuple):
     place: str  # for messages, such as "line 3"
-    text: str | None  # None for what is only copied, such as a header
+    text: str | Segment | None  # None for what is only copied, such as a header
     rest: Any = None  # whatever the format needs to write the record again
-    is_null: bool = False  # a row of data that has no text
+    is_null: bool = False  # a cell of data that has no text
     is_run_on: bool = False  # the first line that seems to go on with the sentence before it
+    ends_row: bool = True  # a row has a record for each column that is translated
+
+    @property
+    def words(self) -> str:
+        return self.text.text if isinstance(self.text, Segment) else self.text or ""
 
 
 Translated = Iterable[tuple[Record, str | None]]
@@ -36,7 +97,7 @@ class Format(Protocol):
         """Each call starts again from the top."""
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
-        """Write each record as soon as it comes."""
+        """Write each record as soon as the format allows."""
 
 
 class ColumnError(OptionError):
@@ -68,11 +129,18 @@ def choose_column(wanted: str | None, names: Sequence[str], source: str) -> int:
     return found[0]
 
 
-def check_new_column(name: str | None, names: Sequence[str], source: str) -> None:
-    if name is not None and match_name(name, names):
-        raise OptionError(
-            f"{source} has a column {name!r} already; name another with `output_column`"
-        )
+def row_records(place: str, texts: Sequence[str | None], rest: Any) -> Iterator[Record]:
+    for number, text in enumerate(texts, 1):
+        yield Record(place, text, rest, is_null=text is None, ends_row=number == len(texts))
+
+
+def by_row(translated: Translated) -> Iterator[tuple[Record, list[str | None]]]:
+    texts: list[str | None] = []
+    for record, translation in translated:
+        texts.append(translation)
+        if record.ends_row:
+            yield record, texts
+            texts = []
 
 
 def listed(names: Sequence[str]) -> str:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import regex
 
 from t5spec.errors import OptionError, T5SpecError, naming
-from t5spec.files.base import FileOptions, listed
+from t5spec.files.base import FileOptions, Reading, listed
 from t5spec.files.delimited import Delimited
-from t5spec.files.inputs import format_of
+from t5spec.files.formats import format_of, refuse_unreadable
 from t5spec.files.lines import TextFile
 from t5spec.text.glossary import Glossary
-from t5spec.text.languages import find_code, language_name
+from t5spec.text.language_tags import find_code, language_name
 
 MAX_TERMS = 200_000
 _MOST_TITLES = 10
@@ -34,16 +34,8 @@ class _Layout(NamedTuple):
 def read_glossary(path: Path, source: str | None, target: str | None) -> Glossary:
     if not path.is_file():
         raise OptionError(f"there is no file {path}; check the `glossary`")
-    if (kind := format_of(path)) not in ("csv", "tsv", "txt", None):
-        raise OptionError(f"the `glossary` {path} is {kind}; save it as CSV or TSV")
-    file = TextFile(str(path), path)
-    # Terms that stay as they are fill one cell, so a table's usual evenness can't be counted on.
-    sample = list(islice(file.lines(), _SAMPLE_LINES))
-    delimiter = max("\t;,|", key=lambda each: sum(each in line for line in sample))
-    options = FileOptions(kind, column="1", delimiter=delimiter, no_header=True)
-    stripped = (
-        (n, [cell.strip() for cell in cells]) for n, cells in Delimited(file, options).rows()
-    )
+    table = open_own_table(TextFile(str(path), path), "glossary")
+    stripped = ((row.line, [cell.strip() for cell in row.cells]) for row in table.rows())
     rows = list(islice((row for row in stripped if any(row[1])), MAX_TERMS + 1))
     if len(rows) > MAX_TERMS:
         raise T5SpecError(f"{path} has more than {MAX_TERMS:,} rows; split it")
@@ -65,6 +57,18 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
             )
     with naming(str(path)):
         return Glossary({term: translation for term, (_, translation) in terms.items()})
+
+
+def open_own_table(file: TextFile, option: str, sample_lines: int = _SAMPLE_LINES) -> Delimited:
+    """One that a person keeps for us, whose rows needn't be even."""
+    refuse_unreadable(file.path)
+    if (kind := format_of(file.path)) not in ("csv", "tsv", "txt", None):
+        raise OptionError(f"the `{option}` {file.name} is {kind}; save it as CSV or TSV")
+    sample = list(islice(filter(str.strip, file.lines()), sample_lines))
+    delimiter = max("\t;,|", key=lambda each: sum(each in line for line in sample))
+    is_declared = "".join(sample[:1]).lower().startswith("sep=")
+    options = FileOptions(kind, "1", delimiter=None if is_declared else delimiter, no_header=True)
+    return Delimited(file, Reading(options))
 
 
 def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) -> _Layout:

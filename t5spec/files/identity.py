@@ -10,29 +10,21 @@ from typing import Any
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import Options
-from t5spec.files.base import FileOptions
 from t5spec.text.languages import Task
 
 
 def job_identity(
-    digest: object,
-    reading: FileOptions,
-    task: Task,
-    options: Options,
-    max_kv_size: int | None,
-    target: object,
-    draft: object,
+    task: Task, options: Options, max_kv_size: int | None, target: object, draft: object
 ) -> dict[str, Any]:
-    """`digest`, `target` and `draft` stand for the content of the input and of the two models."""
+    """`target` and `draft` stand for the two models."""
     if not options.draft_shapes_text:
         options, draft = replace(options, num_draft="auto"), None
     glossary = {"glossary": task.glossary.digest} if task.glossary else {}
+    rule = {"accept_rule": mark_of(options.accept_rule)} if callable(options.accept_rule) else {}
     return {
-        "input": digest,
-        "reading": chosen(replace(reading, output_column=None)),
-        # Whether a sentence was tried again doesn't make its translation unfit.
-        "task": chosen(replace(task, retry=True)) | glossary,
-        "options": chosen(options),
+        # Whether a sentence was tried again or remembered doesn't make its translation unfit.
+        "task": chosen(replace(task, retry=True, memory=None)) | glossary,
+        "options": chosen(options) | rule,
         "max_kv_size": max_kv_size,
         "target": target,
         "draft": draft,

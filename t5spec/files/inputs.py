@@ -1,148 +1,97 @@
-"""Opens a file, a pipe or a data set in its format, and checks it before any model loads."""
+"""Opens a file or a pipe in its format. This needs no model."""
 
-import hashlib
-import os
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from t5spec.atomic import check_writable
-from t5spec.errors import OptionError, T5SpecError, first_line, naming
-from t5spec.files import arrow
-from t5spec.files.base import FileOptions, Format, Record
-from t5spec.files.dataset import load_split, open_dataset
-from t5spec.files.delimited import Delimited
-from t5spec.files.jsonl import JsonLines
-from t5spec.files.lines import TextFile
-from t5spec.files.plain import PlainText
-from t5spec.files.subtitles import Subtitles
+from t5spec.checkpoint.fingerprint import state_of
+from t5spec.errors import OptionError, T5SpecError, first_line
+from t5spec.files import arrow, formats
+from t5spec.files.base import FileOptions, Format, Reading, Record
+from t5spec.files.cues import Cues
+from t5spec.files.formats import format_of
+from t5spec.files.lines import TextFile, check_encoding
 from t5spec.text.preparing import check_size
 
-_TEXT_FORMATS: dict[str, Callable[[TextFile, FileOptions], Format]] = {
-    "txt": PlainText,
-    "csv": Delimited,
-    "tsv": Delimited,
-    "jsonl": JsonLines,
-    "srt": Subtitles,
-    "vtt": Subtitles,
-}
-FORMATS = (*_TEXT_FORMATS, "parquet")
-_STREAMED = ("txt", "jsonl", "srt", "vtt")
-_SUFFIXES = {"ndjson": "jsonl", "json": "jsonl", "tab": "tsv", "pq": "parquet"}
-_REFUSED = "doc docx epub gz numbers odp ods odt pages pdf ppt pptx rtf xls xlsm xlsx zip ass ssa"
-_USED_BY = {
-    "column": ("csv", "tsv", "jsonl", "parquet"),
-    "delimiter": ("csv", "tsv"),
-    "no_header": ("csv", "tsv"),
-    "encoding": tuple(_TEXT_FORMATS),
-}
 
-
-@dataclass(frozen=True)
+@dataclass
 class Input:
-    name: str
+    file: TextFile
+    kind: str
     format: Format
-    options: FileOptions  # as they were given
-    digest: Callable[[], str]  # of the content
-    is_pipe: bool = False  # it can be read only once, and may keep its reader waiting
+
+    def __post_init__(self) -> None:
+        self._state = self._state_now()
+
+    @property
+    def is_pipe(self) -> bool:
+        """It can be read only once, and may keep its reader waiting."""
+        return self.kind != "dataset" and is_pipe(self.file)
 
     def records(self) -> Iterator[Record]:
         for record in self.format.records():
-            if record.text is not None:
-                check_size(record.text, f"{self.name}, {record.place}")
+            check_size(record.words, f"{self.file.name}, {record.place}")
             yield record
 
-    def count(self, check: Callable[[str], None]) -> int | None:
-        """The number of texts, if it can be known. This finds any fault in the input, too."""
-        if self.is_pipe:
-            return None
-        count = 0
-        for record in self.records():
-            if record.text is not None:
-                with naming(f"{self.name}, {record.place}"):
-                    check(record.text)
-                count += 1
-        return count
+    def check_unchanged(self) -> None:
+        if self._state_now() != self._state:
+            raise T5SpecError(f"{self.file.name} changed during the job; run it again")
+
+    def _state_now(self) -> list[int] | None:
+        return state_of(self.file.path) if self.file.path and self.file.path.is_file() else None
 
 
-def check_output(output: Path, input: Path | None, *, is_dataset: bool = False) -> None:
-    """With no `input`, that is standard input."""
-    check_writable(output)
-    with suppress(OSError):  # one of the two doesn't exist
-        if input and is_dataset:
-            is_own = output.resolve().is_relative_to(input.resolve(strict=True))
-        else:
-            is_own = os.path.samestat(output.stat(), os.stat(input or 0))  # noqa: PTH116
-        if is_own:
-            raise OptionError("the output would replace or alter the input; name another `output`")
+def is_pipe(file: TextFile) -> bool:
+    return not (file.path and file.path.is_file())
 
 
-def format_of(path: Path | None) -> str | None:
-    suffix = path.suffix[1:].lower() if path else ""
-    if suffix in _REFUSED.split():
-        raise T5SpecError(
-            f"{path} is a {suffix} file, which t5spec can't read or write; use {', '.join(FORMATS)}"
+def kind_of(path: Path | None, options: FileOptions, output: Path | None) -> str:
+    """With no `path`, that of standard input."""
+    if path and not path.exists():
+        raise T5SpecError(f"{path} doesn't exist; check the path")
+    if options.format not in (None, *formats.FORMATS):
+        raise OptionError(f"`format` must be one of {', '.join(formats.FORMATS)}")
+    return options.format or format_of(path or output) or "txt"
+
+
+def open_input(file: TextFile, named: Path | None, reading: Reading, output: Path | None) -> Input:
+    """`named` is the input's path as it was given, and `output` tells what to write it as."""
+    kind = kind_of(named, reading.options, output)
+    if not reading.options.format:
+        formats.refuse_unhandled(named)
+    check_encoding(reading.options.output_encoding, "output_encoding")
+    for option in formats.unused_options(reading, kind):
+        raise OptionError(
+            f"{file.name} is read as {kind}, which has no use for `{option}`; "
+            "drop that, or name another `format`"
         )
-    return suffix if suffix in FORMATS else _SUFFIXES.get(suffix)
+    reading = replace(reading, options=replace(reading.options, format=kind))
+    if kind == "parquet":
+        return Input(file, kind, arrow.open_parquet(file, reading, table_format(output, kind)))
+    _check_output_name(file.name, kind, named, output)
+    if reading.task and reading.task.raw:
+        if kind in formats.DOCUMENTS:
+            raise OptionError(f"`raw` would break {file.name}; drop it, or give `format` txt")
+        if kind in ("srt", "vtt"):
+            return Input(file, kind, Cues(file, reading))
+    return Input(file, kind, formats.reader_of(kind)(file, reading))
 
 
-@contextmanager
-def open_file(
-    path: Path | None, options: FileOptions, output: Path | None = None, *, spool: bool = False
-) -> Iterator[Input]:
-    """With no path, standard input. `spool` reads a pipe to its end first, into a file."""
-    name = str(path or "standard input")
-    if path and (path.is_dir() or not path.exists()):
-        problem = (
-            "is a folder; name a file in it" if path.is_dir() else "doesn't exist; check the path"
-        )
-        raise T5SpecError(f"{name} {problem}")
-    kind = options.format or format_of(path) or (path is None and format_of(output)) or "txt"
-    for option, formats in _USED_BY.items():
-        if getattr(options, option) and kind not in formats:
-            raise OptionError(
-                f"{name} is read as {kind}, which has no use for `{option}`; "
-                "drop that, or name another `format`"
-            )
-    given, options = options, replace(options, format=kind)
-    file = TextFile(name, path, options.encoding)
-    is_pipe = not (path and path.is_file())
-    with ExitStack() as stack:
-        if is_pipe and (spool or kind not in _STREAMED):
-            file, is_pipe = stack.enter_context(_spooled(file)), False
-        if kind == "parquet":
-            assert file.path
-            opened: Format = arrow.open_parquet(
-                name, file.path, options, _table_format(output, kind)
-            )
-        elif format_of(output) not in (None, kind, format_of(path), "txt"):
-            raise OptionError(f"{name} is {kind}, and so is its translation; rename the `output`")
-        else:
-            opened = _TEXT_FORMATS[kind](file, options)
-        yield Input(name, opened, given, lambda: _digest(file), is_pipe)
+def _check_output_name(name: str, kind: str, named: Path | None, output: Path | None) -> None:
+    formats.refuse_unreadable(output)
+    fitting = {None, kind, format_of(named), "txt"}
+    fitting |= {"json", "jsonl"} if kind in ("json", "jsonl") else set()
+    fitting |= {"md", "html", "po", "xliff"} if kind == "txt" else set()
+    if format_of(output) not in fitting:
+        raise OptionError(f"{name} is {kind}, and so is its translation; rename the `output`")
 
 
-def open_split(
-    name: str, config: str | None, split: str | None, options: FileOptions, output: Path | None
-) -> Input:
-    output_format = _table_format(output, options.format or "jsonl")
-    dataset = load_split(name, config, split)
-    table = open_dataset(name, dataset, options, output_format)
-
-    def digest() -> str:
-        texts = hashlib.sha256()
-        for record in table.records():
-            texts.update(repr(record.text).encode())
-        return texts.hexdigest()
-
-    return Input(name, table, options, digest)
-
-
-def _table_format(output: Path | None, otherwise: str) -> str:
+def table_format(output: Path | None, otherwise: str) -> str:
+    formats.refuse_unreadable(output)
     kind = (format_of(output) or otherwise) if output else "jsonl"
-    if kind not in arrow.OUTPUT_FORMATS:
+    if (kind := "jsonl" if kind == "json" else kind) not in arrow.OUTPUT_FORMATS:
         raise OptionError(
             f"a table can't be written as {kind}; end the `output` in "
             f".{', .'.join(arrow.OUTPUT_FORMATS)}"
@@ -150,22 +99,33 @@ def _table_format(output: Path | None, otherwise: str) -> str:
     return kind
 
 
-def _digest(file: TextFile) -> str:
-    digest = hashlib.sha256()
-    for chunk in file.chunks():
-        digest.update(chunk)
-    return digest.hexdigest()
+@contextmanager
+def open_for_reading(path: Path | None, options: FileOptions) -> Iterator[Input]:
+    """For texts that are only read: a table's column, or else lines, whatever the suffix."""
+    kind = kind_of(path, options, None)
+    if not options.format and kind not in (*formats.TABLES, "json", "srt", "vtt"):
+        formats.refuse_unreadable(path)
+        options = replace(options, format="txt")
+    with rereadable(TextFile(str(path or "standard input"), path, options.encoding)) as file:
+        if kind in ("srt", "vtt"):  # a translation has the same cues, but not the same sentences
+            yield Input(file, kind, Cues(file, Reading(replace(options, format=kind))))
+        else:
+            yield open_input(file, path, Reading(options), None)
 
 
 @contextmanager
-def _spooled(pipe: TextFile) -> Iterator[TextFile]:
+def rereadable(file: TextFile) -> Iterator[TextFile]:
+    """A pipe is read to its end, into a temporary file."""
+    if not is_pipe(file):
+        yield file
+        return
     with tempfile.NamedTemporaryFile() as copy:
         try:
-            copy.writelines(pipe.chunks())
+            copy.writelines(file.chunks())
             copy.flush()
         except OSError as error:
             raise T5SpecError(
-                f"can't keep a copy of {pipe.name}: {first_line(error)}; "
+                f"can't keep a copy of {file.name}: {first_line(error)}; "
                 "set TMPDIR to another folder"
             ) from error
-        yield replace(pipe, path=Path(copy.name))
+        yield replace(file, path=Path(copy.name))

@@ -1,136 +1,186 @@
-"""Writes an input's translation to a stream, or to a file in a way that survives a kill."""
+"""Translates a source into one language: to a stream, or in a way that survives a kill."""
 
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from itertools import groupby
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import mlx.core as mx
-
-from t5spec.checkpoint.load import Model
-from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.errors import T5SpecError, naming
-from t5spec.files.base import Record
-from t5spec.files.identity import job_identity
+from t5spec.files import format1, formats
 from t5spec.files.inputs import Input
-from t5spec.files.journal import Entry, Journal, work_folder
-from t5spec.files.pipe import ReadAhead
+from t5spec.files.journal import STAGING, Entry, Journal, folder_for, journals_in, work_folder
+from t5spec.files.lines import UnwritableError
 from t5spec.files.progress import Observer
-from t5spec.text.document import Document
+from t5spec.files.review import Review
+from t5spec.files.sources import Source
+from t5spec.files.workers import Item, Workers
 from t5spec.text.languages import Task
-from t5spec.text.pipeline import Pipeline
-from t5spec.text.preparing import HARD_WRAPPED, prepare
-
-Entries = Iterator[tuple[Record, Entry | None]]
 
 
-class FileJob:
+class Job:
     """With `as_json`, it writes an object for each text in place of the input's format."""
 
     def __init__(
         self,
-        decoder: SpeculativeDecoder,
-        input: Input,
+        source: Source,
+        output: Path | BinaryIO,
         task: Task,
-        options: dict[str, Any],
+        workers: Workers,
         observer: Observer,
+        review: Review,
         *,
         as_json: bool = False,
     ) -> None:
-        self._decoder, self._input, self._task, self._options = decoder, input, task, options
-        self._observer, self._as_json = observer, as_json
-        self._pipeline = Pipeline(decoder)
-        self._client = self._pipeline.open(**options)
+        self._source, self._task, self._workers = source, task, workers
+        self._output = output.resolve() if isinstance(output, Path) else output
+        self._observer, self._review, self._as_json = observer, review, as_json
+        self.failures: list[T5SpecError] = []  # of a folder's files, which stop no other
+        self._count: int | None = 0
+        named = output if isinstance(output, Path) and not as_json else None
+        self._parts = source.parts(task, named)
+        self._parser = "folder" if source.is_folder else ""
+        self._released = self._released_entries(named)
 
-    def run(self, output: Path | BinaryIO, count: int | None) -> None:
-        """There are `count` texts, if that is known."""
-        if isinstance(output, Path):
-            self._run_to_file(output.resolve(), count)
-            return
+    def check(self, check_text: Callable[[str, Task], None]) -> None:
+        """Counts the texts, and finds any fault in the input before a model has to load."""
+        count = 0
+        for name, open_part in list(self._parts.items()):
+            with self._failing_alone(name):
+                input, own = open_part(), 0
+                self._parser = self._parser or input.kind
+                if input.is_pipe:
+                    self._count = None
+                    return
+                for record in input.records():
+                    with naming(f"{input.file.name}, {record.place}"):
+                        check_text(record.words, self._task)
+                    own += record.text is not None
+                count += own
+        self._count = count
 
-        def flushing(entries: Entries) -> Entries:
-            for each in entries:
-                yield each
-                output.flush()
+    def run(self) -> None:
+        if isinstance(output := self._output, Path):
+            self._run_to_path(output)
+        else:
+            self._observer.started(self._count)
+            for _, input, items in self._translated(None):
+                self._write(input, output, _flushing(items, output))
+        self._review.write()
+        self._observer.ended(self._review)
 
-        self._observer.started(count)
-        self._write(output, flushing(self._translated(self._input.records(), lambda _: None)))
-
-    def _run_to_file(self, output: Path, count: int | None) -> None:
+    def _run_to_path(self, output: Path) -> None:
         """The output appears whole or not at all, and a later run takes up an unfinished one."""
-        digest, decoder = self._input.digest(), self._decoder
-        settings = decoder.options.but(**self._options), decoder.limits.max_kv_size
-        models = _mark(decoder.model), _mark(decoder.draft_model)
-        identity = job_identity(digest, self._input.options, self._task, *settings, *models)
+        identity = self._workers.identity(self._task) | {"parser": self._parser}
         with work_folder(output) as folder, closing(Journal(folder, identity)) as journal:
-            self._observer.started(count, journal.count, journal.has_others)
-            partial = folder / "output"
-            try:
-                with partial.open("wb") as out:
-                    self._write(out, self._resumed(journal))
-                    out.flush()
-                    os.fsync(out.fileno())
-                if self._input.digest() != digest:
-                    raise T5SpecError(f"{self._input.name} changed during the job; run it again")
-                partial.replace(output)
-            finally:
-                partial.unlink(missing_ok=True)
+            self._resume(journal)
+            staging = folder / STAGING
+            for name, input, items in self._translated(journal):
+                with self._failing_alone(name, UnwritableError):
+                    self._stage(input, staging / name, items)
+            for name in self._source.copied:
+                with self._failing_alone(name):
+                    self._source.copy(name, staging)
+            self._source.publish(staging, output)
+            for path in [] if self.failures else journals_in(folder):
+                path.unlink()
 
-    def _write(self, out: BinaryIO, entries: Entries) -> None:
-        if not self._as_json:
-            texts = ((record, entry["text"] if entry else None) for record, entry in entries)
-            self._input.format.write(out, texts)
-            return
-        for _, entry in entries:
-            if entry:
-                out.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())
+    def _stage(self, input: Input, path: Path, items: Iterable[Item]) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("wb") as out:
+                self._write(input, out, items)
+                out.flush()
+                os.fsync(out.fileno())
+        except UnwritableError:
+            path.unlink()
+            raise
+        input.check_unchanged()
 
-    def _resumed(self, journal: Journal) -> Entries:
-        records = self._input.records()
-        for record, entry in paired(records, journal.entries()):
-            if entry:
-                self._observer.finished(record.place, str(record.text), entry, None)
-            yield record, entry
-        yield from self._translated(records, journal.append)
-
-    def _translated(self, records: Iterator[Record], keep: Callable[[Entry], None]) -> Entries:
-        pipe = ReadAhead(records) if self._input.is_pipe else None
-        documents = ((record, self._document(record)) for record in pipe or records)
-        is_ready = pipe.is_ready if pipe else lambda: True
-        for record, translation in self._pipeline.translations(documents, is_ready):
-            entry = None
-            if translation:
-                keep(entry := translation.as_dict() | {"backend": self._decoder.model.backend})
-                self._observer.finished(record.place, str(record.text), entry, translation.stats)
-            yield record, entry
-
-    def _document(self, record: Record) -> Document | None:
-        if record.text is None:
+    def _released_entries(self, named: Path | None) -> Iterator[Entry] | None:
+        """If a job of format 1 is to go on, this also turns to the readers that it began with."""
+        output, source = self._output, self._source
+        if not (isinstance(output, Path) and format1.has_journals(folder := folder_for(output))):
             return None
-        with naming(f"{self._input.name}, {record.place}"):
-            text = prepare(record.text, self._task, self._decoder.engine.vocabulary)
-        if record.is_run_on and not self._task.raw:
-            text.warnings.append(HARD_WRAPPED)
-        return self._client.add(text)
+        parts = source.parts(self._task, named, as_released=True)
+        identity = self._workers.identity(self._task, as_released=True)
+        if entries := format1.entries_of(folder, identity, source.digest(parts), source.options):
+            self._parts, self._parser = parts, "format 1"
+        return entries
+
+    def _resume(self, journal: Journal) -> None:
+        texts = (i.record.text for i in self._items(None) if i.record and i.record.text is not None)
+        for entry, text in zip(self._released or (), texts, strict=False):
+            journal.adopt(text, entry)
+        done = sum(bool(item.entry) for item in self._items(journal)) if journal.count else 0
+        has_changed = done < journal.count or (journal.has_others and not done)
+        self._observer.started(self._count, done, has_changed)
+
+    def _items(self, journal: Journal | None) -> Iterator[Item]:
+        for name, open_part in list(self._parts.items()):
+            yield Item(name, input := open_part())
+            for record in input.records():
+                entry = journal.find(record.text) if journal and record.text is not None else None
+                yield Item(name, input, record, None if self._is_corrected(entry) else entry)
+
+    def _is_corrected(self, entry: Entry | None) -> bool:
+        """Whether the memory has come to say otherwise since the entry was made."""
+        if not (entry and (memory := self._task.memory)):
+            return False
+        sentences = entry.get("sentences", ())
+        return any(memory.recall(each["source"]) not in (None, each["text"]) for each in sentences)
+
+    def _translated(self, journal: Journal | None) -> Iterator[tuple[Path, Input, Iterator[Item]]]:
+        """One stream for all files, so that small ones share a batch."""
+        is_pipe = self._count is None
+        items = self._workers.translated(lambda: self._items(journal), self._task, is_pipe=is_pipe)
+        with closing(items):
+            for name, own in groupby((self._noted(i, journal) for i in items), lambda i: i.part):
+                yield name, next(own).input, own  # noqa: B031 (its first item only opens it)
+
+    def _noted(self, item: Item, journal: Journal | None) -> Item:
+        record, entry = item.record, item.entry
+        if not (record and record.text is not None and entry):
+            return item
+        if journal and item.stats is not None:
+            journal.append(record.text, entry)
+        if memory := self._task.memory:
+            memory.learn(entry.get("sentences", ()))
+        is_named = self._source.is_folder or item.input.kind not in (
+            "txt",
+            *formats.TABLES,
+            "dataset",
+        )
+        place = f"{item.input.file.name}, {record.place}" if is_named else record.place
+        self._review.add(place, record.words, entry)
+        self._observer.finished(place, entry, item.stats)
+        return item
+
+    def _write(self, input: Input, out: BinaryIO, items: Iterable[Item]) -> None:
+        if not self._as_json:
+            texts = ((i.record, i.entry["text"] if i.entry else None) for i in items if i.record)
+            input.format.write(out, texts)
+            return
+        for entry in filter(None, (item.entry for item in items)):
+            out.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())
+
+    @contextmanager
+    def _failing_alone(self, name: Path, kind: type[T5SpecError] = T5SpecError) -> Iterator[None]:
+        try:
+            yield
+        except kind as error:
+            if not self._source.skips_bad_files:
+                raise
+            self._parts.pop(name, None)
+            if name.name not in str(error):
+                error.args = (f"{name}: {error}",)
+            self.failures.append(error)
+            self._observer.failed(error)
 
 
-def paired(records: Iterator[Record], entries: Iterable[Entry]) -> Entries:
-    """Gives each record that has a text the next entry, and reads none past the last entry's."""
-    for entry in entries:
-        for record in records:
-            yield record, None if record.text is None else entry
-            if record.text is not None:
-                break
-
-
-def _mark(model: object) -> object:
-    if not isinstance(model, Model):
-        return type(model).__name__
-    network = model.network
-    exact = network.ops.dtype == mx.float32
-    # Format 1's own drafts were int8, and its jobs must still be found.
-    precision = "int8" if network.is_draft else network.quantization
-    mark = {"weights": model.sampled_fingerprint, "int8": precision == "int8", "exact": exact}
-    return mark | {"int4": True} if precision == "int4" else mark
+def _flushing(items: Iterator[Item], out: BinaryIO) -> Iterator[Item]:
+    for item in items:
+        yield item
+        out.flush()

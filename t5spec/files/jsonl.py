@@ -1,69 +1,107 @@
-"""JSON Lines. Each object is copied as it was written, and gains one key."""
+"""JSON Lines, and a JSON array of records. Each object is copied as it was, and gains keys."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from t5spec.errors import T5SpecError
 from t5spec.files.base import (
-    FileOptions,
+    Reading,
     Record,
     Translated,
-    check_new_column,
+    by_row,
     choose_column,
     match_name,
+    row_records,
 )
-from t5spec.files.lines import TextFile, without_end
+from t5spec.files.lines import TextFile, TextWriter, without_end
 from t5spec.files.nested import as_text, key_paths, value_at
+
+_BETWEEN = re.compile(r"[\s,]*")
+
+# A line's number, and what is written there: an object, with the text after it, or only text.
+Piece = tuple[int, Any, str, str]
 
 
 class JsonLines:
-    def __init__(self, file: TextFile, options: FileOptions) -> None:
-        self._file = file
-        self._column = options.column
-        self._output_column = options.output_column
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._file, self._reading = file, reading
 
     def records(self) -> Iterator[Record]:
-        """An object that lacks the column gets null, but some object must have it."""
-        column, names = self._column, dict[str, None]()
-        was_found = False
-        for number, line in enumerate(map(without_end, self._file.lines()), 1):
-            place = f"line {number}"
-            if not line.strip():
-                yield Record(place, None, line)
+        """An object that lacks a column gets null, but some object must have it."""
+        columns, names = list(self._reading.columns), dict[str, None]()
+        unseen = set(range(len(columns)))
+        for number, row, written, after in self._pieces():
+            place, where = f"line {number}", f"{self._file.name}, line {number}"
+            if not written:
+                yield Record(place, None, (written, after))
                 continue
-            where = f"{self._file.name}, {place}"
-            row = _parse(line, where)
-            check_new_column(self._output_column, list(row), where)
-            paths = {".".join(path): path for path in key_paths(row)}
-            own = list(paths)
-            text = None
-            # A pipe can't wait for its end to report a wrong name.
-            if column is None or match_name(column, own) or not (was_found or self._file.path):
-                column = own[choose_column(column, own, where)]
-                text, was_found = as_text(value_at(row, paths[column]), where), True
-            elif not was_found:
-                names |= dict.fromkeys(own[:100] if len(names) < 100 else ())
-            yield Record(place, text, line, is_null=text is None)
-        if names and not was_found:
-            choose_column(column, list(names), self._file.name)
+            if not isinstance(row, dict):
+                raise T5SpecError(f"{where} holds a JSON {type(row).__name__}; give objects")
+            self._reading.check_new(list(row), where)
+            paths = {".".join(path): path for path in key_paths(row, where)}
+            own, texts = list(paths), list[str | None]([None] * len(columns))
+            for index, column in enumerate(columns):
+                # A pipe can't wait for its end to report a wrong name.
+                is_due = index in unseen and not self._file.path
+                if column is None or match_name(column, own) or is_due:
+                    columns[index] = column = own[choose_column(column, own, where)]
+                    texts[index] = as_text(value_at(row, paths[column]), where)
+                    unseen.discard(index)
+            names |= dict.fromkeys(own[:100] if unseen and len(names) < 100 else ())
+            yield from row_records(place, texts, (written, after))
+        for index in unseen if names else ():
+            choose_column(columns[index], list(names), self._file.name)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
-        for record, translation in translated:
-            line = record.rest
-            if line.strip():
-                opening = line.rstrip()[:-1].rstrip()
-                added = json.dumps({self._output_column: translation}, ensure_ascii=False)
-                line = opening + ("" if opening.strip() == "{" else ", ") + added[1:]
-            out.write(f"{line}\n".encode())
+        writer = TextWriter(out, self._reading.options.output_encoding)
+        for record, translations in by_row(translated):
+            written, after = record.rest
+            if written:
+                opening = written[:-1].rstrip()
+                added = dict(zip(self._reading.new_columns, translations, strict=True))
+                indent = re.match(r"\{(\r?\n\s*)", opening)
+                comma = f",{indent[1] if indent else ' '}"
+                members = json.dumps(added, ensure_ascii=False, separators=(comma, ": "))[1:-1]
+                comma *= opening.strip() != "{"
+                written = f"{opening}{comma}{members}{written[len(opening) :] if indent else '}'}"
+            writer.write(written + after)
+
+    def _pieces(self) -> Iterator[Piece]:
+        for number, line in enumerate(map(without_end, self._file.lines()), 1):
+            if not line.strip():
+                yield number, None, "", f"{line}\n"
+                continue
+            try:
+                yield number, json.loads(line, strict=False), line.rstrip(), "\n"
+            except (ValueError, RecursionError) as error:
+                remedy = "give one whole object a line"
+                raise T5SpecError(f"{not_json(self._file.name, error, number)}; {remedy}") from None
 
 
-def _parse(line: str, where: str) -> dict[str, Any]:
-    try:
-        row = json.loads(line, strict=False)
-    except (ValueError, RecursionError) as error:
-        reason = getattr(error, "msg", "it is too large or too deep")
-        raise T5SpecError(f"{where} isn't JSON ({reason}); give one whole object a line") from None
-    if not isinstance(row, dict):
-        raise T5SpecError(f"{where} holds a JSON {type(row).__name__}; give one object a line")
-    return row
+class JsonArray(JsonLines):
+    def _pieces(self) -> Iterator[Piece]:
+        text, decoder = self._file.whole(), json.JSONDecoder(strict=False)
+        try:
+            decoder.decode(text)
+        except (ValueError, RecursionError) as error:
+            raise T5SpecError(f"{not_json(self._file.name, error)}; mend it") from None
+        done, start, line = 0, text.index("[") + 1, 1
+        while text[(start := _skipped(text, start))] != "]":
+            line += text.count("\n", done, start)
+            yield line, None, "", text[done:start]
+            row, done = decoder.raw_decode(text, start)
+            yield line, row, text[start:done], ""
+            line, start = line + text.count("\n", start, done), done
+        yield line, None, "", text[done:]
+
+
+def _skipped(text: str, start: int) -> int:
+    return between.end() if (between := _BETWEEN.match(text, start)) else start
+
+
+def not_json(name: str, error: Exception, line: int | None = None) -> str:
+    line = line or getattr(error, "lineno", None)
+    reason = getattr(error, "msg", "it is too large or too deep")
+    return f"{name}{f', line {line}' if line else ''} isn't JSON ({reason})"

@@ -1,26 +1,23 @@
-"""Reads text line by line, in whichever encoding it was saved."""
+"""Reads a file or a pipe as text, and writes its translation as bytes."""
 
 import codecs
 import io
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
-from t5spec.errors import OptionError, T5SpecError, first_line
+from t5spec.errors import OptionError, OptionWarning, T5SpecError, first_line
 
 MAX_RECORD_CHARACTERS = 10_000_000
+MAX_DOCUMENT_BYTES = 50_000_000  # of a file that has to be read whole
 
 _CHUNK = 1 << 16
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+# Among all its encodings, chardet takes "£5" for Greek.
+_GUESSED = ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32"]
+_MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
 _SIGNATURES = {
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive, such as a docx or xlsx file",
@@ -31,36 +28,48 @@ _SIGNATURES = {
     b"\xff\xd8\xff": "a JPEG image",
     b"PAR1\x15": "a Parquet file",
 }
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xd1][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|\xf0[\x80-\xbf]{3}")
-_NOT_WESTERN = re.compile(rb"[\xb0-\xff][\x80-\xff]{4}")  # whole words in another script
 
 
-@dataclass(frozen=True)
+class UnwritableError(OptionError):
+    """A fault of one file that shows only as its translation is written."""
+
+
+@dataclass
 class TextFile:
-    """A file, or with no path, standard input."""
+    """A file, or with no path, standard input. `warn` hears once of each guess that was made."""
 
     name: str
     path: Path | None
     encoding: str | None = None
+    warn: Callable[[Warning], object] = warnings.warn
+    has_mark: bool = field(default=False, init=False)  # known once its start has been read
+    is_legacy: bool = field(default=False, init=False)  # in no encoding of Unicode
+    _remarks: set[str] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
-        try:
-            "".encode(self.encoding or "utf-8") + "a".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
-            raise OptionError(f"`encoding` can't be {self.encoding!r}; try cp1252") from None
+        check_encoding(self.encoding, "encoding")
+
+    def remark(self, message: str, kind: str | None = None) -> None:
+        """Of each `kind`, only the first is told."""
+        if (kind or message) not in self._remarks:
+            self._remarks.add(kind or message)
+            self.warn(OptionWarning(message))
 
     def chunks(self) -> Iterator[bytes]:
+        """Each ends with a line if it can, and a pipe's come as soon as they are written."""
         try:
-            # Unbuffered, so that a pipe's lines come as soon as they are written.
-            with io.FileIO(self.path or 0, closefd=self.path is not None) as file:
-                yield from iter(partial(file.read, _CHUNK), b"")
+            with io.BufferedReader(io.FileIO(self.path or 0, closefd=bool(self.path))) as file:
+                while chunk := file.read1(_CHUNK):
+                    yield (
+                        chunk if chunk.endswith((b"\n", b"\n\0")) else chunk + file.readline(_CHUNK)
+                    )
         except OSError as error:
             raise T5SpecError(f"can't read {self.name}: {first_line(error)}") from error
 
     def lines(self) -> Iterator[str]:
         """With their ends. Only a line feed ends a line, unless the file uses none."""
         pending, end, count = "", "", 0
-        for text in self._texts():
+        for text in self._texts(self.encoding):
             pending += text
             end = end or ("\n" if "\n" in pending else "\r" if "\r" in pending[:-1] else "")
             if end:
@@ -71,6 +80,13 @@ class TextFile:
         if pending:
             yield pending
 
+    def whole(self, declared: str | None = None) -> str:
+        """`declared` is the encoding that the file names for itself. A byte order mark beats it."""
+        if self.path and self.path.stat().st_size > MAX_DOCUMENT_BYTES:
+            raise T5SpecError(f"{self.name} is larger than {MAX_DOCUMENT_BYTES:,} bytes; split it")
+        is_marked = next(self.chunks(), b"").startswith(_MARKS)
+        return "".join(self._texts(self.encoding or (None if is_marked else declared)))
+
     def _checked(self, line: str, number: int) -> str:
         if len(line) > MAX_RECORD_CHARACTERS:
             raise T5SpecError(
@@ -79,67 +95,76 @@ class TextFile:
             )
         return line
 
-    def _texts(self) -> Iterator[str]:
+    def _texts(self, encoding: str | None) -> Iterator[str]:
         chunks = self.chunks()
         start = next(chunks, b"")
-        while len(start) < 5 and b"\n" not in start and (more := next(chunks, b"")):
-            start += more
         if kind := next((k for s, k in _SIGNATURES.items() if start.startswith(s)), None):
-            raise T5SpecError(f"{self.name} is {kind}; save it as plain text or CSV")
-        encoding = self.encoding or _marked_encoding(start)
-        decoder = codecs.getincrementaldecoder(encoding)() if encoding else _Utf8OrWindows()
-        line = 1
+            raise T5SpecError(f"{self.name} is {kind}; give it its real suffix, or save it as text")
+        self.has_mark, decoder, line = start.startswith(_MARKS), None, 1
         for index, chunk in enumerate(chain([start], chunks, [b""])):
+            if not decoder and (encoding or not chunk.isascii() or b"\0" in chunk):
+                encoding = encoding or self._detected(chunk)
+                decoder = codecs.getincrementaldecoder(encoding)()
+                self.is_legacy = not codecs.lookup(encoding).name.startswith("utf")
             try:
-                text = decoder.decode(chunk, final=not chunk)
+                text = decoder.decode(chunk, final=not chunk) if decoder else chunk.decode()
             except UnicodeError as error:
                 line += chunk[: getattr(error, "start", 0)].count(b"\n")
-                self._refuse_binary(b"\0" in chunk and not encoding)
                 raise OptionError(
-                    f"{self.name}, line {line} isn't {encoding or 'UTF-8 or Windows-1252'} like "
-                    "the rest; mend it, or name the file's encoding with `encoding`"
+                    f"{self.name}, line {line} isn't valid {encoding}; mend it, or name the "
+                    "file's `encoding`"
                 ) from None
-            self._refuse_binary("\0" in text)
+            if "\0" in text:
+                raise OptionError(
+                    f"{self.name} is a binary file; give plain text, or name its `encoding`"
+                )
             line += text.count("\n")
             yield text if index else text.removeprefix("\ufeff")
 
-    def _refuse_binary(self, is_binary: bool) -> None:
-        if is_binary:
-            raise OptionError(
-                f"{self.name} is a binary file; give plain text, or name its `encoding`"
+    def _detected(self, sample: bytes) -> str:
+        import chardet
+
+        found = chardet.detect(sample, include_encodings=_GUESSED, prefer_superset=True)
+        encoding = found["encoding"] or "utf-8"
+        if encoding != "utf-8" and not self.has_mark:
+            self.remark(
+                f"{self.name} isn't UTF-8, and is read as {encoding}; if letters come out wrong, "
+                "name its `encoding`"
             )
+        return encoding
+
+
+class TextWriter:
+    """Writes UTF-8, with a byte order mark if `is_marked()` at the first write, or `encoding`."""
+
+    def __init__(
+        self, out: BinaryIO, encoding: str | None, is_marked: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._out, self._encoding, self._is_marked = out, encoding, is_marked
+        self._encoder: codecs.IncrementalEncoder | None = None
+        self._line = 1
+
+    def write(self, text: str) -> None:
+        if not self._encoder:
+            encoding = self._encoding or ("utf-8-sig" if self._is_marked() else "utf-8")
+            self._encoder = codecs.getincrementalencoder(encoding)()
+        try:
+            self._out.write(self._encoder.encode(text))
+        except UnicodeEncodeError as error:
+            line = self._line + text.count("\n", 0, error.start)
+            raise UnwritableError(
+                f"line {line} of the output has {error.object[error.start]!r}, which "
+                f"{self._encoding or 'UTF-8'} lacks; name another `output_encoding`"
+            ) from None
+        self._line += text.count("\n")
+
+
+def check_encoding(name: str | None, option: str) -> None:
+    try:
+        "a".encode("utf-8" if name is None else name)
+    except (LookupError, TypeError, ValueError):
+        raise OptionError(f"`{option}` can't be {name!r:.40}; try utf-8 or cp1252") from None
 
 
 def without_end(line: str) -> str:
     return line.removesuffix("\n").rstrip("\r")
-
-
-def _marked_encoding(start: bytes) -> str | None:
-    if marked := next((name for mark, name in _MARKS.items() if start.startswith(mark)), None):
-        return marked
-    # Without a mark, UTF-16 shows in the zero half of each Latin letter.
-    even, odd = start[:400:2].count(0), start[1:400:2].count(0)
-    if max(even, odd) > len(start[:400]) / 3 and min(even, odd) <= max(even, odd) / 20:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-class _Utf8OrWindows(codecs.BufferedIncrementalDecoder):
-    """The first byte beyond ASCII decides. A mixture is an error: either reading garbles it."""
-
-    _encoding: str | None = None
-
-    def _buffer_decode(self, data: bytes, errors: str, final: bool) -> tuple[str, int]:  # type: ignore[override]
-        if self._encoding != "cp1252":
-            try:
-                text, used = codecs.utf_8_decode(data, errors, final)
-            except UnicodeDecodeError:
-                if self._encoding or _UTF8_SEQUENCE.search(data):
-                    raise
-            else:
-                self._encoding = self._encoding if text.isascii() else "utf-8"
-                return text, used
-        self._encoding = "cp1252"
-        if doubt := _NOT_WESTERN.search(data) or re.search(rb"\xc3[\x80-\xbf]|\xe2\x80", data):
-            raise UnicodeDecodeError("cp1252", data, *doubt.span(), "unlikely")
-        return data.decode("cp1252"), len(data)

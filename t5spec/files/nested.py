@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from t5spec.errors import OptionError
+from t5spec.errors import OptionError, T5SpecError
+
+MAX_DEPTH = 200
 
 KeyPath = tuple[str, ...]
 
 
-def key_paths(row: Mapping[str, Any]) -> Iterator[KeyPath]:
+def key_paths(row: Mapping[str, Any], where: str, above: KeyPath = ()) -> Iterator[KeyPath]:
+    if len(above) > MAX_DEPTH:
+        raise T5SpecError(f"{where} is nested more than {MAX_DEPTH} deep; flatten it")
     for key, value in row.items():
         if isinstance(value, Mapping) and value:
-            yield from ((key, *rest) for rest in key_paths(value))
+            yield from key_paths(value, where, (*above, key))
         else:
-            yield (key,)
+            yield (*above, key)
 
 
 def value_at(row: Any, path: KeyPath) -> Any:

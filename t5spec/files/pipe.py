@@ -3,26 +3,27 @@
 import queue
 import threading
 from collections.abc import Iterator
+from typing import TypeVar
 
-from t5spec.files.base import Record
+Item = TypeVar("Item")
 
 
-class ReadAhead(Iterator[Record]):
-    def __init__(self, records: Iterator[Record]) -> None:
-        self._queue: queue.Queue[Record | Exception] = queue.Queue(64)
-        threading.Thread(target=self._read, args=[records], daemon=True).start()
+class ReadAhead(Iterator[Item]):
+    def __init__(self, items: Iterator[Item]) -> None:
+        self._queue: queue.Queue[Item | Exception] = queue.Queue(64)
+        threading.Thread(target=self._read, args=[items], daemon=True).start()
 
     def is_ready(self) -> bool:
         return not self._queue.empty()
 
-    def __next__(self) -> Record:
+    def __next__(self) -> Item:
         if isinstance(item := self._queue.get(), Exception):
             raise item
         return item
 
-    def _read(self, records: Iterator[Record]) -> None:
+    def _read(self, items: Iterator[Item]) -> None:
         try:
             while True:
-                self._queue.put(next(records))
+                self._queue.put(next(items))
         except Exception as error:  # StopIteration too
             self._queue.put(error)

@@ -1,18 +1,19 @@
 """Plain text, line for line or paragraph by paragraph."""
 
+import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from t5spec.files.base import FileOptions, Record, Translated
-from t5spec.files.lines import TextFile, without_end
+from t5spec.files.base import Reading, Record, Translated
+from t5spec.files.lines import TextFile, TextWriter, without_end
 from t5spec.text.preparing import MAX_TEXT_CHARACTERS
 from t5spec.text.splitting import is_wrapped
 
 
 class PlainText:
-    def __init__(self, file: TextFile, options: FileOptions) -> None:
-        self._file = file
-        self._paragraphs = options.paragraphs
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._file, self._encoding = file, reading.options.output_encoding
+        self._paragraphs = bool(reading.task and reading.task.paragraphs)
 
     def records(self) -> Iterator[Record]:
         held: list[str] = []
@@ -35,5 +36,7 @@ class PlainText:
             yield Record(f"line {first}", "\n".join(held))
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
+        is_stream = out is getattr(sys.stdout, "buffer", None)  # where a mark would be text
+        writer = TextWriter(out, self._encoding, lambda: self._file.has_mark and not is_stream)
         for _, translation in translated:
-            out.write(f"{translation}\n".encode())
+            writer.write(f"{translation}\n")

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from t5spec.atomic import check_writable, write_atomically
+from t5spec.atomic import check_writable
 from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
 from t5spec.errors import OptionError
-from t5spec.files.delimited import as_cell
-from t5spec.files.inputs import format_of
+from t5spec.files.cells import write_table
+from t5spec.files.formats import format_of, refuse_unreadable
 from t5spec.files.journal import Entry
 
 
@@ -29,6 +29,7 @@ class Review:
         self._rows: list[_Row] = []
         if path is None:
             return
+        refuse_unreadable(path)
         if format_of(path) not in ("csv", "tsv", "txt", None):
             raise OptionError("the `review` is a table; end its name in .csv or .tsv")
         for other in filter(None, others):
@@ -53,13 +54,12 @@ class Review:
         self._rows += rows if self.path else []
 
     def write(self) -> None:
-        if not self.path:
-            return
-        delimiter = "\t" if format_of(self.path) == "tsv" else ","
-        rows = sorted(self._rows, key=lambda row: row.confidence or 0)
-        with write_atomically(self.path) as file:
-            file.write("\ufeff".encode())  # without it, Excel takes the file for Windows-1252
-            for *texts, confidence, reason in (_Row._fields, *rows):
-                number = f"{confidence:.2f}" if isinstance(confidence, float) else confidence or ""
-                cells = (as_cell(str(cell), delimiter) for cell in (*texts, number, reason))
-                file.write(f"{delimiter.join(cells)}\n".encode())
+        if self.path:
+            rows = sorted(self._rows, key=lambda row: row.confidence or 0)
+            write_table(self.path, map(_cells, rows), _Row._fields)
+
+
+def _cells(row: _Row) -> dict[str, object]:
+    return row._asdict() | (
+        {} if row.confidence is None else {"confidence": f"{row.confidence:.2f}"}
+    )

@@ -1,12 +1,14 @@
 """The shape of a T5, and the tensors that such a model has."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 Activation = Literal["none", "relu", "gelu", "gelu_tanh", "silu"]
 
 EMBEDDING = "wte.weight"
+DECODER_EMBEDDING = "decoder.wte.weight"
 HEAD = "lm_head.linear.weight"
+_UNUSUAL = ("own_end_tokens", "own_decoder_embedding", "asked_decoding")
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,23 @@ class T5Config:
     max_distance: int = 128
     epsilon: float = 1e-6
     start_token: int = 0
-    eos_token: int = 1
+    eos_token: int = 1  # ends every source
+    # Few models have these. `as_dict` leaves them out where they are unset.
+    own_end_tokens: list[int] = field(default_factory=list, hash=False)
+    own_decoder_embedding: bool = False
+    asked_decoding: dict[str, Any] = field(default_factory=dict, hash=False)  # by its makers
+
+    @property
+    def end_tokens(self) -> list[int]:
+        """Any of them ends an output."""
+        return self.own_end_tokens or [self.eos_token]
+
+    @property
+    def is_usual(self) -> bool:
+        return not any(getattr(self, name) for name in _UNUSUAL)
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if value or key not in _UNUSUAL}
 
     def bias_name(self, stack: str, layer: int) -> str:
         owner = f"{stack}.layers.{layer}" if self.bias_per_layer and layer > 0 else stack
@@ -53,6 +68,8 @@ class T5Config:
         """Every tensor of the model, under the name that mlx-examples gives it."""
         width, inner = self.d_model, self.num_heads * self.d_kv
         shapes: dict[str, tuple[int, ...]] = {EMBEDDING: (self.vocab_size, width)}
+        if self.own_decoder_embedding:
+            shapes[DECODER_EMBEDDING] = (self.vocab_size, width)
         if not self.tied_head:
             shapes[HEAD] = (self.vocab_size, width)
         for stack, depth, attentions in (

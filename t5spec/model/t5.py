@@ -7,6 +7,7 @@ from itertools import accumulate, chain, pairwise
 import mlx.core as mx
 
 from t5spec.model.backend import Array, Cache, Layout, Pass
+from t5spec.model.config import DECODER_EMBEDDING
 from t5spec.model.slots import History, Seat
 from t5spec.model.weights import Weights
 
@@ -89,7 +90,9 @@ class T5:
         self.config = config = weights.config
         self.ops, self.quantization = weights.ops, weights.quantization
         self.is_draft = weights.is_draft
-        self.embedding = weights.embedding()
+        self.embedding = self.decoder_embedding = weights.embedding()
+        if config.own_decoder_embedding:
+            self.decoder_embedding = weights.embedding(DECODER_EMBEDDING)
         self.encoder = weights.layers(EncoderLayer, "encoder", config.num_encoder_layers)
         self.encoder_biases = weights.biases("encoder", config.num_encoder_layers)
         self.encoder_norm = weights.norm("encoder.ln")
@@ -167,7 +170,7 @@ class T5:
         The cache is written lazily, so evaluate each pass or feed its result to the next.
         """
         cached = cache.begin(histories, counts)
-        x = self._run_decoder(self.ops.take(self.embedding, tokens), cached)
+        x = self._run_decoder(self.ops.take(self.decoder_embedding, tokens), cached)
         if last_only and sum(counts) > len(counts):
             x = self.ops.take(x, [end - 1 for end in accumulate(counts)])
         return self.ops.fuse(self.ops.linear(x, self.head, norm=self.decoder_norm))

@@ -42,10 +42,8 @@ class Weights(NamedTuple):
     def matrix(self, prefix: str, *parts: str, kind: MatrixKind = "dense") -> Matrix:
         return self._matrix([f"{prefix}.{part}.weight" for part in parts], kind)
 
-    def embedding(self) -> Table:
-        return self.shelf.table(
-            EMBEDDING, lambda: self.ops.table(*narrowed(self._floats(EMBEDDING)))
-        )
+    def embedding(self, name: str = EMBEDDING) -> Table:
+        return self.shelf.table(name, lambda: self.ops.table(*narrowed(self._floats(name))))
 
     def head(self) -> tuple[Norm, Matrix]:
         name = EMBEDDING if self.config.tied_head else HEAD

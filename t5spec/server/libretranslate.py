@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from t5spec.errors import T5SpecError
 from t5spec.server.exchange import Fields, Service, event_stream, options_in, read_fields, texts_in
 from t5spec.server.model_thread import Order, Update
-from t5spec.text.languages import language_name
+from t5spec.text.language_tags import language_name
 from t5spec.text.translation import Translation
 
 # Within a tag, and for the characters of markup, an entity has to stay one.

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.checkpoint.tokenizer import TextStream
 from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
 from t5spec.decoding.request import Request, cut_warning
 from t5spec.decoding.results import Chunk, Result
@@ -48,6 +47,7 @@ class Brief:
     thresholds: Thresholds | None = None  # None where unlikely tokens are chosen on purpose
     keeps_beams: bool = False  # its alternatives are wanted
     styling: Styling = field(default_factory=Styling)
+    precedent: str = ""  # the translation of a like sentence, which serves as a draft
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class RawAttempt:
         return replace(self._judged(result, self.request.chunks), alternatives=others)
 
     def _chunks(self, result: Result) -> list[Chunk]:
-        text = TextStream(self._brief.alphabet.tokenizer)
+        text = self._brief.alphabet.tokenizer.stream()
         scored = zip(result.tokens, result.logprobs, strict=True)
         return [Chunk(text.push(token), token, logprob, False) for token, logprob in scored]
 
@@ -140,6 +140,8 @@ class Attempt(RawAttempt):
         task, frame = self._brief.task, self._frame
         prompt = task.prefix + frame.before + self._masked.text + frame.after
         self.request = submit(prompt, output_prefix=self._prefix)
+        if precedent := self._masked.hide(self._brief.precedent):
+            self.request.precedent = self._brief.alphabet.tokenizer.encode(precedent)
         skipped = len(self._brief.alphabet.tokenizer.encode(task.prefix))
         self._source_tokens = self.request.source[skipped:]
         self._loops, self._watched = LoopWatch(self._source_tokens), len(self.request.forced)

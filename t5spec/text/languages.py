@@ -2,19 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
 
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
 from t5spec.decoding.prompts import check_prompt, check_text
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.text.glossary import Glossary
+from t5spec.text.language_tags import closest_tag, find_code, language_code, language_name
+from t5spec.text.memory import Memory
 
 MAX_PREFIX_CHARACTERS = 500
 
-# T5's own languages, which need no table to be loaded.
-_NAMES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
-_NATIVE_NAMES = {"deutsch": "de", "français": "fr", "română": "ro"}
 _TARGETS = ("de", "fr", "ro")
 _PAIRS: dict[Family, dict[str, tuple[str, ...]]] = {
     Family.T5: {"en": _TARGETS},
@@ -37,6 +35,7 @@ class Task:
     paragraphs: bool = False
     retry: bool = True
     glossary: Glossary | None = None
+    memory: Memory | None = None
 
 
 class Languages:
@@ -95,9 +94,11 @@ class Languages:
         return Task(raw=True), prompt
 
     def _code(self, language: str) -> str:
-        spelled = str(language).strip().replace("-", "_").lower()
-        tags = (tag for tag in self._tags if tag.replace("-", "_").lower() == spelled)
-        return next(tags, None) or language_code(language)
+        """As the model spells it. One that it lacks comes back in a form that it doesn't have."""
+        if self._prefix is not None:
+            return closest_tag(language, self._tags) or language_code(language)
+        known = self._tags or ("en", *_TARGETS)
+        return closest_tag(language, known) or language_code(language, with_script=True)
 
     def _offer(self) -> str:
         if self._tags:
@@ -110,42 +111,6 @@ class Languages:
             f"{self._model} translates English (en) {way} {others}; "
             "a fine-tuned model needs its `prefix`"
         )
-
-
-def language_code(language: str) -> str:
-    """`de` for `de`, `German`, `de-DE`, `deu` or `Deutsch`."""
-    if isinstance(language, str) and (code := find_code(language)):
-        return code
-    raise T5SpecError(
-        f"{language!r:.40} is no language; give a code such as de, or a name such as German"
-    )
-
-
-def language_name(code: str) -> str:
-    return _NAMES.get(code) or _all_names().get(code, code)
-
-
-@lru_cache(256)
-def find_code(language: str) -> str | None:
-    spelled = language.strip().lower()
-    base = re.split("[-_]", spelled)[0]
-    codes = {name.lower(): code for code, name in _NAMES.items()} | _NATIVE_NAMES
-    if base in _NAMES or spelled in codes:
-        return codes.get(spelled, base)
-
-    from babel.core import get_global
-
-    names = _all_names()
-    codes = {name.lower(): code.partition("_")[0] for code, name in names.items()}
-    alias = str(get_global("language_aliases").get(base, "")).partition("_")[0]
-    return codes.get(spelled) or next((code for code in (base, alias) if code in names), None)
-
-
-@cache
-def _all_names() -> dict[str, str]:
-    from babel import Locale
-
-    return dict(Locale("en").languages)
 
 
 def _checked_prefix(prefix: str) -> str:

@@ -43,19 +43,42 @@ def check(text: str, task: Task, vocabulary: Vocabulary) -> None:
         vocabulary.source(task.prefix + text)
 
 
-def prepare(text: str, task: Task, vocabulary: Vocabulary) -> Prepared:
+def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepared:
+    """A `Segment` is from a parser, which has resolved its references and joined its lines."""
+    text = given.text if isinstance(given, Segment) else given
     check(text, task, vocabulary)
     text = str(text)  # not NumPy's kind
     alphabet = alphabet_for(vocabulary.tokenizer, task.source, task.target)
     if task.raw:
         return Prepared(task, alphabet, [Segment(text) if text.strip() else text], [])
+    is_parsed = isinstance(given, Segment)
+    whole = (
+        _completed(given, alphabet)
+        if isinstance(given, Segment)
+        else _guessed(text, task, alphabet)
+    )
+    parts = [part for part in split_text(whole, task.source) if part]
+    warnings = [each for each in _warnings(whole, parts) if not is_parsed or each != HARD_WRAPPED]
+    return Prepared(task, alphabet, parts, warnings)
+
+
+def _guessed(text: str, task: Task, alphabet: Alphabet) -> Segment:
     whole = _with_spans(plain(text), alphabet)
     if (text := with_plain_letters(whole)) != whole.text:
         whole = _with_spans(text, alphabet)
-    if task.paragraphs:
-        whole = _with_spans(unwrapped(whole), alphabet)
-    parts = [part for part in split_text(whole, task.source) if part]
-    return Prepared(task, alphabet, parts, list(_warnings(whole, parts)))
+    return _with_spans(unwrapped(whole), alphabet) if task.paragraphs else whole
+
+
+def _completed(parsed: Segment, alphabet: Alphabet) -> Segment:
+    """With the spans that no parser knows of, such as placeholders, addresses and emoji."""
+    ranges = [(span.start, span.end) for span in parsed.spans]
+    found = find_spans(blanked(parsed.text, ranges, '"'), alphabet.carries)
+    taken = {at for start, end in ranges for at in range(start, end)}
+    choices = [span for span in found if span.kind is Kind.CHOICE]
+    chosen = {at for span in choices for at in range(span.start, span.end)}
+    others = (span for span in found if taken.isdisjoint(range(span.start, span.end)))
+    own = tuple(span for span in parsed.spans if span.start not in chosen)
+    return Segment(parsed.text, own).with_spans([*others, *choices])
 
 
 def _with_spans(text: str, alphabet: Alphabet) -> Segment:

@@ -1,16 +1,16 @@
 """Which attempts a sentence gets."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 import regex
 
 from t5spec.text.attempt import Attempt, Brief, Outcome, RawAttempt
-from t5spec.text.checks.doubts import Cause, Doubt
+from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
 from t5spec.text.icu import Branch, Choice, choices_in, shared_ends
-from t5spec.text.languages import language_name
+from t5spec.text.language_tags import language_name
 from t5spec.text.markup import meaning_first
 from t5spec.text.pieces import Piece
 from t5spec.text.retrying import Attempts, best_of_attempts
@@ -29,6 +29,12 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
     task, is_whole = brief.task, brief.keeps_beams or bool(brief.prefix)
     if task.raw:
         return (yield RawAttempt(segment, brief))
+    if task.memory and not is_whole:
+        # Plural forms that share their source can't share a row.
+        is_form = any(span.reading not in (None, "1", "7") for span in segment.spans)
+        if not is_form and (text := task.memory.recall(segment.text)):
+            return Outcome([Piece(text)], list(_lost_spans(segment, text, brief)))
+        brief = replace(brief, precedent=task.memory.nearest(segment.text) or "")
     if not brief.prefix and any(span.kind is Kind.CHOICE for span in segment.spans):
         return (yield from _by_branches(segment, brief, variants))
     segment, styling = unstyled(segment, task.source)
@@ -42,6 +48,15 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
         return replace(outcome, doubts=[Doubt(Cause.SOURCE, warning), *outcome.doubts])
     attempts = meaning_first if task.retry and not is_whole else best_of_attempts
     return (yield from attempts(segment, brief))
+
+
+def _lost_spans(segment: Segment, remembered: str, brief: Brief) -> Iterator[Doubt]:
+    for span in segment.spans:
+        text = segment.text[span.start : span.end]
+        if span.kind is not Kind.CHOICE and text[0] in "<{%$" and text not in remembered:
+            yield Doubt(
+                Cause.SPAN, f"the memory's translation of {brief.shown} lacks {quoted(text)}"
+            )
 
 
 def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:

@@ -89,7 +89,7 @@ class ModelProposer(Guesser):
                 # Dropping a sampled token for what it is would bias the output.
                 if not request.options.samples and not plan.wants_last(draft):
                     draft.cut(-1)
-                elif plan.wants_more(draft) and token != proposal.eos_token:
+                elif plan.wants_more(draft) and token not in proposal.end_tokens:
                     going.append(request)
             if not going:
                 return

@@ -19,7 +19,7 @@ class Proposal:
     """
 
     drafts: dict[Request, Draft]
-    eos_token: int
+    end_tokens: list[int]
     passes: list[int] = field(default_factory=list)  # the rows in each pass that it took
     seconds: float = 0.0
     pending: tuple[Array, ...] = ()  # tokens, and the top log-probability at each
@@ -39,5 +39,5 @@ class Proposal:
             if draft.tokens and draft.tokens[0] < 0:
                 draft.confidences = [math.exp(logprobs[~place]) for place in draft.tokens]
                 draft.tokens = [tokens[~place] for place in draft.tokens]
-            if self.eos_token in draft.tokens:
-                draft.cut(draft.tokens.index(self.eos_token) + 1)
+            if ends := [draft.tokens.index(end) for end in self.end_tokens if end in draft.tokens]:
+                draft.cut(min(ends) + 1)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.drafting.drafters import Drafter, read_guesses
 from t5spec.decoding.drafting.planner import Planner
+from t5spec.decoding.drafting.precedent import recalled
 from t5spec.decoding.drafting.proposal import Proposal
 from t5spec.decoding.drafting.tuner import Plan
 from t5spec.decoding.request import Request
@@ -18,7 +19,7 @@ _FORCED_TOKENS = 64  # in one step, which bounds its logits
 
 
 class Proposer:
-    """This one guesses nothing. It proposes only the tokens that a request is forced to."""
+    """This one guesses nothing. It proposes what a request is forced to, or has a precedent for."""
 
     guesses = False
 
@@ -37,7 +38,9 @@ class Proposer:
         for request in requests:
             forced = request.forced[len(request.tokens) :][:_FORCED_TOKENS]
             drafts[request] = Draft(list(forced), is_forced=bool(forced))
-        return Proposal(drafts, self._target.config.eos_token)
+            if request.precedent and not forced:
+                drafts[request] = recalled(request, len(requests))
+        return Proposal(drafts, self._target.config.end_tokens)
 
     def learn(
         self, proposal: Proposal, verdicts: dict[Request, Verdict], rows: int, seconds: float

@@ -32,11 +32,12 @@ class Beams(Search):
         source: Sequence[int],
         constraints: Constraints | None,
         max_tokens: int,
-        eos_token: int,
+        end_tokens: Sequence[int],
     ) -> None:
         super().__init__(options, source, constraints)
-        self.breadth = 2 * options.num_beams  # enough run on even if every beam's best is EOS
-        self._max_tokens, self._eos_token = max_tokens, eos_token
+        # Enough run on even if every beam's best tokens end it.
+        self.breadth = (1 + len(end_tokens)) * options.num_beams
+        self._max_tokens, self._end_tokens = max_tokens, end_tokens
         # Those that run and those that ended. One value, so that no interruption can part them.
         self._beams: tuple[list[_Beam], list[_Beam]] = [_Beam([], [], 0.0)], []
 
@@ -66,7 +67,7 @@ class Beams(Search):
             loss, parent, token, logprob = candidate
             choices, tokens, _ = beams[parent]
             beam = _Beam([*choices, Choice(token, logprob)], [*tokens, token], -loss)
-            if token != self._eos_token and len(beam.tokens) < self._max_tokens:
+            if token not in self._end_tokens and len(beam.tokens) < self._max_tokens:
                 running.append(beam)
                 parents.append(parent)
             elif rank < width:

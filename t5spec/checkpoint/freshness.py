@@ -1,0 +1,66 @@
+"""Which commit a converted model came from, and when to ask the Hub whether there is a newer one.
+
+Asking takes as long as a whole start. So, as in HTTP's caching, the longer a model has been known
+not to change, the less often it is asked about.
+"""
+
+import json
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from t5spec.atomic import write_atomically
+from t5spec.checkpoint import hub
+from t5spec.errors import T5SpecError
+
+_TRUSTED_SHARE = 0.1  # of the time for which it has been the same
+_MOST_TRUSTED_SECONDS = 24 * 3600
+_NAMED_REVISION_SECONDS = 5  # whoever names a branch wants to follow it
+
+# A worker of a cluster asks nothing, and takes the commit of each model that its driver has.
+dictated: dict[str, str | None] | None = None
+
+
+class _Note(NamedTuple):
+    converted: str | None = None
+    latest: str | None = None
+    since: float = 0.0
+    asked: float = 0.0
+
+
+def is_outdated(name: str, converted: Path) -> bool:
+    """Without a network it isn't, unless that was known before."""
+    if re.fullmatch("[0-9a-f]{40}", revision := hub.revision_of(name) or ""):
+        return False
+    note, now = _read(converted), time.time()
+    if dictated is not None:
+        return dictated.get(name) not in (None, note.converted)
+    longest = _NAMED_REVISION_SECONDS if revision else _MOST_TRUSTED_SECONDS
+    if not 0 <= now - note.asked < min(_TRUSTED_SHARE * (note.asked - note.since), longest):
+        latest = hub.latest_commit(name) or note.latest
+        # An older release left no note, but the Hub's own cache may tell.
+        snapshot = None if note.converted else hub.cached_snapshot(name, revision or None)
+        commit = note.converted or (snapshot.name if snapshot else latest)
+        _write(converted, note := _Note(commit, latest, note.since or now, now))
+    return note.latest not in (None, note.converted)
+
+
+def record(converted: Path, commit: str) -> None:
+    _write(converted, _Note(commit, commit, now := time.time(), now))
+
+
+def commit_of(converted: Path) -> str | None:
+    return _read(converted).converted
+
+
+def _read(converted: Path) -> _Note:
+    with suppress(OSError, ValueError, TypeError):
+        return _Note(**json.loads(converted.with_suffix(".json").read_bytes()))
+    return _Note()
+
+
+def _write(converted: Path, note: _Note) -> None:
+    with suppress(T5SpecError), write_atomically(converted.with_suffix(".json")) as file:
+        file.write(json.dumps(note._asdict()).encode())

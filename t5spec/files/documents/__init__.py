@@ -1,0 +1,1 @@
+"""Formats whose text lies within a structure: each finds passages, and changes nothing else."""

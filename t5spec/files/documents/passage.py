@@ -1,0 +1,171 @@
+"""A stretch of prose with inline codes, as the text layer gets it and gives it back."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, NamedTuple
+
+from t5spec.text.spans import Kind, Segment, Span, plain
+
+MAX_NESTING = 40  # of pairs of codes
+
+Part = str | range  # new text, or a range of the file's own
+
+
+class Words(NamedTuple):
+    text: str  # as it reads, with no escapes
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """What isn't translated: a picture or a line break, or a pair such as a link with `content`."""
+
+    opening: Sequence[Part]
+    kind: Kind = Kind.MARK
+    content: Sequence["Inline"] | None = None
+    closing: Sequence[Part] = ()
+    style: Any = None  # whatever its format needs to write it
+    shown: str | None = None  # what the text layer gets for it, in place of a numbered tag
+    reading: str | None = None
+
+    @property
+    def start(self) -> int:
+        return next(part.start for part in self.opening if isinstance(part, range))
+
+    @property
+    def end(self) -> int:
+        return [part.stop for part in (*self.opening, *self.closing) if isinstance(part, range)][-1]
+
+
+Inline = Words | Code
+
+
+class Passage:
+    """`translation` is None until one is taken."""
+
+    def __init__(self, place: str, content: Sequence[Inline]) -> None:
+        self.place, self.content = place, content
+        self.translation: list[Inline] | None = None
+        self.is_changed = False
+        self._codes: dict[str, Code] = {}  # by the tag that opens each
+        self._closings: dict[str, Code] = {}
+        words = text_of(content)
+        taken = set(re.findall(r"</?(\d+)/?>", words))
+        self._numbers = (number for number in count(1) if str(number) not in taken)
+        self._words, self._texts, self._size = words, list[str](), 0
+        spans = sorted(self._spans(content), key=lambda span: span.start)
+        self.segment = Segment("".join(self._texts), tuple(spans))
+
+    def take(self, text: str) -> None:
+        """Whatever became of the tags, each code comes out once, and pairs nest."""
+        self.is_changed = text != self.segment.text
+        unused = dict(self._codes)
+        opened: list[tuple[Code | None, list[Inline]]] = [(None, [])]
+
+        def close() -> Code | None:
+            code, content = opened.pop()
+            opened[-1][1].extend([replace(code, content=content)] if code else [])
+            return code
+
+        own = (re.escape(tag) for tag, code in self._codes.items() if code.shown == tag)
+        for piece in filter(None, re.split(f"({'|'.join([r'</?[0-9]+/?>', *own])})", text)):
+            if code := unused.pop(piece, None):
+                if code.content is None:
+                    opened[-1][1].append(code)
+                else:
+                    opened.append((code, []))
+            elif code := self._closings.get(piece):
+                while any(each is code for each, _ in opened):
+                    close()
+            elif piece not in self._codes:
+                opened[-1][1].append(Words(piece))
+        while opened[1:]:
+            close()
+        lost = (c if c.content is None else replace(c, content=[]) for c in unused.values())
+        self.translation = [*opened[0][1], *lost]
+
+    def _spans(self, content: Iterable[Inline]) -> Iterator[Span]:
+        for item in content:
+            if isinstance(item, Words):
+                self._add(plain(item.text))
+            elif item.content is None:
+                is_own = (
+                    item.shown and item.shown not in self._words and item.shown not in self._codes
+                )
+                tag = str(item.shown) if is_own else f"<{next(self._numbers)}/>"
+                self._codes[tag] = item
+                yield Span(*self._add(tag), item.kind, reading=item.reading)
+            else:
+                number = next(self._numbers)
+                self._codes[f"<{number}>"] = self._closings[f"</{number}>"] = item
+                first = self._add(f"<{number}>")
+                yield from self._spans(item.content)
+                second = self._add(f"</{number}>")
+                yield Span(*first, Kind.MARK, partner=second[0])
+                yield Span(*second, Kind.MARK, partner=first[0])
+
+    def _add(self, text: str) -> tuple[int, int]:
+        self._texts.append(text)
+        self._size += len(text)
+        return self._size - len(text), self._size
+
+
+def text_of(content: Iterable[Inline]) -> str:
+    """Its words alone."""
+    return "".join(i.text if isinstance(i, Words) else text_of(i.content or ()) for i in content)
+
+
+def has_words(content: Iterable[Inline]) -> bool:
+    return any(map(str.isalpha, text_of(content)))
+
+
+def trimmed(content: Sequence[Inline]) -> Sequence[Inline]:
+    """Without the spaces and marks around it, which can then stay exactly as they are."""
+    is_core = [
+        bool(item.text.strip())
+        if isinstance(item, Words)
+        else item.kind is Kind.WORD or has_words([item])
+        for item in content
+    ]
+    core = (
+        content[is_core.index(True) : len(content) - is_core[::-1].index(True)]
+        if any(is_core)
+        else []
+    )
+    only = core[0] if len(core) == 1 else None
+    return (
+        trimmed(only.content)
+        if isinstance(only, Code) and only.content and not only.style
+        else core
+    )
+
+
+def words_and_codes(
+    text: str, start: int, end: int, opaque: re.Pattern[str], read: Callable[[str], str]
+) -> Iterator[Inline]:
+    """A run of text, with a code for each match of `opaque`. Its group `logic` ends sentences."""
+    for match in [*opaque.finditer(text, start, end), None]:
+        between = text[start : match.start() if match else end]
+        first, last = len(between) - len(between.lstrip()), len(between.rstrip())
+        for a, b in ((0, first), (first, last), (max(first, last), len(between))):
+            if a < b:
+                yield Words(read(between[a:b]), start + a, start + b)
+        if match:
+            kind = Kind.BREAK if match.groupdict().get("logic") else Kind.WORD
+            yield Code([range(*match.span())], kind)
+            start = match.end()
+
+
+def with_placeholders(
+    text: str, pattern: re.Pattern[str], reading: Callable[[str], str | None] = lambda _: None
+) -> list[Inline]:
+    """A message, with a code for each match. The text layer sees them as they are written."""
+    content, done = list[Inline](), 0
+    for match in pattern.finditer(text):
+        code = Code([match[0]], Kind.WORD, shown=match[0], reading=reading(match[0]))
+        content += [Words(text[done : match.start()]), code]
+        done = match.end()
+    return [*content, Words(text[done:])]

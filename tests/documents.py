@@ -1,0 +1,29 @@
+"""Runs a format's reader and writer with a translator that needs no model."""
+
+import io
+import re
+
+from t5spec.files.base import FileOptions, Reading
+from t5spec.files.inputs import open_input
+from t5spec.files.lines import TextFile
+from t5spec.text.languages import Task
+
+
+def unchanged(text):
+    return text
+
+
+def reversed_words(text):
+    """Changes every word, and leaves the tags that stand for inline codes."""
+    return re.sub(r"[^\W\d_]+", lambda word: f"{word[0][::-1]}ä", text)
+
+
+def rewritten(path, translate, target=None, remarks=None, **options):
+    file = TextFile(
+        path.name, path, options.get("encoding"), ([] if remarks is None else remarks).append
+    )
+    opened = open_input(file, path, Reading(FileOptions(**options), Task(target=target)), None)
+    out = io.BytesIO()
+    pairs = ((r, None if r.text is None else translate(r.words)) for r in opened.records())
+    opened.format.write(out, pairs)
+    return out.getvalue()

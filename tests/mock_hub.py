@@ -1,0 +1,64 @@
+"""As much of the Hugging Face Hub as its client needs for a download, on loopback."""
+
+import hashlib
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+
+class Hub(ThreadingHTTPServer):
+    """It has one repository, `me/model`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.commits, self.refs, self.requests = {}, {}, []
+        self.after_request = lambda path: None
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def push(self, folder, ref="main"):
+        files = {path.name: path.read_bytes() for path in folder.iterdir()}
+        commit = hashlib.sha1(repr(files).encode()).hexdigest()
+        self.commits[commit], self.refs[ref] = files, commit
+        return commit
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub, path = self.server, unquote(urlsplit(self.path).path)
+        hub.requests.append(path)
+        asked = re.fullmatch(r"(?:/api/models)?/me/model(?:/(\w+)/([^/]+)/?(.*))?", path)
+        if not asked:
+            return self.answer(b"", 404, {"X-Error-Code": "RepoNotFound"})
+        kind, revision, name = asked[1], asked[2] or "main", asked[3]
+        commit = hub.refs.get(revision, revision)
+        hub.after_request(path)
+        if (files := hub.commits.get(commit)) is None:
+            return self.answer(b"", 404, {"X-Error-Code": "RevisionNotFound"})
+        oids = {each: hashlib.sha1(data).hexdigest() for each, data in files.items()}
+        if kind == "resolve":
+            headers = {"X-Repo-Commit": commit}
+            if name not in files:
+                return self.answer(b"", 404, headers | {"X-Error-Code": "EntryNotFound"})
+            return self.answer(files[name], 200, headers | {"ETag": f'"{oids[name]}"'})
+        tree = [{"type": "file", "path": n, "size": len(files[n]), "oid": oids[n]} for n in files]
+        info = {"id": "me/model", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
+        return self.answer(json.dumps(tree if kind == "tree" else info).encode(), 200, {})
+
+    do_HEAD = do_GET
+
+    def answer(self, body, status, headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body * (self.command == "GET"))
+
+    def log_message(self, *_):
+        pass
