@@ -1,31 +1,23 @@
-"""Drafts from the output of a prompt that differed only a little."""
+"""Drafts from a request's precedent: the output for a prompt that differed only a little."""
 
-from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from t5spec.decoding.request import Request
 from t5spec.decoding.search.base import Draft
 
-ROWS, LEAST = 11, 2
+_FEWEST_FOLLOWED = 2  # after one token in common, the draft model is right more often
 
 
-def recalled(request: Request, batch_size: int) -> Draft:
+def recalled(request: Request, length: int) -> Draft:
     """Empty where the output has left its precedent, or where a draft could shape the text."""
-    options = request.options
+    options, old, output = request.options, request.precedent, request.tokens
     if options.draft_shapes_text or options.num_beams > 1 or options.num_draft == 0:
         return Draft()
-    rest, followed = continuation(request.precedent, request.tokens)
-    length = min(ROWS // batch_size, request.longest_output - len(request.tokens) - 1)
-    tokens = list(rest[:length]) if followed >= LEAST or not request.tokens else []
+    start = 0
+    if output:
+        blocks = SequenceMatcher(None, output, old, autojunk=False).get_matching_blocks()
+        ours, theirs, size = blocks[max(len(blocks) - 2, 0)]  # the last is a sentinel
+        is_following = ours + size == len(output) and size >= min(_FEWEST_FOLLOWED, len(output))
+        start = theirs + size if is_following else len(old)
+    tokens = list(old[start:][: min(length, request.longest_output - len(output) - 1)])
     return Draft(tokens, is_recalled=bool(tokens))
-
-
-def continuation(old: Sequence[int], output: Sequence[int]) -> tuple[Sequence[int], int]:
-    """What came next in the `old` one, and for how many tokens `output` has been following it."""
-    if not output:
-        return old, 0
-    blocks = SequenceMatcher(None, output, old, autojunk=False).get_matching_blocks()[:-1]
-    if not blocks or blocks[-1].a + blocks[-1].size < len(output):
-        return (), 0
-    _, start, size = blocks[-1]
-    return old[start + size :], size

@@ -25,6 +25,8 @@ class Proposer:
 
     def __init__(self, target: Model) -> None:
         self._target = target.network
+        # A precedent is right nine times in ten, which is worth some rows beyond the free ones.
+        self._recalled_rows = round(1.5 * self._target.ops.free_rows)
 
     def fresh(self) -> "Proposer":
         """One for another batch, which goes on from what this one has learnt."""
@@ -39,7 +41,7 @@ class Proposer:
             forced = request.forced[len(request.tokens) :][:_FORCED_TOKENS]
             drafts[request] = Draft(list(forced), is_forced=bool(forced))
             if request.precedent and not forced:
-                drafts[request] = recalled(request, len(requests))
+                drafts[request] = recalled(request, self._recalled_rows // len(requests))
         return Proposal(drafts, self._target.config.end_tokens)
 
     def learn(
