@@ -107,6 +107,7 @@ def _against_speed(
     axes.set(xscale="log", xlabel="speed-up over the target alone", ylabel=title)
     axes.xaxis.set(major_locator=FixedLocator(_TICKS), minor_locator=NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}×"))
+    axes.margins(x=0.1)
     axes.grid(alpha=0.25)
 
 
@@ -114,10 +115,9 @@ def _name_deltas(axes: Axes, lines: Lines, place: Callable[[Run], tuple[float, f
     """On the leftmost line, where there is room. The others have the same order."""
     slowest = min(lines.values(), key=lambda own: own[0]["speedup"], default=[])
     for run in slowest if any(run["delta"] for run in slowest) else ():
-        label = f"δ = {run['delta']:g}"
-        axes.annotate(
-            label, place(run), (-5, 5), textcoords="offset points", ha="right", fontsize=8
-        )
+        offset, side = ((5, 5), "left") if run is slowest[-1] else ((-5, 5), "right")
+        style: dict[str, Any] = {"textcoords": "offset points", "ha": side, "fontsize": 8}
+        axes.annotate(f"δ = {run['delta']:g}", place(run), offset, **style)
 
 
 def _acceptance(lines: Lines) -> Figure:
