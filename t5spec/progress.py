@@ -19,7 +19,7 @@ def progress_bar(*arguments: Any, shown: bool, **keywords: Any) -> Any:
 
     keywords.setdefault("unit", "")
     if shown and not sys.stderr.isatty():
-        keywords |= {"file": _LogLines(), "bar_format": _LOG_LINE}
+        keywords |= {"file": _LogLines(), "bar_format": _LOG_LINE, "miniters": 1}
         keywords |= dict.fromkeys(("delay", "mininterval", "maxinterval"), _LOG_SECONDS)
     return tqdm(*arguments, leave=False, disable=not shown, **keywords)
 

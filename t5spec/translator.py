@@ -102,8 +102,8 @@ class Translator:
             "prefix": self._prefix,
             "retry": self._retry,
             "glossary": glossary,
+            "memory": self._memory,
         }
-        keywords["memory"] = self._memory
         # Whoever caches results by the pickle has to notice an edited glossary or memory.
         files = [each for each in (glossary, self._memory) if isinstance(each, Path)]
         terms = b"".join(file.read_bytes() for file in files if file.is_file())
@@ -218,6 +218,11 @@ class Translator:
 
     # The rest is for the command line, the server and Ray, which know their `Task` already.
 
+    @property
+    def needs_source(self) -> bool:
+        """Whether a prompt names the language that it translates from."""
+        return self._languages.needs_source
+
     def task(
         self,
         target: str | None,
@@ -287,13 +292,11 @@ class Translator:
             raise OptionError("the `memory` can't be the input too; name another file")
         spared += [self._glossary] if isinstance(self._glossary, Path) else []
         run_jobs(
-            *(
-                source,
-                output,
-                tasks,
-                workers or OwnWorkers(lambda: self.decoder, options),
-                observer,
-            ),
+            source,
+            output,
+            tasks,
+            workers or OwnWorkers(lambda: self.decoder, options),
+            observer,
             check_text=self.check,
             review=review,
             spared=spared,

@@ -161,3 +161,12 @@ def start(*arguments, **keywords):
 def finish(process):
     out, err = process.communicate(timeout=300)
     return Outcome(process.returncode, out, err)
+
+
+@pytest.fixture(scope="session")
+def server():
+    from servers import FAILING, serving
+
+    flags = "-md", "google/flan-t5-small", "--draft", 3, "--cors-origin", "https://Example.org/"
+    with serving(*flags, first=FAILING) as running:
+        yield running

@@ -16,6 +16,13 @@ from t5spec.text.pieces import joined
 CASES = [
     json.loads(line) for line in (ROOT / "tests/check_cases.jsonl").read_text("utf-8").splitlines()
 ]
+# What a warning has to say, where one will do in place of a right translation.
+CAUSES = {
+    "invented": "invented",
+    "untranslated": "untranslated|seems to be in English",
+    "unit": "the unit of",
+    "wrong source language": "seems to be in Spanish",
+}
 SPANISH = "El ferry fue cancelado por la tormenta."
 SPANS = ["{name}", "🙂", "`x`", "Wałęsa"]
 INVENTED = "The room is clean."  # by t5-small too
@@ -28,7 +35,8 @@ def test_known_faults(model):
     for case in (each for each in CASES if each.get("model", "t5-large") == model):
         translation = translator.translate(case["source"], case["to"])
         text = translation.text
-        if not (case["warning_will_do"] and translation.warnings):
+        cause = case["warning_will_do"] and CAUSES[case["kind"]]
+        if not (cause and re.search(cause, " ".join(translation.warnings))):
             assert all(re.search(pattern, text) for pattern in case["must_match"]), text
             assert not any(re.search(pattern, text) for pattern in case["must_not_match"]), text
 

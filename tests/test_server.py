@@ -1,114 +1,133 @@
-"""The real server on loopback, with the real clients."""
+"""LibreTranslate's API for texts, and how the server behaves under load."""
 
-import http.client
 import json
-import os
-import re
-import shutil
 import signal
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 
-import openai
 import pytest
-from conftest import SENTENCES, SMALL, start
+from conftest import SENTENCES, SMALL
 from libretranslatepy import LibreTranslateAPI
-from playwright.sync_api import expect, sync_playwright
+from servers import BOOM, DOCUMENT, KEY, SPANISH, request, serving, wait_until
 
-KEY = "s3cret-key"
-PROMPT = "translate English to German: The house is small."
-DOCUMENT = " ".join(f"In {1000 + i} they said: {SENTENCES[i % 16]}" for i in range(900))
-
-
-class Server:
-    def __init__(self, process):
-        self.process = process
-        lines = (re.search(r"http://127\.0\.0\.1:(\d+)", line) for line in process.stderr)
-        self.port = int(next(filter(None, lines))[1])
-        self.url = f"http://127.0.0.1:{self.port}"
-
-    def send(self, path, body=None, **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
-        data = json.dumps(body) if isinstance(body, dict) else body
-        connection.request("GET" if body is None else "POST", path, data, headers)
-        return connection
-
-    def ask(self, *arguments, **headers):
-        with self.send(*arguments, **headers).getresponse() as response:
-            return response.status, json.load(response), response.headers
-
-    def translate(self, q, **fields):
-        return self.ask("/translate", request(q, **fields))[:2]
-
-    def wait_for_rows(self, busy):
-        for _ in range(3000):
-            if bool(self.ask("/health")[1]["rows"]) == busy:
-                return
-            time.sleep(0.01)
-        raise AssertionError(f"the server is still {'idle' if busy else 'busy'}")
-
-
-def request(q, **fields):
-    return {"q": q, "source": "en", "target": "de", "api_key": KEY} | fields
-
-
-@contextmanager
-def serving(*flags):
-    environment = os.environ | {"T5SPEC_API_KEY": KEY}
-    with start("serve", *SMALL, "--port", 0, *flags, env=environment) as process:
-        try:
-            yield Server(process)
-        finally:
-            process.kill()
-
-
-@pytest.fixture(scope="module")
-def server():
-    with serving("-md", "google/flan-t5-small", "--draft", 3) as running:
-        yield running
-
-
-@pytest.fixture
-def client(server):
-    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=KEY, max_retries=0)
+FORM = "application/x-www-form-urlencoded"
 
 
 def test_the_libretranslate_client(server):
     client = LibreTranslateAPI(server.url, KEY)
     assert client.translate("Austria is small.", "auto", "de") == "Österreich ist klein."
+    assert client.detect(SPANISH)[0]["language"] == "es"
     languages = {each["code"]: (each["name"], each["targets"]) for each in client.languages()}
     assert languages["en"] == ("English", ["de", "fr", "ro"])
     assert languages["ro"] == ("Romanian", [])
     with pytest.raises(HTTPError, match="403"):
         LibreTranslateAPI(server.url, "wrong").translate("Hi", "en", "de")
+    assert server.translate("Hi", api_key=f"{KEY} ")[0] == 200
 
 
-def test_lists_forms_html_and_unknown_fields(server):
-    assert server.translate(["Thank you.", ""], extra=1) == (
+def test_an_answer_has_the_shape_of_its_question(server, translator):
+    confidence = pytest.approx(translator.translate("Thank you.", "de").confidence)
+    assert server.translate("Thank you.", extra=1, format=None, delta="") == (
         200,
-        {"translatedText": ["Vielen Dank.", ""]},
+        {"translatedText": "Vielen Dank.", "confidence": confidence},
     )
-    assert server.translate([]) == (200, {"translatedText": []})
-    page = '<p title="a&#39;b">Thank&#32;you.</p>\n<p>The house\nis small.</p> &lt;'
-    assert server.translate(page, format="html")[1]["translatedText"] == (
-        '<p title="a&#39;b">Vielen Dank.</p>\n<p>Das Haus ist klein.</p> &lt;'
-    )
-    fields = request("Thank you.", delta="0.1")
+    assert server.translate(["Thank you.", ""])[1] == {
+        "translatedText": ["Vielen Dank.", ""],
+        "confidence": [confidence, 1],
+    }
+    assert (server.text([]), server.text("")) == ([], "")
+
+
+def test_forms_as_clients_send_them(server):
+    fields = request("Thank you, Zoë.", delta="0.1", num_draft="2", glossary='{"Zoë": ""}')
+    raw = "&".join(f"{name}={value}" for name, value in fields.items())
     parts = (
         f'--b\r\nContent-Disposition: form-data; name="{k}"\r\n\r\n{v}\r\n'
         for k, v in fields.items()
     )
     for kind, body in (
-        ("application/x-www-form-urlencoded", urlencode(fields)),
+        (FORM, urlencode(fields)),
+        (FORM, raw),
+        (FORM, json.dumps(fields)),
+        (f"{FORM}; charset=ISO-8859-1", urlencode(fields, encoding="latin-1")),
         ("multipart/form-data; boundary=b", "".join(parts) + "--b--\r\n"),
     ):
-        assert server.ask("/translate", body, **{"Content-Type": kind})[1] == {
-            "translatedText": "Vielen Dank."
-        }
+        answer = server.ask("/translate", body.encode(), **{"Content-Type": kind})[1]
+        assert answer["translatedText"] == "Vielen Dank, Zoë."
+    assert "UTF-8" in server.ask("/translate", raw.encode("latin-1"))[1]["error"]
+    assert server.ask("/translate", "x", **{"Content-Type": "multipart/form-data"})[0] == 400
+
+
+def test_html_goes_through_the_parser(server):
+    page = (
+        '<p data-x="a > b" title="Thank you.">Thank&#32;you.</p>\n<p>The house\nis small.</p> &lt;'
+        '<p translate="no">The house is small.</p><script>x = "Thank you."</script>'
+    )
+    expected = (
+        '<p data-x="a > b" title="Vielen Dank.">Vielen Dank.</p>\n<p>Das Haus ist klein.</p> &lt;'
+        '<p translate="no">The house is small.</p><script>x = "Thank you."</script>'
+    )
+    assert server.text([page, "<br>", ""], format="html") == [expected, "<br>", ""]
+    *events, last = server.events("/translate/stream", request(page, format="html"))
+    streamed = "".join(piece["text"] for event in events for piece in event["pieces"])
+    assert streamed == last["translatedText"] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("The ferry was cancelled because of the storm.", "en"),
+        (SPANISH, "es"),
+        ("Die Fähre fiel wegen des Sturms aus.", "de"),
+        (f"{SPANISH} https://example.org/the/and/of/to `if you have it`", "es"),
+        ("渡轮因暴风雨而取消。", "zh"),
+        *((unclear, "en") for unclear in ("Hotel", "OK", "12:30", "", "🙂", "Juan Carlos García")),
+    ],
+)
+def test_the_source_is_detected(server, text, language):
+    [found] = server.ask("/detect", {"q": text, "api_key": KEY})[1]
+    assert found["language"] == language
+    assert (found["confidence"] > 50) == (len(text) > 20 or language != "en")
+    status, answer = server.translate(text, source="auto")
+    if language == "en":
+        assert (status, answer["detectedLanguage"]) == (200, found)
+    else:
+        assert (status, f"({language})" in answer["error"]) == (400, True)
+
+
+def test_a_model_with_several_sources_gets_the_detected_one():
+    with serving("--model-name", "google/flan-t5-small") as server:
+        for text, language in (("Das Haus ist sehr klein.", "de"), ("Merci beaucoup", "fr")):
+            auto, named = (
+                server.translate(text, source=s, target="en") for s in ("auto", language)
+            )
+            assert auto[1].pop("detectedLanguage")["language"] == language
+            assert auto == named
+
+
+def test_alternatives_are_others_and_leave_the_best_alone(server):
+    texts = [SENTENCES[1], f"Thank you. {SENTENCES[2]}", ""]
+    answer = server.translate(texts, alternatives=3)[1]
+    assert answer["translatedText"] == server.text(texts)
+    counts = [
+        len(set(others) - {best})
+        for best, others in zip(answer["translatedText"], answer["alternatives"], strict=True)
+    ]
+    assert counts == list(map(len, answer["alternatives"])) == [3, 3, 0]
+    assert server.translate(texts[0], alternatives="1", delta=0.5)[1]["alternatives"][0][
+        0
+    ].isupper()
+
+
+def test_a_requests_glossary_is_added_to_the_servers(tmp_path):
+    (tmp_path / "terms.csv").write_text("house,Palast\ngarden,Park\n")
+    with serving("--glossary", tmp_path / "terms.csv") as server:
+        text = server.text("The house has a garden.", glossary={"garden": "Hof"})
+        assert ("Palast" in text, "Hof" in text, "Park" in text) == (True, True, False)
+        assert "Park" in server.text("The house has a garden.")
+        assert server.translate("Hi", glossary=str(tmp_path / "terms.csv"))[0] == 400
 
 
 @pytest.mark.parametrize(
@@ -117,13 +136,18 @@ def test_lists_forms_html_and_unknown_fields(server):
         (request(None), "lacks q"),
         (request([1]), "string"),
         (request("\ud800"), "Unicode"),
+        (request("\ud800", format="html", source="auto"), "Unicode"),
         (request("a" * 100_001), "100,000"),
         (request("Hi", target="es"), "Romanian"),
-        (request("Hi", target=["de"]), "no language"),
-        (request("Hi", source=7), "no language"),
+        (request("Hi", target="es", source="auto"), "Romanian"),
+        (request("Hi", target=["de"]), "target must be a language"),
+        (request("Hi", source=7), "source must be a language"),
         (request("Hi", format="pdf"), "format"),
-        (request("Hi", alternatives=3), "alternatives"),
+        (request("Hi", alternatives=11), "alternatives"),
+        (request("Hi", glossary=["a"]), "glossary"),
+        (request("Hi", glossary={"a" * 201: "b"}), "glossary"),
         (request("Hi", delta=7), "delta"),
+        (request("Hi", delta=True), "delta"),
         (request("Hi", retry="maybe"), "retry"),
         (request(["Hi", "\ud800"]), "index 1"),
         (request("Hi", num_draft=[1]), "num_draft"),
@@ -131,64 +155,65 @@ def test_lists_forms_html_and_unknown_fields(server):
     ],
     ids=lambda value: f"{value!s:.16}",
 )
-def test_a_bad_request_is_a_clear_400(server, body, word):
-    status, answer, _ = server.ask("/translate", body)
-    assert status == 400
+@pytest.mark.parametrize("path", ["/translate", "/translate/stream"])
+def test_a_bad_request_is_a_clear_400(server, path, body, word):
+    status, answer, _ = server.ask(path, body)
+    assert (status, list(answer)) == (400, ["error"])
     assert word in answer["error"]
 
 
 def test_a_request_may_do_without_retries_or_join_its_lines(server):
-    assert server.translate("The room is clean.")[1] == {"translatedText": "Das Zimmer ist sauber."}
+    assert server.text("The room is clean.") == "Das Zimmer ist sauber."
     assert "invented" in str(server.translate("The room is clean.", retry=False)[1]["warnings"])
-    assert server.translate("The house\nis small.", paragraphs=True)[1] == {
-        "translatedText": "Das Haus ist klein."
-    }
+    assert server.text("The house\nis small.", paragraphs=True) == "Das Haus ist klein."
+
+
+def test_only_lines_that_were_wrapped_are_joined_unasked(server):
+    letter = (
+        "Dear Tom,\nthe ferry was cancelled because of the storm and\nwe had to stay for a night "
+        "at the hotel of Mrs\nSmith in the harbour.\nBest wishes\nMary\n\n- one item\n- two items"
+    )
+    parts = server.ask("/page/sentences", request(letter, paragraphs="auto"))[1]["parts"]
+    joined = "".join(text for part in parts for text in part.values())
+    assert joined == letter.replace("and\n", "and ").replace("Mrs\n", "Mrs ")
 
 
 def test_an_awkward_text_is_answered(server):
     for text in ("Hi " + "Wałęsa" * 1500, "Hi " + "ł" * 8300, "🇩🇪" * 40_000):
-        status, answer = server.translate(text)
-        assert (status, text[3:] in answer["translatedText"]) == (200, True)
+        assert text[3:] in server.text(text)
 
 
 def test_a_large_body_is_refused_before_it_is_sent(server):
-    assert server.ask("/translate", "", **{"Content-Length": str(10**9)})[0] == 413
+    for path in ("/translate", "/translate_file"):
+        assert server.ask(path, "", **{"Content-Length": str(10**9)})[0] == 413
 
 
-def test_the_openai_client(server, client):
-    assert [model.id for model in client.models.list()] == ["t5-small"]
-    whole = client.completions.create(model="t5-small", prompt=PROMPT)
-    assert (whole.choices[0].text, whole.choices[0].finish_reason) == (
-        "Das Haus ist klein.",
-        "stop",
-    )
-    assert whole.usage.total_tokens == whole.usage.prompt_tokens + whole.usage.completion_tokens
-    assert whole.usage.completion_tokens_details.accepted_prediction_tokens > 0
-
-    options = {
-        "stream": True,
-        "stream_options": {"include_usage": True},
-        "extra_body": {"num_draft": 0},
-    }
-    *chunks, last = client.completions.create(model="t5-small", prompt=PROMPT, **options)
-    assert "".join(chunk.choices[0].text for chunk in chunks) == whole.choices[0].text
-    assert (len(chunks) > 3, chunks[-1].choices[0].finish_reason) == (True, "stop")
-    assert last.usage.completion_tokens_details.accepted_prediction_tokens == 0
-
-    prompts = [PROMPT, "summarize: The house is small."]
-    cut = client.completions.create(model="t5-small", prompt=prompts, max_tokens=2, top_p=0.9)
-    assert [(each.index, each.finish_reason) for each in cut.choices] == [
-        (0, "length"),
-        (1, "length"),
-    ]
+def test_a_failure_within_a_stream_is_its_last_event(server):
+    first, *_, last = server.events("/translate/stream", request(["", "Thank you.", BOOM]))
+    assert (first["index"], last) == (0, {"error": "the server failed; its log says where"})
+    assert server.text("Thank you.") == "Vielen Dank."
 
 
-def test_openai_errors(client):
-    for bad in ({"n": 2}, {"temperature": -1, "stream": True}, {"prompt": "word " * 5000}):
-        with pytest.raises(openai.BadRequestError):
-            client.completions.create(**{"model": "t5-small", "prompt": PROMPT} | bad)
-    with pytest.raises(openai.AuthenticationError):
-        client.with_options(api_key="wrong").models.list()
+def test_the_spec_and_the_settings(server):
+    paths = server.ask("/spec")[1]["paths"]
+    fields = paths["/translate"]["post"]["requestBody"]["content"][FORM]["schema"]
+    assert ({"q", "alternatives"} <= set(fields["properties"]), fields["required"]) == (True, ["q"])
+    assert {"/detect", "/translate_file", "/v1/chat/completions"} <= set(paths)
+    settings = server.ask("/frontend/settings")[1]
+    assert (settings["charLimit"], settings["keyRequired"]) == (100_000, True)
+    assert settings["language"]["target"] == {"code": "de", "name": "German"}
+    assert {".docx", ".md", ".txt"} <= set(settings["supportedFilesFormat"])
+
+
+def test_only_a_named_origin_may_read_answers_and_errors(server, cli):
+    allowed = "Access-Control-Allow-Origin"
+    for origin, expected in (("https://example.org",) * 2, ("https://other.example", None)):
+        asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        asking["Access-Control-Request-Headers"] = "authorization, x-client"
+        before = server.send("/translate", method="OPTIONS", **asking).getresponse()
+        assert (before.status == 200, before.headers[allowed]) == (bool(expected), expected)
+        assert server.ask("/translate", {}, Origin=origin)[2][allowed] == expected
+    assert cli("serve", "--cors-origin", "example.org").refuses("--cors-origin")
 
 
 def test_each_client_gets_what_it_would_get_alone(server, translator):
@@ -205,55 +230,50 @@ def test_each_client_gets_what_it_would_get_alone(server, translator):
 def test_a_short_request_passes_a_long_one_whose_client_then_leaves(server, path):
     long = server.send(path, request(DOCUMENT))
     server.wait_for_rows(busy=True)
-    assert server.translate("Thank you.")[1] == {"translatedText": "Vielen Dank."}
+    assert server.text("Thank you.") == "Vielen Dank."
     assert server.ask("/health")[1]["rows"] > 0
     long.close()
     server.wait_for_rows(busy=False)
 
 
-def test_overload_sigterm_and_the_log():
+@pytest.mark.parametrize("path", ["/translate", "/translate/stream"])
+def test_overload_sigterm_and_the_log(path):
     with serving("--max-queue", 1) as server:
-        running = server.send(f"/translate?api_key={KEY}", request(DOCUMENT[:6000]))
+        running = server.send(f"{path}?api_key={KEY}", request(DOCUMENT[:6000]))
         server.wait_for_rows(busy=True)
         status, answer, headers = server.ask("/translate", request("Thank you."))
         assert (status, headers["Retry-After"], list(answer)) == (429, "1", ["error"])
         server.process.send_signal(signal.SIGTERM)
-        assert "1050" in json.load(running.getresponse())["translatedText"]
+        last = running.getresponse().read().rpartition(b"data: ")[2]
+        assert "1050" in json.loads(last)["translatedText"]
         assert server.process.wait(60) == 0
-        log = server.process.stderr.read()
-    assert "POST /translate 200" in log
-    assert not any(secret in log for secret in (KEY, "Thank", "ferry"))
+    assert f"POST {path} 200" in server.log()
+    assert not any(secret in server.log() for secret in (KEY, "Thank", "ferry"))
+
+
+@pytest.mark.parametrize("path", ["/translate", "/translate/stream"])
+def test_a_client_that_stops_reading_blocks_neither_others_nor_sigterm(path):
+    impatient = """
+import socket
+from t5spec.server import app, connection
+connection.STALLED_SECONDS, bind = 0.5, app.bind
+def bind_with_a_small_buffer(*address):
+    (bound := bind(*address)).setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+    return bound
+app.bind = bind_with_a_small_buffer
+"""
+    body = json.dumps(request(["🙂" * 50] * 2000), ensure_ascii=False).encode()
+    with serving("--max-queue", 1, first=impatient) as server, socket.socket() as stalled:
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        stalled.connect(("127.0.0.1", server.port))
+        head = f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n"
+        stalled.sendall(head.encode() + body)
+        assert stalled.recv(12) == b"HTTP/1.1 200"
+        wait_until(lambda: server.translate("Thank you.")[0] == 200)
+        server.process.send_signal(signal.SIGTERM)
+        assert server.process.wait(60) == 0
 
 
 def test_a_taken_port_is_one_line_and_loads_no_model(cli, no_loading):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert cli("serve", *SMALL, "--port", taken.getsockname()[1]).refuses("--port")
-
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium isn't installed")
-def test_the_page(server):
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=offline).new_page()
-        fetched = []
-        page.on("request", lambda sent: fetched.append(sent.url))
-        page.goto(server.url)
-        expect.set_options(timeout=30_000)
-        page.select_option("#target", "fr")
-        page.fill("#text", f"<img src=x onerror=alert(1)>{SENTENCES[1]}")
-        expect(page.locator("#messages")).to_contain_text("API key")
-        page.fill("#key", KEY)
-        expect(page.locator("#speed")).to_contain_text("tokens/s")
-        expect(page.locator("#translation")).to_contain_text(
-            "<img src=x onerror=alert(1)>Le conseil"
-        )
-        assert page.locator("#translation img").count() == 0
-        assert all(
-            page.locator(f"#translation .{kind}").count() for kind in ("drafted", "corrected")
-        )
-        page.fill("#delta", "1")
-        expect(page.locator("#speed")).to_contain_text(re.compile(r"\b(\d+) of \1 drafted"))
-    assert all(url.startswith(server.url) for url in fetched)

@@ -50,6 +50,7 @@ def check_cases(translator, cases):
     for case in cases:
         text = translator.translate(case["source"], case["to"]).text
         assert all(re.search(pattern, text) for pattern in case["must_match"]), text
+        assert not any(re.search(pattern, text) for pattern in case.get("must_not_match", ())), text
 
 
 def test_known_faults_on_t5_small(translator):

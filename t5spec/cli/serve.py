@@ -3,13 +3,23 @@
 import argparse
 import logging
 import os
+import re
 from collections.abc import Sequence
+from contextlib import closing
 
 from t5spec.cli import flags
 from t5spec.decoding.options import check_whole
 from t5spec.errors import OptionError, T5SpecError, import_extra
 from t5spec.progress import note
 from t5spec.translator import DeferredTranslator
+
+
+def _origin(text: str) -> str:
+    """As a browser sends it."""
+    origin = re.sub(r"^(http://.+):80$|^(https://.+):443$", r"\1\2", text.lower().rstrip("/"))
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/\s,*]+", origin):
+        raise argparse.ArgumentTypeError(f"{text!r} is no origin such as https://example.org")
+    return origin
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -30,6 +40,15 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         metavar="N",
         help="requests that may run or wait; any more get a 429 (default: %(default)s)",
     )
+    add(
+        "--cors-origin",
+        type=_origin,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="ORIGIN",
+        help="sites whose pages may call the server, such as https://example.org; * for any",
+    )
     flags.add_language_flags(parser.add_argument_group("the languages that --prefix stands for"))
     flags.add_checking_flags(parser.add_argument_group("checking"))
     flags.add_model_flags(parser)
@@ -38,7 +57,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
     check_whole("port", args.port, 0, 65535)
     check_whole("max_queue", args.max_queue, 1)
-    if args.api_key == "":
+    if args.api_key is not None and not args.api_key.strip():
         raise OptionError("`api_key` is empty; give a key, or drop it")
     if (args.prefix is None) != (args.target is None) or (args.source and not args.target):
         raise OptionError(
@@ -63,20 +82,22 @@ def _check_glossary(translator: DeferredTranslator) -> None:
 
 def run(arguments: Sequence[str]) -> None:
     args = _parse(arguments)
-    for module in ("fastapi", "uvicorn", "python_multipart"):
+    for module in ("fastapi", "uvicorn", "python_multipart", "sse_starlette"):
         import_extra(module, "server", "the server")
     from t5spec.server.app import bind, create_app, serve
-    from t5spec.server.exchange import Service
-    from t5spec.server.gate import log
+    from t5spec.server.downloads import Downloads
     from t5spec.server.model_thread import ModelThread
+    from t5spec.server.refusals import log
+    from t5spec.server.service import Service
 
     translator = DeferredTranslator(**flags.translator_keywords(args))
     only_task = translator.task(args.target, args.source) if args.target else None
     if args.glossary and not only_task:
         _check_glossary(translator)
-    with bind(args.host, args.port) as bound:
+    with bind(args.host, args.port) as bound, closing(Downloads()) as downloads:
         models = ModelThread(translator)
-        app = create_app(Service(translator, models, args.api_key, only_task), args.max_queue)
+        service = Service(translator, models, args.api_key, only_task)
+        app = create_app(service, downloads, args.max_queue, args.cors_origin)
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
         bound.listen()

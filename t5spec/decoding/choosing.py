@@ -17,7 +17,7 @@ def choose(ops: Backend, logits: mx.array, proposal: Proposal) -> dict[Request, 
     bounds = pairwise(accumulate(map(len, judged), initial=0))
     spans = dict(zip(drafts, starmap(slice, bounds), strict=True))
     drafted = proposal.filled([token for own in judged for token in own])
-    breadth = max(request.search.breadth for request in drafts)
+    breadth = max(max(request.search.breadth, request.n_likeliest) for request in drafts)
     ranking = ops.rank(logits, drafted, min(breadth, logits.shape[1]))
 
     weighed = {}
@@ -44,4 +44,11 @@ def choose(ops: Backend, logits: mx.array, proposal: Proposal) -> dict[Request, 
             verdicts[request] = request.search.choose(odds, draft)
         else:
             verdicts[request] = request.search.choose(Odds(*(each[span] for each in plain)), draft)
+        if request.n_likeliest and request.options.num_beams == 1:
+            ranked = zip(verdicts[request].choices, tokens[span], logprobs[span], strict=False)
+            choices = [
+                choice._replace(likeliest=list(zip(*best, strict=True))[: request.n_likeliest])
+                for choice, *best in ranked
+            ]
+            verdicts[request] = verdicts[request]._replace(choices=choices)
     return verdicts

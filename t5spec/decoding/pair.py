@@ -17,7 +17,6 @@ DEFAULT_MODEL = "t5-large"
 AUTO = "auto"
 PRECISIONS = ("none", *QUANTIZATIONS)
 _SMALL_MODELS = {Family.T5: "t5-small", Family.FLAN: "google/flan-t5-small"}
-_SMALL_WIDTH = 512
 
 DraftChoice = Model | Drafter | ModelName | None
 
@@ -100,7 +99,7 @@ def default_draft(target: Model) -> str | Drafter | None:
     """The small model of the target's family. Where none can translate, prompt lookup."""
     config = target.network.config
     family = family_of(target.name, config, target.tokenizer)
-    if family is not Family.MADLAD and config.d_model <= _SMALL_WIDTH:
+    if family is not Family.MADLAD and config.is_small:
         return None
     return _SMALL_MODELS.get(family) or PromptLookup()
 

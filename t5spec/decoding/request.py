@@ -45,6 +45,7 @@ class Request:
         self.result: Result | None = None
         self.cancelled = False
         self.precedent: Sequence[int] = ()  # an output that this one is likely to resemble
+        self.n_likeliest = 0  # how many of each place's best tokens its choices are to name
         self.work = 0.0  # done for it so far, counted in rows of the target
         self._tokenizer, self._end_tokens = vocabulary.tokenizer, vocabulary.config.end_tokens
         self.search = self._new_search(vocabulary)
@@ -65,6 +66,10 @@ class Request:
     @property
     def hypotheses(self) -> list[list[int]]:
         return self.search.hypotheses(self.tokens)
+
+    @property
+    def choices(self) -> list[Choice]:
+        return self._choices[: len(self.tokens)]
 
     def extend(self, draft: Draft, verdict: Verdict) -> None:
         """Take the outcome of a step."""
@@ -108,7 +113,7 @@ class Request:
 
     def _write(self) -> None:
         """Turn new choices into tokens and chunks, up to an EOS or the limit."""
-        for token, logprob, from_draft, corrected in self._choices[len(self.tokens) :]:
+        for token, logprob, from_draft, corrected, _ in self._choices[len(self.tokens) :]:
             self.tokens.append(token)
             is_last = token in self._end_tokens or len(self.tokens) == self.longest_output
             text = self._text.push(token) + (self._text.flush() if is_last else "")

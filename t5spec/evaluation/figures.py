@@ -107,7 +107,7 @@ def _against_speed(
     axes.set(xscale="log", xlabel="speed-up over the target alone", ylabel=title)
     axes.xaxis.set(major_locator=FixedLocator(_TICKS), minor_locator=NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}×"))
-    axes.margins(x=0.1)
+    axes.margins(x=0.15)
     axes.grid(alpha=0.25)
 
 

@@ -85,6 +85,13 @@ def refuse_unreadable(path: Path | None) -> None:
         )
 
 
+def check_own_table(path: Path | None, option: str) -> None:
+    """Of a glossary, a memory or a review."""
+    refuse_unreadable(path)
+    if (kind := format_of(path)) not in ("csv", "tsv", "txt", None):
+        raise OptionError(f"the `{option}` {path} is {kind}; name a CSV or TSV table, .csv or .tsv")
+
+
 def refuse_unhandled(path: Path | None) -> None:
     if suffix_of(path) == "pdf":
         raise OptionError(

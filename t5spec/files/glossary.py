@@ -9,7 +9,7 @@ import regex
 from t5spec.errors import OptionError, T5SpecError, naming
 from t5spec.files.base import FileOptions, Reading, listed
 from t5spec.files.delimited import Delimited
-from t5spec.files.formats import format_of, refuse_unreadable
+from t5spec.files.formats import check_own_table, format_of
 from t5spec.files.lines import TextFile
 from t5spec.text.glossary import Glossary
 from t5spec.text.language_tags import find_code, language_name
@@ -34,7 +34,8 @@ class _Layout(NamedTuple):
 def read_glossary(path: Path, source: str | None, target: str | None) -> Glossary:
     if not path.is_file():
         raise OptionError(f"there is no file {path}; check the `glossary`")
-    table = open_own_table(TextFile(str(path), path), "glossary")
+    check_own_table(path, "glossary")
+    table = open_own_table(TextFile(str(path), path))
     stripped = ((row.line, [cell.strip() for cell in row.cells]) for row in table.rows())
     rows = list(islice((row for row in stripped if any(row[1])), MAX_TERMS + 1))
     if len(rows) > MAX_TERMS:
@@ -59,11 +60,9 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
         return Glossary({term: translation for term, (_, translation) in terms.items()})
 
 
-def open_own_table(file: TextFile, option: str, sample_lines: int = _SAMPLE_LINES) -> Delimited:
+def open_own_table(file: TextFile, sample_lines: int = _SAMPLE_LINES) -> Delimited:
     """One that a person keeps for us, whose rows needn't be even."""
-    refuse_unreadable(file.path)
-    if (kind := format_of(file.path)) not in ("csv", "tsv", "txt", None):
-        raise OptionError(f"the `{option}` {file.name} is {kind}; save it as CSV or TSV")
+    kind = format_of(file.path)
     sample = list(islice(filter(str.strip, file.lines()), sample_lines))
     delimiter = max("\t;,|", key=lambda each: sum(each in line for line in sample))
     is_declared = "".join(sample[:1]).lower().startswith("sep=")

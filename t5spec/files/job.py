@@ -19,6 +19,8 @@ from t5spec.files.sources import Source
 from t5spec.files.workers import Item, Workers
 from t5spec.text.languages import Task
 
+_BY_ROWS = "txt", "dataset", *formats.TABLES  # whose places need no file's name
+
 
 class Job:
     """With `as_json`, it writes an object for each text in place of the input's format."""
@@ -148,11 +150,7 @@ class Job:
             journal.append(record.text, entry)
         if memory := self._task.memory:
             memory.learn(entry.get("sentences", ()))
-        is_named = self._source.is_folder or item.input.kind not in (
-            "txt",
-            *formats.TABLES,
-            "dataset",
-        )
+        is_named = self._source.is_folder or item.input.kind not in _BY_ROWS
         place = f"{item.input.file.name}, {record.place}" if is_named else record.place
         self._review.add(place, record.words, entry)
         self._observer.finished(place, entry, item.stats)

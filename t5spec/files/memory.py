@@ -13,7 +13,7 @@ from t5spec.checkpoint.fingerprint import state_of
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.files.base import listed, match_name
 from t5spec.files.cells import Cells, unguarded
-from t5spec.files.formats import format_of, refuse_unreadable
+from t5spec.files.formats import check_own_table, format_of
 from t5spec.files.glossary import open_own_table
 from t5spec.files.lines import TextFile
 from t5spec.text.language_tags import closest_tag
@@ -31,9 +31,7 @@ class MemoryFile(Memory):
 
     def __init__(self, path: Path, language: str) -> None:
         super().__init__()
-        refuse_unreadable(path)
-        if format_of(path) not in ("csv", "tsv", "txt", None):
-            raise OptionError("the `memory` is a table; end its name in .csv or .tsv")
+        check_own_table(path, "memory")
         check_writable(path)
         self.path, self._language = path, language
         self._state: list[int] | None = None
@@ -82,7 +80,7 @@ class MemoryFile(Memory):
             raise T5SpecError(f"{self.path} is larger than {MAX_MEMORY_BYTES:,} bytes; split it")
         if not any(line.strip() for line in self._file().lines()):
             return
-        table = open_own_table(self._file(), "memory", sample_lines=1)
+        table = open_own_table(self._file(), sample_lines=1)
         rows = (row for row in table.rows() if any(row.cells))
         header = next(rows).cells
         if any(len(match_name(name, header)) != 1 for name in COLUMNS):

@@ -7,7 +7,7 @@ from t5spec.atomic import check_writable
 from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
 from t5spec.errors import OptionError
 from t5spec.files.cells import write_table
-from t5spec.files.formats import format_of, refuse_unreadable
+from t5spec.files.formats import check_own_table
 from t5spec.files.journal import Entry
 
 
@@ -29,9 +29,7 @@ class Review:
         self._rows: list[_Row] = []
         if path is None:
             return
-        refuse_unreadable(path)
-        if format_of(path) not in ("csv", "tsv", "txt", None):
-            raise OptionError("the `review` is a table; end its name in .csv or .tsv")
+        check_own_table(path, "review")
         for other in filter(None, others):
             if path.resolve() == other.resolve() or (
                 other.exists() and path.exists() and path.samefile(other)

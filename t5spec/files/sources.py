@@ -59,7 +59,8 @@ class Source:
         return format1.digest_of(self._file)
 
     def copy(self, name: Path, folder: Path) -> None:
-        """One of `copied`."""
+        """One of `copied`, which only a folder has."""
+        raise NotImplementedError
 
     def publish(self, staged: Path, output: Path) -> None:
         move_into_place(staged, output)

@@ -16,7 +16,8 @@ from t5spec.files.pipe import ReadAhead
 from t5spec.text.document import Document
 from t5spec.text.languages import Task
 from t5spec.text.pipeline import Pipeline
-from t5spec.text.preparing import HARD_WRAPPED, prepare
+from t5spec.text.preparing import HARD_WRAPPED, Prepared, prepare
+from t5spec.text.translation import Translation
 
 
 class Item(NamedTuple):
@@ -31,6 +32,22 @@ class Item(NamedTuple):
     @property
     def is_wanted(self) -> bool:
         return bool(self.record and self.record.text is not None and not self.entry)
+
+    def prepared(self, task: Task, decoder: SpeculativeDecoder) -> Prepared | None:
+        """None unless it `is_wanted`."""
+        if self.entry or not self.record or self.record.text is None:
+            return None
+        with naming(f"{self.input.file.name}, {self.record.place}"):
+            text = prepare(self.record.text, task, decoder.engine.vocabulary)
+        if self.record.is_run_on and not task.raw:
+            text.warnings.append(HARD_WRAPPED)
+        return text
+
+    def with_translation(self, done: Translation | None, decoder: SpeculativeDecoder) -> "Item":
+        if not done:
+            return self
+        entry = done.as_dict() | {"backend": decoder.model.backend}
+        return self._replace(entry=entry, stats=done.stats)
 
 
 class Workers(Protocol):
@@ -60,18 +77,9 @@ class OwnWorkers:
         client = (pipeline := Pipeline(decoder)).open(**self._options)
 
         def document(item: Item) -> Document | None:
-            if not (item.is_wanted and item.record and item.record.text is not None):
-                return None
-            with naming(f"{item.input.file.name}, {item.record.place}"):
-                text = prepare(item.record.text, task, decoder.engine.vocabulary)
-            if item.record.is_run_on and not task.raw:
-                text.warnings.append(HARD_WRAPPED)
-            return client.add(text)
+            return client.add(text) if (text := item.prepared(task, decoder)) else None
 
         pipe = ReadAhead(items()) if is_pipe else None
         documents = ((item, document(item)) for item in pipe or items())
         for item, done in pipeline.translations(documents, pipe.is_ready if pipe else lambda: True):
-            if done:
-                entry = done.as_dict() | {"backend": decoder.model.backend}
-                item = item._replace(entry=entry, stats=done.stats)
-            yield item
+            yield item.with_translation(done, decoder)

@@ -36,6 +36,11 @@ class T5Config:
     asked_decoding: dict[str, Any] = field(default_factory=dict, hash=False)  # by its makers
 
     @property
+    def is_small(self) -> bool:
+        """Whether it is no wider than t5-small."""
+        return self.d_model <= 512
+
+    @property
     def end_tokens(self) -> list[int]:
         """Any of them ends an output."""
         return self.own_end_tokens or [self.eos_token]

@@ -2,34 +2,48 @@
 
 import signal
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import uvicorn
-from fastapi import FastAPI, Request
-from fastapi.responses import HTMLResponse
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from sse_starlette.sse import AppStatus
 from starlette.exceptions import HTTPException
 
+from t5spec import __version__
 from t5spec.errors import OptionError, first_line
-from t5spec.server import completions, libretranslate
-from t5spec.server.exchange import Service
+from t5spec.server import libretranslate, openai_api, uploads
+from t5spec.server.connection import Connection
+from t5spec.server.downloads import Downloads
 from t5spec.server.gate import Gate
+from t5spec.server.service import Service
 
-_PAGE_POLICY = (
-    "default-src 'none'; connect-src 'self'; img-src data:; "
-    "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
-)
+_PAGE = {path.name: path for path in Path(__file__).with_name("page").iterdir()}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; connect-src 'self'; img-src data:; script-src 'self'; style-src 'self'"
+    ),
+    "Cache-Control": "no-cache",  # or an upgrade would mix old files with new ones
+}
 
 
-def create_app(service: Service, max_queue: int) -> FastAPI:
+def create_app(
+    service: Service, downloads: Downloads, max_queue: int, cors_origins: Sequence[str] = ()
+) -> FastAPI:
     # FastAPI's own pages load scripts from elsewhere.
-    app = FastAPI(openapi_url=None)
-    page = Path(__file__).with_name("page.html").read_text("utf-8")
+    pages: dict[str, Any] = {"openapi_url": "/spec", "docs_url": None, "redoc_url": None}
+    app = FastAPI(title="t5spec", version=__version__, **pages)
     decoder = service.translator.decoder
 
-    @app.get("/")
-    async def index() -> HTMLResponse:
-        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+    @app.get("/", include_in_schema=False)
+    @app.get("/page/{name}", include_in_schema=False)
+    async def page(request: Request) -> Response:
+        if not (path := _PAGE.get(request.path_params.get("name", "index.html"))):
+            raise HTTPException(404)
+        return FileResponse(path, headers=_PAGE_HEADERS)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -47,8 +61,17 @@ def create_app(service: Service, max_queue: int) -> FastAPI:
         raise error
 
     app.include_router(libretranslate.routes(service))
-    app.include_router(completions.routes(service))
+    app.include_router(uploads.routes(service, downloads))
+    app.include_router(openai_api.routes(service))
     app.add_middleware(Gate, max_queue=max_queue)
+    if cors_origins:  # outside the gate, so that a browser may read the errors too
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Content-Disposition", "Retry-After"],
+        )
     return app
 
 
@@ -72,7 +95,9 @@ def bind(host: str, port: int) -> socket.socket:
 def serve(app: FastAPI, bound: socket.socket) -> None:
     """Until SIGTERM or Ctrl-C, and then until what is in flight has finished."""
     # uvicorn's access log holds query strings, where a text or a key may be.
-    server = uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", ws="none"))
+    config = uvicorn.Config(app, access_log=False, log_level="warning", http=Connection, ws="none")
+    server = uvicorn.Server(config)
+    AppStatus.disable_automatic_graceful_drain()  # which would cut streams off
     # uvicorn raises the signal again once it has stopped, and a clean stop should exit with 0.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)

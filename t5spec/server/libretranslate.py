@@ -1,110 +1,199 @@
-"""LibreTranslate's API, and a streaming form of it for the web page."""
+"""LibreTranslate's API for texts, and what our page needs beyond it."""
 
-import html
-import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from dataclasses import replace
-from typing import Any
+from itertools import accumulate
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
+from pydantic import Field
 
+from t5spec.decoding.options import PLAIN, check_whole
 from t5spec.errors import T5SpecError
-from t5spec.server.exchange import Fields, Service, event_stream, options_in, read_fields, texts_in
-from t5spec.server.model_thread import Order, Update
+from t5spec.server.forms import Fields, Form, Texts, Translating, Whole, listed, read_fields
+from t5spec.server.model_thread import Order, by_pieces, whole
+from t5spec.server.service import Service, each_named
+from t5spec.server.streams import Messages, event_stream
+from t5spec.server.texts import HtmlText, Text
+from t5spec.text.detection import Detected, detect
 from t5spec.text.language_tags import language_name
+from t5spec.text.pieces import Piece
+from t5spec.text.spans import Segment
 from t5spec.text.translation import Translation
 
-# Within a tag, and for the characters of markup, an entity has to stay one.
-_ENTITY = re.compile(r"(?is:<(script|style)\b.*?(?:</\1>|\Z))|<[^<>]*>|(?P<entity>&#?\w{1,32};)")
+MAX_ALTERNATIVES = 10
+_SPARE_BEAMS = 2  # one may be the translation itself, and another doubtful
+
+Language = Annotated[str | None, Field(description="a language's code, such as de")]
+
+
+class Languages(Translating):
+    source: Language = None
+    target: Language = None
+    paragraphs: Annotated[bool | Literal["auto"], Field(description="true, false or auto")] = False
+
+
+class TranslateForm(Languages):
+    q: Texts
+    format: Annotated[Literal["text", "html"], Field(description="text or html")] = "text"
+    alternatives: Whole = None
+
+
+class DetectForm(Form):
+    q: Texts
+
+
+class _Exchange:
+    """One request to translate. Making it takes time, so do that off the loop."""
+
+    def __init__(self, service: Service, form: TranslateForm) -> None:
+        check_whole("alternatives", form.alternatives or 0, 0, MAX_ALTERNATIVES)
+        self._service, self._form = service, form
+        source, self._detected = form.source, None
+        if source == "auto":
+            self._read(service.sources_for(form.target)[0])
+            passages = (passage for text in self._texts for passage in text.passages)
+            source, self._detected = service.detected(form.target, passages)
+        self._read(source)
+        prepared = each_named(
+            self._texts,
+            lambda text: [service.translator.prepare(each, self._task) for each in text.passages],
+        )
+        self.prepared = [each for own in prepared for each in own]
+
+    async def messages(self, request: Request, *, streams: bool) -> AsyncGenerator[Any, None]:
+        """Those of a stream, which begins with None and ends with the answer."""
+        is_plain = self._form.format == "text"
+        order = Order(
+            self.prepared, self._form.options, by_pieces if streams and is_plain else whole
+        )
+        counts = [len(text.passages) for text in self._texts]
+        owners = [index for index, count in enumerate(counts) for _ in range(count)]
+        firsts, missing = list(accumulate(counts, initial=0)), list(counts)
+        ended: dict[int, Translation] = {}
+        done: dict[int, Translation] = {}
+        async for updates in self._service.updates(request, order):
+            if not updates:
+                yield None
+            for position, pieces, result in updates:
+                index, verdict = owners[position], {}
+                if result:
+                    ended[position] = result
+                    missing[index] -= 1
+                if not missing[index]:
+                    own = [ended[at] for at in range(firsts[index], firsts[index + 1])]
+                    done[index] = translation = self._texts[index].translation(own)
+                    pieces = pieces if is_plain else [Piece(translation.text)]
+                    verdict = {
+                        "confidence": translation.confidence,
+                        "warnings": translation.warnings,
+                    }
+                if streams and (pieces or verdict):
+                    yield {"index": index, "pieces": [each._asdict() for each in pieces]} | verdict
+        translations = [done[index] for index in range(len(self._texts))]
+        stats = {"stats": [each.stats.as_dict() for each in translations]} if streams else {}
+        yield await self._answer(request, translations) | stats
+
+    def _read(self, source: str | None) -> None:
+        form, kind = self._form, HtmlText if self._form.format == "html" else Text
+        task = self._service.task(form.target, source, form)
+        self._task = replace(task, paragraphs=form.paragraphs)
+        self._texts = each_named(listed(form.q, "q"), lambda text: kind(text, task))
+
+    async def _answer(self, request: Request, translations: list[Translation]) -> Fields:
+        answer: dict[str, list[Any]] = {
+            "translatedText": [each.text for each in translations],
+            "confidence": [each.confidence for each in translations],
+        }
+        if self._detected:
+            answer["detectedLanguage"] = [_as_libretranslate(self._detected)] * len(translations)
+        if self._form.alternatives:
+            answer["alternatives"] = await self._alternatives(request, translations)
+        if any(each.warnings for each in translations):
+            answer["warnings"] = [each.warnings for each in translations]
+        is_list = isinstance(self._form.q, list)
+        return {name: values if is_list else values[0] for name, values in answer.items()}
+
+    async def _alternatives(self, request: Request, best: list[Translation]) -> list[list[str]]:
+        """From a beam search of their own, so that asking for them doesn't change the best."""
+        if self._form.format == "html":
+            return [[] for _ in best]
+        count = self._form.alternatives or 0
+        beams = {"num_beams": count + _SPARE_BEAMS, "num_alternatives": count + _SPARE_BEAMS - 1}
+        order = Order(self.prepared, PLAIN | {"temperature": 0, "top_k": 0, "top_p": 1} | beams)
+
+        def others(chosen: Translation, searched: Translation) -> list[str]:
+            found = [searched, *searched.alternatives]
+            texts = (each.text for each in found if len(each.warnings) <= len(chosen.warnings))
+            return [text for text in dict.fromkeys(texts) if text != chosen.text][:count]
+
+        return list(map(others, best, await self._service.results(request, order)))
 
 
 def routes(service: Service) -> APIRouter:
     router = APIRouter()
 
-    @router.api_route("/languages", methods=["GET", "POST"])
-    async def languages() -> list[dict[str, Any]]:
-        pairs = _pairs(service)
-        codes = dict.fromkeys([*pairs, *(code for targets in pairs.values() for code in targets)])
+    async def checked_fields(request: Request) -> Fields:
+        fields = await read_fields(request)
+        service.check_key(request, 403, fields.get("api_key"))
+        return fields
+
+    async def exchange_for(request: Request) -> _Exchange:
+        form = TranslateForm.of(await checked_fields(request))
+        return await run_in_threadpool(_Exchange, service, form)
+
+    @router.get("/languages")
+    @router.post("/languages", include_in_schema=False)
+    async def languages() -> list[Fields]:
+        """Each language's `code`, `name` and `targets`."""
+        pairs = service.pairs
         return [
-            {"code": code, "name": language_name(code), "targets": list(pairs.get(code, ()))}
-            for code in codes
+            language_entry(code) | {"targets": list(pairs.get(code, ()))}
+            for code in dict.fromkeys([*pairs, *service.targets])
         ]
 
-    @router.post("/translate")
+    @router.post("/translate", openapi_extra=TranslateForm.spec())
     async def translate(request: Request) -> Response:
-        fields = await read_fields(request)
-        order = await run_in_threadpool(_order, service, request, fields)
-        return JSONResponse(_answer(fields, order, await service.translations(request, order)))
+        """Gives `translatedText` and `confidence`. Where they apply, it also gives `warnings`,
+        `alternatives` and `detectedLanguage`. For a list of texts, each of them is a list."""
+        messages = (await exchange_for(request)).messages(request, streams=False)
+        return JSONResponse([message async for message in messages][-1])
 
-    @router.post("/translate/stream")
+    @router.post("/translate/stream", openapi_extra=TranslateForm.spec())
     async def stream(request: Request) -> Response:
-        fields = await read_fields(request)
-        order = replace(await run_in_threadpool(_order, service, request, fields), streams=True)
-        events = service.events(request, order)
-        await anext(events)  # a mistake is raised before the response begins
+        """Events with a text's `index` and its next `pieces`, and then the usual answer."""
+        messages: Messages = (await exchange_for(request)).messages(request, streams=True)
+        return await event_stream(request, messages)
 
-        async def messages() -> AsyncIterator[Fields]:
-            async for event in events:
-                if isinstance(event, Update):
-                    yield {"index": event.position, "pieces": [p._asdict() for p in event.pieces]}
-                else:
-                    stats = [translation.stats.as_dict() for translation in event]
-                    yield _answer(fields, order, event) | {"stats": stats}
+    @router.post("/detect", openapi_extra=DetectForm.spec())
+    async def detect_language(request: Request) -> list[Fields]:
+        """A list of one `language`, with its `confidence` from 0 to 100."""
+        texts = listed(DetectForm.of(await checked_fields(request)).q, "q")
+        return [_as_libretranslate(await run_in_threadpool(detect, texts))]
 
-        return event_stream(messages())
+    @router.post("/page/sentences", include_in_schema=False)
+    async def sentences(request: Request) -> Fields:
+        """For the page, which asks only for the sentences that it hasn't got."""
+        prepared = (await exchange_for(request)).prepared
+        parts = [
+            {"sentence": part.text} if isinstance(part, Segment) else {"kept": part}
+            for text in prepared
+            for part in text.parts
+        ]
+        return {"parts": parts, "warnings": [each for text in prepared for each in text.warnings]}
 
-    @router.post("/detect")
-    @router.post("/translate_file")
-    @router.post("/suggest")
-    async def unsupported(request: Request) -> None:
-        raise T5SpecError(f"this server doesn't support {request.url.path}; use /translate")
+    @router.post("/suggest", include_in_schema=False)
+    async def suggest() -> None:
+        raise T5SpecError("this server doesn't take suggestions")
 
     return router
 
 
-def _pairs(service: Service) -> dict[str, tuple[str, ...]]:
-    if task := service.only_task:
-        return {task.source or "en": (str(task.target),)}
-    return service.translator.languages
+def language_entry(code: str) -> Fields:
+    return {"code": code, "name": language_name(code)}
 
 
-def _order(service: Service, request: Request, fields: Fields) -> Order:
-    service.check_key(request, 403, fields.get("api_key"))
-    texts = texts_in(fields, "q")
-    if (kind := fields.get("format") or "text") not in ("text", "html"):
-        raise T5SpecError("format must be text or html")
-    if fields.get("alternatives") not in (None, "", 0, "0"):
-        raise T5SpecError("this server gives no alternatives; leave that field out")
-    target, source = fields.get("target") or None, fields.get("source") or None
-    layer = options_in(fields, ["retry", "paragraphs"])
-    paragraphs = kind == "html" or layer.pop("paragraphs", False) is True
-    task = service.translator.task(target, source, layer, paragraphs=paragraphs)
-    if (only := service.only_task) and (
-        task.target != only.target or task.source not in (None, only.source or "en")
-    ):
-        raise T5SpecError(f"this server translates {only.source or 'en'} to {only.target} only")
-    if kind == "html":
-        texts = [_ENTITY.sub(_readable, text) for text in texts]
-    prepared = service.prepared(texts, lambda text: (task, text))
-    return Order(prepared, options_in(fields, ["delta", "num_draft"]))
-
-
-def _readable(match: re.Match[str]) -> str:
-    """The model reads "don't", but not "don&#39;t"."""
-    character = html.unescape(match["entity"] or "<")
-    return match[0] if character in "<>&\xa0" else character
-
-
-def _answer(fields: Fields, order: Order, translations: list[Translation]) -> Fields:
-    def shaped(values: list[Any]) -> Any:
-        return values if isinstance(fields["q"], list) else values[0]
-
-    answer = {"translatedText": shaped([each.text for each in translations])}
-    if fields.get("source") == "auto" and all(text.task.source for text in order.texts):
-        only = [{"language": text.task.source, "confidence": 100.0} for text in order.texts]
-        answer["detectedLanguage"] = shaped(only)
-    if any(each.warnings for each in translations):
-        answer["warnings"] = shaped([each.warnings for each in translations])
-    return answer
+def _as_libretranslate(detected: Detected) -> Fields:
+    return {"language": detected.language, "confidence": round(100 * detected.confidence, 1)}

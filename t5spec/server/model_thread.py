@@ -4,35 +4,49 @@ import queue
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from t5spec.text.document import Document
-from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Client
 from t5spec.text.preparing import Prepared
-from t5spec.text.translation import Translation
 from t5spec.translator import Translator
+
+_WATCHED_TEXTS = 256  # of an order's unfinished ones; they start in turn, so no later one runs
+
+# Called after each step. It gives what is new of a text, and once that has ended, its result.
+Reader = Callable[[], tuple[Sequence[Any], Any]]
 
 
 class Update(NamedTuple):
-    """The next pieces of the text at `position`."""
+    """What the reader of the text at `position` gave."""
 
     position: int
-    pieces: list[Piece]
+    fresh: Sequence[Any]
+    result: Any
 
 
-# An order's last event is its translations, or the error that ended it.
-Event = Update | list[Translation] | Exception
+# An order's first event is an empty list, which says that it was accepted. None is its end.
+Event = list[Update] | Exception | None
+
+
+def whole(document: Document) -> Reader:
+    return lambda: ((), document.translation() if document.is_done else None)
+
+
+def by_pieces(document: Document) -> Reader:
+    return lambda: (document.read(), document.translation() if document.is_done else None)
 
 
 @dataclass(eq=False)
 class Order:
     texts: Sequence[Prepared]
     options: dict[str, Any]
-    streams: bool = False
+    reader: Callable[[Document], Reader] = whole
+    n_likeliest: int = 0
     notify: Callable[[Event], object] = lambda event: None
     cancelled: bool = False  # any thread may set it
-    documents: list[Document] = field(default_factory=list)
+    unfinished: dict[int, Reader] = field(default_factory=dict)
 
 
 class ModelThread:
@@ -78,19 +92,23 @@ class ModelThread:
 
     def _open(self, order: Order) -> None:
         self._clients[order] = client = self._pipeline.open(**order.options)
-        order.documents = [client.add(text) for text in order.texts]
-        if order.streams:
-            order.notify(Update(0, []))  # tells that it was accepted
+        client.n_likeliest = order.n_likeliest
+        order.unfinished = dict(enumerate(order.reader(client.add(text)) for text in order.texts))
+        order.notify([])
 
     def _report(self, order: Order) -> None:
         if order.cancelled:
             self._pipeline.close(self._clients.pop(order))
             return
-        for position, document in enumerate(order.documents if order.streams else ()):
-            if pieces := document.read():
-                order.notify(Update(position, pieces))
-        if not self._clients[order].is_busy:
-            self._end(order, [document.translation() for document in order.documents])
+        count = _WATCHED_TEXTS if self._clients[order].is_busy else None
+        read = [Update(at, *reader()) for at, reader in islice(order.unfinished.items(), count)]
+        if updates := [update for update in read if update.fresh or update.result]:
+            order.notify(updates)
+        for update in updates:
+            if update.result:
+                del order.unfinished[update.position]
+        if not order.unfinished:
+            self._end(order, None)
 
     def _end(self, order: Order, event: Event) -> None:
         if client := self._clients.pop(order, None):

@@ -12,6 +12,7 @@ import regex
 from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
 from t5spec.decoding.request import Request, cut_warning
 from t5spec.decoding.results import Chunk, Result
+from t5spec.decoding.search.base import Likeliest
 from t5spec.text.alphabet import Alphabet
 from t5spec.text.checks.doubts import WEIGHTS, Cause, Doubt, quoted
 from t5spec.text.checks.judge import Thresholds, doubts_about, too_short
@@ -48,6 +49,7 @@ class Brief:
     keeps_beams: bool = False  # its alternatives are wanted
     styling: Styling = field(default_factory=Styling)
     precedent: str = ""  # the translation of a like sentence, which serves as a draft
+    tokens: Sequence[int] = ()  # as `Prepared` has them
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Outcome:
     likelihood: float = 0.0  # the mean log-probability of the model's own tokens, before any loop
     was_cut: bool = False
     alternatives: Sequence["Outcome"] = ()
+    likeliest: Sequence[Likeliest] = ()  # for each token, if they were asked for
 
     @property
     def text(self) -> str:
@@ -93,7 +96,7 @@ class RawAttempt:
         self._segment, self._brief = segment, brief
 
     def start(self, submit: Callable[..., Request]) -> None:
-        self.request = submit(self._brief.task.prefix + self._segment.text)
+        self.request = submit(self._brief.tokens or self._brief.task.prefix + self._segment.text)
 
     def watch(self) -> None:
         """Call it after each step."""
@@ -107,7 +110,9 @@ class RawAttempt:
         result = self.request.result
         assert result
         others = [self._judged(each, self._chunks(each)) for each in result.alternatives]
-        return replace(self._judged(result, self.request.chunks), alternatives=others)
+        best = self._judged(result, self.request.chunks)
+        choices = self.request.choices[: len(best.tokens)] if self.request.n_likeliest else []
+        return replace(best, alternatives=others, likeliest=[each.likeliest for each in choices])
 
     def _chunks(self, result: Result) -> list[Chunk]:
         text = self._brief.alphabet.tokenizer.stream()

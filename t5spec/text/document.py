@@ -15,9 +15,9 @@ class Document:
     def __init__(
         self, parts: list[str | Sentence], own: list[Sentence], warnings: list[str]
     ) -> None:
-        self._parts = parts
+        self.parts = parts
         self._own = own
-        self._warnings = warnings
+        self.warnings = warnings
         self._sentences = [part for part in parts if isinstance(part, Sentence)]
         self._unfinished = list(self._sentences)
         self._read_parts = self._read_pieces = 0
@@ -25,8 +25,8 @@ class Document:
     def read(self) -> list[Piece]:
         """What has been settled since the last call. All calls together give the whole text."""
         fresh: list[Piece] = []
-        while self._read_parts < len(self._parts):
-            part = self._parts[self._read_parts]
+        while self._read_parts < len(self.parts):
+            part = self.parts[self._read_parts]
             pieces = [Piece(part)] if isinstance(part, str) else part.settled()
             fresh += pieces[self._read_pieces :]
             self._read_pieces = len(pieces)
@@ -41,11 +41,17 @@ class Document:
             self._unfinished.pop()
         return not self._unfinished
 
+    @property
+    def stats(self) -> Stats:
+        """Of the work so far."""
+        running = (each.request.stats for each in self._own if each.request)
+        return Stats.total([*(each.stats for each in self._own), *running])
+
     def translation(self) -> Translation:
         """Call it once `is_done`."""
         count = max((len(outcome.alternatives) for outcome in self._outcomes(0)), default=0)
         others = [self._assembled(rank, Stats(), []) for rank in range(1, count + 1)]
-        return self._assembled(0, Stats.total(each.stats for each in self._own), others)
+        return self._assembled(0, self.stats, others)
 
     def _outcomes(self, rank: int) -> list[Outcome]:
         """Each sentence's best, or with a `rank` above 0, its next best of that rank."""
@@ -62,8 +68,8 @@ class Document:
             for sentence, each in zip(self._sentences, outcomes, strict=True)
         ]
         return Translation(
-            "".join(part if isinstance(part, str) else next(texts) for part in self._parts),
-            list(dict.fromkeys(self._warnings + warnings)),
+            "".join(part if isinstance(part, str) else next(texts) for part in self.parts),
+            list(dict.fromkeys(self.warnings + warnings)),
             stats,
             [token for outcome in outcomes for token in outcome.tokens],
             "length" if any(outcome.was_cut for outcome in outcomes) else "stop",

@@ -28,9 +28,13 @@ class Term(NamedTuple):
 
 
 class Glossary:
-    """A frozen copy of `terms`. A term whose translation is empty or None stays as it is."""
+    """A frozen copy of `terms`. A term whose translation is empty or None stays as it is.
 
-    def __init__(self, terms: Mapping[str, str | None]) -> None:
+    The glossary `beneath` counts for the terms that this one lacks.
+    """
+
+    def __init__(self, terms: Mapping[str, str | None], beneath: "Glossary | None" = None) -> None:
+        self._beneath = beneath
         self._entries: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         for term, translation in terms.items():
             term = _checked(term, "a term of the `glossary`")
@@ -40,7 +44,8 @@ class Glossary:
             self._entries[_key(term)][term] = translation
         self._lengths = sorted({len(key) for key in self._entries})
         pairs = sorted(pair for own in self._entries.values() for pair in own.items())
-        self.digest = hashlib.sha256(json.dumps(pairs).encode()).hexdigest()
+        content = json.dumps(pairs) + (beneath.digest if beneath else "")
+        self.digest: str = hashlib.sha256(content.encode()).hexdigest()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Glossary) and other.digest == self.digest
@@ -70,6 +75,7 @@ class Glossary:
                         is_plural = bool(translation) and word != keys[last]
                         yield Term(start, end, translation or text[start:end], is_plural)
                         break
+        yield from self._beneath._candidates(text) if self._beneath else ()
 
 
 def has_term(output: str, translation: str) -> bool:

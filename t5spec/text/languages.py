@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
@@ -32,7 +33,7 @@ class Task:
     source: str | None = None
     target: str | None = None
     raw: bool = False
-    paragraphs: bool = False
+    paragraphs: bool | Literal["auto"] = False  # auto joins only what seems to be wrapped
     retry: bool = True
     glossary: Glossary | None = None
     memory: Memory | None = None
@@ -46,6 +47,7 @@ class Languages:
         self._prefix = None if prefix is None else _checked_prefix(prefix)
         family = family_of(model.origin, model.config, model.tokenizer)
         self._tags = tuple(language_tags(model.tokenizer)) if family is Family.MADLAD else ()
+        self.needs_source = prefix is None and not self._tags
         self.pairs = _PAIRS.get(family, dict.fromkeys(self._tags, self._tags))
 
     def task(
@@ -66,7 +68,7 @@ class Languages:
             raise OptionError(f"name the language to translate into with `target`; {self._offer()}")
         if to in self._tags:
             return Task(f"<2{to}> ", origin, to, raw, paragraphs)
-        if source == "auto" and len(self.pairs) > 1 and not self._tags:
+        if source == "auto" and len(self.pairs) > 1:
             raise T5SpecError(f"the source language can't be detected, so name it; {self._offer()}")
         origin = origin or "en"
         pair = f"{language_name(origin)} to {language_name(to)}"

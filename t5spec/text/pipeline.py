@@ -8,6 +8,7 @@ from t5spec.checkpoint.load import describe_model
 from t5spec.decoding.batch import Batch
 from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.ordered import in_order
+from t5spec.decoding.prompts import Prompt
 from t5spec.decoding.request import Request
 from t5spec.errors import OptionError
 from t5spec.text.attempt import Brief
@@ -42,6 +43,7 @@ class Client:
         self.running: list[Sentence] = []
         self._seen: OrderedDict[tuple[Task, Segment], Sentence] = OrderedDict()
         self._count = 0
+        self.n_likeliest = 0  # as a request has it
 
     @property
     def is_busy(self) -> bool:
@@ -84,14 +86,22 @@ class Client:
         while len(self._seen) > _REMEMBERED_SENTENCES:
             self._seen.popitem(last=False)
 
-    def _submit(self, prompt: str, **changes: Any) -> Request:
+    def _submit(self, prompt: Prompt, **changes: Any) -> Request:
         source, options = self._batch.encode(prompt), self._options.but(**changes)
-        return self._batch.enqueue(source, options, client=self)
+        request = self._batch.enqueue(source, options, client=self)
+        request.n_likeliest = self.n_likeliest
+        return request
 
     def _brief(self, text: Prepared, sentence: Segment) -> Brief:
-        shown, keeps_beams = quoted(sentence.text), self._options.num_alternatives > 0
-        prefix = self._prefix(text)
-        return Brief(text.task, text.alphabet, shown, prefix, self._thresholds, keeps_beams)
+        return Brief(
+            text.task,
+            text.alphabet,
+            quoted(sentence.text),
+            self._prefix(text),
+            self._thresholds,
+            keeps_beams=self._options.num_alternatives > 0,
+            tokens=text.tokens,
+        )
 
     def _prefix(self, text: Prepared) -> str:
         """What the one sentence is to begin with: without any bullet or tag that stands before."""

@@ -1,6 +1,6 @@
 """Checks a text and cuts it into sentences. This needs no model, and any thread may do it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, starmap
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class Prepared(NamedTuple):
     alphabet: Alphabet
     parts: list[str | Segment]  # its sentences, and the strings between them that stay as they are
     warnings: list[str]
+    tokens: Sequence[int] = ()  # a raw prompt that no text spells
 
 
 def check_size(text: str, what: str = "the text") -> None:
@@ -62,11 +63,18 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
     return Prepared(task, alphabet, parts, warnings)
 
 
+def prepare_tokens(tokens: Sequence[int], task: Task, vocabulary: Vocabulary) -> Prepared:
+    alphabet = alphabet_for(vocabulary.tokenizer, None, None)
+    return Prepared(task, alphabet, [Segment(str(tokens))], [], tokens)
+
+
 def _guessed(text: str, task: Task, alphabet: Alphabet) -> Segment:
     whole = _with_spans(plain(text), alphabet)
     if (text := with_plain_letters(whole)) != whole.text:
         whole = _with_spans(text, alphabet)
-    return _with_spans(unwrapped(whole), alphabet) if task.paragraphs else whole
+    if not task.paragraphs:
+        return whole
+    return _with_spans(unwrapped(whole, warily=task.paragraphs == "auto"), alphabet)
 
 
 def _completed(parsed: Segment, alphabet: Alphabet) -> Segment:

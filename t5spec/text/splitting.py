@@ -1,7 +1,8 @@
 """Cuts a text into the sentences that the model gets, and all that lies between them."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import regex
 import sentencex
@@ -12,6 +13,7 @@ from t5spec.text.spans import Kind, Segment, Span
 LONGEST_SENTENCE = 400
 _MOST_MARKERS = 32
 _NARROWEST, _WIDEST, _RAGGED = 36, 130, 20  # hard-wrapped lines, in characters
+_FULL_SHARE = 0.85  # of the widest line; those of a PDF are equal in points, not in characters
 _WINDOW = 4000  # characters
 
 _FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
@@ -38,11 +40,32 @@ _CLAUSE_BREAKS = [
 ]
 
 
-def unwrapped(whole: Segment) -> str:
-    """Join hard-wrapped lines. Blank lines, list items and fenced code keep their breaks."""
-    text, wraps = whole.text, _WRAP.finditer(_outline(*whole))
-    bounds = [0, *(bound for wrap in wraps for bound in wrap.span()), len(text)]
+def unwrapped(whole: Segment, *, warily: bool = False) -> str:
+    """Join hard-wrapped lines. Blank lines, list items and fenced code keep their breaks.
+
+    `warily`, so do lines that seem to end where their writer wanted, as an address's do.
+    """
+    text, outline = whole.text, _outline(*whole)
+    wraps = [wrap.span() for wrap in _WRAP.finditer(outline)]
+    bounds = [0, *chain(*(_forced(text, outline, wraps) if warily else wraps)), len(text)]
     return " ".join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
+
+
+def _forced(text: str, outline: str, wraps: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """The breaks within a sentence, and those after a line that is about as long as theirs."""
+    lines = [line.span() for line in regex.finditer(r"[^\r\n]+", outline)]
+    starts = [start for start, _ in lines]
+
+    def line_at(at: int) -> str:
+        return text[slice(*lines[bisect_right(starts, at) - 1])].rstrip()
+
+    pairs = {wrap: (line_at(wrap[0] - 1), line_at(wrap[1])) for wrap in wraps}
+    certain = {wrap for wrap, pair in pairs.items() if is_wrapped(*pair)}
+    width = max((len(pairs[wrap][0]) for wrap in certain), default=0)
+    for wrap, (line, below) in pairs.items():
+        needed = len(line) + len(below.split()[0])
+        is_full = width >= _NARROWEST and needed >= _FULL_SHARE * width and len(line) <= _WIDEST
+        yield from [wrap] * (is_full or wrap in certain)
 
 
 def is_wrapped(line: str, next_line: str) -> bool:

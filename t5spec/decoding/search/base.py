@@ -20,6 +20,10 @@ from t5spec.errors import OptionError
 from t5spec.model.backend import Array
 from t5spec.model.tensors import Tensor
 
+Likeliest = Sequence[
+    tuple[int, float]
+]  # the best tokens of one place, with their log-probabilities
+
 
 @dataclass
 class Draft:
@@ -42,6 +46,7 @@ class Choice(NamedTuple):
     logprob: float
     from_draft: bool = False
     corrected: bool = False
+    likeliest: Likeliest = ()
 
 
 class Hypothesis(NamedTuple):

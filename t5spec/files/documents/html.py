@@ -24,72 +24,12 @@ from t5spec.text.spans import Kind
 
 # Any other element ends a sentence, but for one's own, whose name has a hyphen.
 _INLINE = frozenset(
-    [
-        "a",
-        "abbr",
-        "acronym",
-        "b",
-        "bdi",
-        "bdo",
-        "big",
-        "br",
-        "cite",
-        "code",
-        "data",
-        "del",
-        "dfn",
-        "em",
-        "font",
-        "i",
-        "img",
-        "ins",
-        "kbd",
-        "mark",
-        "math",
-        "nobr",
-        "output",
-        "picture",
-        "q",
-        "rb",
-        "ruby",
-        "s",
-        "samp",
-        "small",
-        "source",
-        "span",
-        "strike",
-        "strong",
-        "sub",
-        "sup",
-        "svg",
-        "time",
-        "tt",
-        "u",
-        "var",
-        "wbr",
-    ]
+    "a abbr acronym b bdi bdo big br cite code data del dfn em font i img ins kbd mark "
+    "math nobr output picture q rb ruby s samp small source span strike strong sub sup "
+    "svg time tt u var wbr".split()
 )
-VOID = frozenset(
-    [
-        "area",
-        "base",
-        "br",
-        "col",
-        "embed",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "param",
-        "source",
-        "track",
-        "wbr",
-    ]
-)
-CODE = frozenset(
-    ["code", "kbd", "math", "pre", "samp", "script", "style", "svg", "textarea", "tt", "var", "xmp"]
-)
+VOID = frozenset("area base br col embed hr img input link meta param source track wbr".split())
+CODE = frozenset("code kbd math pre samp script style svg textarea tt var xmp".split())
 # For each element, those whose end tag it stands for.
 _ENDS = {name: {"p", "li"} if name == "li" else {"p", "dd", "dt"} for name in ("li", "dd", "dt")}
 _ENDS |= {name: {"p", "td", "th"} for name in ("td", "th")}

@@ -18,22 +18,8 @@ from t5spec.files.documents.markdown_writing import InlineWriter
 from t5spec.files.documents.passage import Inline, trimmed
 
 _BLOCKS = frozenset(
-    [
-        "BlockQuote",
-        "CodeBlock",
-        "FootnoteDefinition",
-        "Heading",
-        "HtmlBlock",
-        "Item",
-        "List",
-        "Paragraph",
-        "Rule",
-        "Table",
-        "TableCell",
-        "TableHead",
-        "TableRow",
-        "TaskListMarker",
-    ]
+    "BlockQuote CodeBlock FootnoteDefinition Heading HtmlBlock Item List Paragraph Rule "
+    "Table TableCell TableHead TableRow TaskListMarker".split()
 )
 _DEFINITION = re.compile(
     r"\[(?:[^\[\]\\]|\\.){1,999}+\]:\s*+(?:<[^<>\n]*+>|\S++)[\s>]++" + TITLE + r"[ \t]*+\r?$",

@@ -20,7 +20,6 @@ _SHORT_SHARE = 0.6
 _SHORTEST_JUDGED = 40  # characters
 _LONG_SHARE, _LONG_MARGIN = 1.7, 12
 _CONVERSION = regex.compile(r"(?r)\d ?[\p{L}°/]{1,12} \(\D?$")  # as in "300 km (190 miles)"
-_SMALL_WIDTH = 512
 _DENIAL = regex.compile(r"(?i)\b(?:not|never|cannot)\b(?! only| just)(?<!(?:than|or) not)|n['’]t\b")
 # Generous, since a denial can also become a prefix or a word such as "hardly".
 _DENIALS = {
@@ -47,7 +46,7 @@ def thresholds_for(model: Description) -> Thresholds:
     if family is Family.T5:
         return Thresholds(-0.6, -0.75, -0.85)
     # Flan-T5 is far less sure of a good translation, and another attempt seldom does better.
-    least = -1.6 if model.config.d_model <= _SMALL_WIDTH else -1.3
+    least = -1.6 if model.config.is_small else -1.3
     return Thresholds(least, least, least)
 
 

@@ -41,15 +41,20 @@ def other_language(text: str, expected: str | None) -> str | None:
     # A row of capitalised words is as likely to be names, which belong to no language.
     if not regex.search(r"(?<![\p{L}\p{M}])\p{Ll}{2}", text):
         return None
-    chances = dict(ranked := _identifier().rank(" ".join(words)))
-    likeliest, chance = ranked[0]
+    chances = language_chances(text)
+    likeliest, chance = next(iter(chances.items()))
     if chances.get(expected, 1) >= _ODDS * chance:
         return None
     # A few words can mislead the identifier, so the word lists have to agree with it.
     ours, theirs = word_frequencies(expected), word_frequencies(likeliest)
     shares = [(ours.get(word, 0), theirs.get(word, 0)) for word in words]
     home, away = sum(a > b for a, b in shares), sum(b > a for a, b in shares)
-    return None if home >= away and 3 * home >= len(words) else str(likeliest)
+    return None if home >= away and 3 * home >= len(words) else likeliest
+
+
+def language_chances(text: str) -> dict[str, float]:
+    """The likeliest first."""
+    return dict(_identifier().rank(" ".join(words_of(text))))
 
 
 def is_copy(source: str, output: str, origin: str | None, target: str | None) -> bool:

@@ -1,0 +1,53 @@
+"""Translated files, each kept for a while under a name that can't be guessed."""
+
+import asyncio
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+
+from t5spec.server.refusals import Refusal
+
+KEPT_SECONDS = 30 * 60
+MAX_KEPT_BYTES = 1_000_000_000
+
+
+class Downloads:
+    """Use it on the event loop only."""
+
+    def __init__(self) -> None:
+        self._root: tempfile.TemporaryDirectory[str] | None = None
+        self._files: dict[str, Path] = {}
+        self._bytes = 0
+
+    def new_folder(self) -> Path:
+        if self._bytes >= MAX_KEPT_BYTES:
+            raise Refusal(429, "the server holds too many translated files; try again later")
+        # Made at its first use, so that texts can be served from a read-only disk.
+        if not (self._root and Path(self._root.name).is_dir()):
+            self._root = tempfile.TemporaryDirectory(prefix="t5spec-", ignore_cleanup_errors=True)
+        return Path(tempfile.mkdtemp(dir=self._root.name))
+
+    def keep(self, path: Path) -> str:
+        """Returns its name. Its folder is deleted with it."""
+        name, size = f"{secrets.token_hex(16)}.{path.name}", path.stat().st_size
+        self._files[name] = path
+        self._bytes += size
+        asyncio.get_running_loop().call_later(KEPT_SECONDS, self._delete, name, size)
+        return name
+
+    def find(self, name: str) -> Path:
+        if not ((path := self._files.get(name)) and path.is_file()):
+            minutes = KEPT_SECONDS // 60
+            raise Refusal(
+                404, f"there is no such file; a translation is kept for {minutes} minutes"
+            )
+        return path
+
+    def close(self) -> None:
+        if self._root:
+            self._root.cleanup()
+
+    def _delete(self, name: str, size: int) -> None:
+        shutil.rmtree(self._files.pop(name).parent, ignore_errors=True)
+        self._bytes -= size

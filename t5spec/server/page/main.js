@@ -1,0 +1,92 @@
+// Connects to the server, and translates whenever the text or a setting has changed.
+
+import { Failure, ask } from "./api.js";
+import { $, say } from "./dom.js";
+import { resumeFiles, takeFiles } from "./files.js";
+import { clearProblem, showProblem } from "./notice.js";
+import { setParts, showResult, showSpeed } from "./result.js";
+import { split, translateMissing } from "./sentences.js";
+import { offerLanguages, requestFields, watchSettings } from "./settings.js";
+import { thisTab } from "./storage.js";
+
+const TYPING_PAUSE_MS = 300;
+const COUNTED_FROM = 0.8; // of the limit
+let server; // undefined until it has answered, and after it was gone: it may be another then
+let timer;
+let running;
+
+async function connect(signal) {
+  const paths = ["health", "languages", "frontend/settings"];
+  const [health, languages, settings] = await Promise.all(paths.map((path) => ask(path, null, signal)));
+  say($("model"), health.model);
+  offerLanguages(languages, settings.language, health.delta);
+  takeFiles(settings);
+  return { model: health.model, charLimit: settings.charLimit };
+}
+
+function checkLength(text) {
+  const [length, limit] = [[...text].length, server.charLimit];
+  const [has, allowed] = [length, limit].map((number) => number.toLocaleString("en"));
+  say($("count"), length > COUNTED_FROM * limit ? `${has} of ${allowed}` : "");
+  if (length > limit) {
+    throw new Failure(`This text is too long: it has ${has} characters, and ${allowed} fit. Shorten it, or save it as a file and drop that here.`);
+  }
+}
+
+async function translate() {
+  clearTimeout(timer);
+  running?.abort();
+  const { signal } = (running = new AbortController());
+  try {
+    server ??= await connect(signal);
+    const [text, fields] = [$("text").value, requestFields()];
+    checkLength(text);
+    // An empty text is sent too, which tells at once whether a key is needed.
+    const { parts, warnings } = await split(text.trim() ? text : "", server.model, fields, signal);
+    if (signal.aborted) return;
+    clearProblem();
+    resumeFiles();
+    setParts(parts, warnings);
+    showResult("busy");
+    showSpeed(await translateMissing(parts, fields, signal, drawSoon));
+    if (!signal.aborted) showResult("done");
+  } catch (failure) {
+    if (signal.aborted) return;
+    if (failure.passes) server = undefined;
+    showProblem(failure, translate);
+    showResult($("text").value.trim() ? "stopped" : "done");
+  }
+}
+
+let isDrawing = false;
+function drawSoon() {
+  if (isDrawing) return;
+  isDrawing = true;
+  requestAnimationFrame(() => {
+    isDrawing = false;
+    showResult();
+  });
+}
+
+function changed() {
+  thisTab.set("text", $("text").value);
+  running?.abort();
+  const isEmpty = !$("text").value.trim();
+  if (isEmpty) setParts([]);
+  showResult(isEmpty ? "done" : "busy");
+  clearTimeout(timer);
+  timer = setTimeout(translate, TYPING_PAUSE_MS);
+}
+
+$("text").value ||= thisTab.get("text", "");
+$("text").addEventListener("input", changed);
+$("clear").addEventListener("click", () => {
+  $("text").focus();
+  $("text").select();
+  // Unlike setting the value, this can be undone.
+  if (!document.execCommand("delete")) $("text").value = "";
+  changed();
+});
+watchSettings(changed);
+addEventListener("online", translate);
+addEventListener("pageshow", translate);

@@ -1,0 +1,32 @@
+// The one place where problems are told. It stays in view, and tries again where that may help.
+
+import { $, say } from "./dom.js";
+
+const FIRST_PAUSE_MS = 1000;
+const LONGEST_PAUSE_MS = 5000;
+let timer;
+let pause = FIRST_PAUSE_MS;
+
+export function showProblem(failure, retry) {
+  clearTimeout(timer);
+  const wasAsking = !$("key-label").hidden;
+  $("notice").hidden = false;
+  $("key-label").hidden = !failure.needsKey;
+  $("retry").hidden = !retry || failure.needsKey;
+  $("retry").onclick = retry;
+  say($("messages"), failure.message + (failure.passes ? " Your text is safe, and the page keeps trying." : ""));
+  // Taking the focus from someone who is typing would send their words into the key.
+  if (failure.needsKey && !wasAsking && !$("text").value) $("key").focus();
+  if (failure.passes) {
+    timer = setTimeout(retry, pause);
+    pause = Math.min(2 * pause, LONGEST_PAUSE_MS);
+  }
+}
+
+export function clearProblem() {
+  clearTimeout(timer);
+  pause = FIRST_PAUSE_MS;
+  if ($("notice").contains(document.activeElement)) $("text").focus({ preventScroll: true });
+  $("notice").hidden = $("key-label").hidden = true;
+  say($("messages"), "");
+}

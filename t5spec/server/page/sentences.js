@@ -1,0 +1,66 @@
+// Translates a text sentence by sentence, and asks only for those that it hasn't got.
+
+import { ask, follow } from "./api.js";
+import { thisTab } from "./storage.js";
+
+const AT_ONCE = 200;
+const MOST_REMEMBERED = 10_000;
+
+// Each has its `source`, and as they come, its `pieces`, `warnings` and `isDone`.
+const known = new Map(thisTab.get("sentences", []));
+
+export const textOf = (sentence) => sentence.chosen ?? sentence.pieces.map(({ text }) => text).join("");
+
+// A new term sends only the sentences that may hold it. Its last letter changes in "copies".
+function keyOf(source, model, { source: from, target, delta, glossary }) {
+  const words = source.toLowerCase();
+  const stem = (term) => term.toLowerCase().match(/[a-z0-9]*/)[0].slice(0, -1);
+  const terms = Object.entries(glossary).filter(([term]) => words.includes(stem(term)));
+  return JSON.stringify([model, from, target, delta, terms, source]);
+}
+
+// `parts` are sentences, and the strings between them.
+export async function split(text, model, fields, signal) {
+  const { parts, warnings } = await ask("page/sentences", { ...fields, q: text }, signal);
+  const sentenceFor = (source) => {
+    const key = keyOf(source, model, fields);
+    const sentence = known.get(key) ?? { key, source, pieces: [], warnings: [], isDone: false };
+    known.delete(key); // the map is in the order of use
+    known.set(key, sentence);
+    return sentence;
+  };
+  return { parts: parts.map(({ kept, sentence }) => kept ?? sentenceFor(sentence)), warnings };
+}
+
+// Returns the statistics of each sentence that it translated.
+export async function translateMissing(parts, fields, signal, onProgress) {
+  const missing = [...new Set(parts.filter((part) => part.isDone === false))];
+  const stats = [];
+  for (let first = 0; first < missing.length; first += AT_ONCE) {
+    const group = missing.slice(first, first + AT_ONCE);
+    for (const sentence of group) sentence.pieces = [];
+    const request = { ...fields, q: group.map(({ source }) => source) };
+    const answer = await follow("translate/stream", request, signal, "translatedText", ({ index, pieces, warnings }) => {
+      const sentence = group[index];
+      sentence.pieces = [...sentence.pieces, ...pieces];
+      if (warnings) Object.assign(sentence, { warnings, isDone: true });
+      onProgress();
+    });
+    stats.push(...answer.stats);
+  }
+  return stats;
+}
+
+export async function alternativesTo(sentence, fields) {
+  const { alternatives } = await ask("translate", { ...fields, q: sentence.source, alternatives: 3 });
+  return alternatives;
+}
+
+export function keepSentences(parts) {
+  const done = new Set(parts.filter((part) => part.isDone));
+  thisTab.set("sentences", [...done].map((sentence) => [sentence.key, sentence]));
+  for (const key of known.keys()) {
+    if (known.size <= MOST_REMEMBERED + parts.length) break;
+    known.delete(key);
+  }
+}

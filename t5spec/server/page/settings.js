@@ -1,0 +1,90 @@
+// The languages, the glossary and the options: shown, remembered, and turned into a request's fields.
+
+import { $, counted } from "./dom.js";
+import { lasting, thisTab } from "./storage.js";
+
+// A tab keeps its own choice, and a new tab begins with the latest.
+const recall = (name, otherwise) => thisTab.get(name, lasting.get(name, otherwise));
+const remember = (name, value) => [thisTab, lasting].forEach((each) => each.set(name, value));
+const glossaryName = () => `glossary.${$("source").value}.${$("target").value}`;
+let languages = [];
+
+function offer(select, choices, ...wishes) {
+  select.replaceChildren(...choices.map(({ name, code }) => new Option(name, code)));
+  select.value = [...wishes, choices[0]?.code].find((wish) => choices.some(({ code }) => code === wish));
+}
+
+function offerTargets(...wishes) {
+  const { targets = [] } = languages.find(({ code }) => code === $("source").value) ?? {};
+  offer($("target"), languages.filter(({ code }) => targets.includes(code)), ...wishes);
+}
+
+function glossary() {
+  const rows = $("glossary").value.split("\n").map((line) => line.split(line.includes("\t") ? "\t" : /=(.*)/));
+  const terms = rows.map(([term, translation = ""]) => [term.trim(), translation.trim()]);
+  return Object.fromEntries(terms.filter(([term]) => term));
+}
+
+function show() {
+  const delta = Number($("delta").value);
+  const terms = Object.keys(glossary()).length;
+  $("delta-value").textContent = delta.toFixed(2);
+  $("leniency").textContent = delta ? `leniency ${delta.toFixed(2)}` : "";
+  $("term-count").textContent = terms ? counted(terms, "term") : "";
+  $("translation").classList.toggle("marked", $("marks").checked);
+  $("text").lang = $("source").value.replace("_", "-");
+  $("translation").lang = $("target").value.replace("_", "-");
+}
+
+function showGlossary() {
+  $("glossary").value = lasting.get(glossaryName(), "");
+  show();
+}
+
+export function offerLanguages(offered, usual, serversDelta) {
+  languages = offered;
+  offer($("source"), languages.filter(({ targets }) => targets.length), recall("source"), usual.source.code);
+  offerTargets(recall("target"), usual.target.code);
+  $("delta").value = recall("delta", serversDelta);
+  showGlossary();
+}
+
+export function watchSettings(onChange) {
+  for (const id of ["join", "marks"]) $(id).checked = recall(id, $(id).defaultChecked);
+  $("key").value = thisTab.get("key", "");
+  const onLanguage = () => {
+    offerTargets($("target").value);
+    for (const id of ["source", "target"]) remember(id, $(id).value);
+    showGlossary();
+  };
+  const keepers = {
+    source: onLanguage,
+    target: onLanguage,
+    delta: () => remember("delta", Number($("delta").value)),
+    join: () => remember("join", $("join").checked),
+    marks: () => remember("marks", $("marks").checked),
+    glossary: () => lasting.set(glossaryName(), $("glossary").value),
+    key: () => thisTab.set("key", $("key").value),
+  };
+  for (const [id, keep] of Object.entries(keepers)) {
+    $(id).addEventListener("input", () => {
+      keep();
+      show();
+      onChange();
+    });
+  }
+  // Otherwise this tab would write its old list over what another tab has added.
+  addEventListener("storage", ({ key }) => {
+    if (!key?.endsWith(glossaryName())) return;
+    showGlossary();
+    onChange();
+  });
+}
+
+export const requestFields = () => ({
+  source: $("source").value,
+  target: $("target").value,
+  delta: Number($("delta").value),
+  paragraphs: $("join").checked && "auto",
+  glossary: glossary(),
+});

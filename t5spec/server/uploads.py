@@ -1,0 +1,102 @@
+"""LibreTranslate's API for files, and the settings that tell a client what we take."""
+
+import shutil
+from collections.abc import AsyncGenerator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, JSONResponse
+from starlette.datastructures import UploadFile
+
+from t5spec.errors import T5SpecError
+from t5spec.files.formats import SUFFIXES
+from t5spec.server.downloads import Downloads
+from t5spec.server.file_job import MAX_FILE_BYTES, FileForm, FileJob
+from t5spec.server.forms import MAX_CHARACTERS, Fields, open_fields
+from t5spec.server.libretranslate import language_entry
+from t5spec.server.refusals import Refusal
+from t5spec.server.service import Service, mailbox_for
+from t5spec.server.streams import event_stream
+
+_FILES_AT_ONCE = 2  # a parsed document takes far more memory than its file
+_TYPING_PAUSE_MS = 300
+
+
+def routes(service: Service, downloads: Downloads) -> APIRouter:
+    router, threads = APIRouter(), ThreadPoolExecutor(_FILES_AT_ONCE, "file")
+    spec = FileForm.spec("multipart/form-data")
+    schema = spec["requestBody"]["content"]["multipart/form-data"]["schema"]
+    schema["properties"]["file"], schema["required"] = (
+        {"type": "string", "format": "binary"},
+        ["file"],
+    )
+
+    async def messages(request: Request) -> AsyncGenerator[Any, None]:
+        """None, the progress, and then the answer."""
+        async with open_fields(request, MAX_FILE_BYTES) as fields:
+            service.check_key(request, 403, fields.get("api_key"))
+            upload, form = _upload_in(fields), FileForm.of(fields)
+            async with mailbox_for(request) as (mailbox, post):
+                job, folder = FileJob(service, form, post), downloads.new_folder()
+                running = threads.submit(job.run, upload, folder)
+                running.add_done_callback(post)
+                try:
+                    yield None
+                    while isinstance(event := await mailbox.get(), dict):
+                        yield event
+                    if not isinstance(event, Future):
+                        raise event
+                    output, facts = event.result()
+                except BaseException:
+                    job.cancel()
+                    running.cancel()
+                    running.add_done_callback(lambda _: shutil.rmtree(folder, ignore_errors=True))
+                    raise
+        name = quote(downloads.keep(output))
+        yield {"translatedFileUrl": f"{request.base_url}download_file/{name}"} | facts
+
+    @router.post("/translate_file", openapi_extra=spec)
+    async def translate_file(request: Request) -> Response:
+        """Gives `translatedFileUrl`, `confidence`, `n_doubtful`, and any `warnings`."""
+        return JSONResponse([message async for message in messages(request)][-1])
+
+    @router.post("/page/file", include_in_schema=False)
+    async def with_progress(request: Request) -> Response:
+        return await event_stream(request, messages(request))
+
+    @router.get("/download_file/{name}")
+    async def download_file(name: str) -> Response:
+        """A translated file. Its address is all that protects it."""
+        path = downloads.find(name)
+        # As a page of ours, an uploaded HTML file could read what our page has stored.
+        headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+        return FileResponse(path, 200, headers, "application/octet-stream", filename=path.name)
+
+    @router.get("/frontend/settings")
+    async def settings() -> Fields:
+        """The limits, the formats, and the languages to begin with."""
+        source = "en" if "en" in service.pairs else next(iter(service.pairs), "en")
+        target = next((each for each in service.pairs.get(source, ()) if each != source), source)
+        return {
+            "charLimit": MAX_CHARACTERS,
+            "fileSizeLimit": MAX_FILE_BYTES,
+            "frontendTimeout": _TYPING_PAUSE_MS,
+            "apiKeys": service.api_key is not None,
+            "keyRequired": service.api_key is not None,
+            "suggestions": False,
+            "filesTranslation": True,
+            "supportedFilesFormat": [f".{suffix}" for suffix in SUFFIXES],
+            "language": {"source": language_entry(source), "target": language_entry(target)},
+        }
+
+    return router
+
+
+def _upload_in(fields: Fields) -> UploadFile:
+    if not isinstance(upload := fields.get("file"), UploadFile):
+        raise T5SpecError("the request lacks file; send one as multipart/form-data")
+    if (upload.size or 0) > MAX_FILE_BYTES:
+        raise Refusal(413, f"the file is larger than {MAX_FILE_BYTES:,} bytes; split it")
+    return upload

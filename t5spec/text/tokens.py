@@ -1,0 +1,80 @@
+"""Reads a translation token by token, each with its own share of the finished text."""
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from t5spec.checkpoint.tokenizer import Tokenizer
+from t5spec.decoding.search.base import Likeliest
+from t5spec.text.attempt import Outcome
+from t5spec.text.document import Document
+from t5spec.text.pieces import joined
+from t5spec.text.sentence import Sentence
+
+
+class Token(NamedTuple):
+    text: str
+    id: int | None = None  # None for a text that the model had no part in
+    logprob: float = 0.0
+    likeliest: Likeliest = ()
+
+
+def tokens_of(document: Document, tokenizer: Tokenizer) -> Iterator[Token | Outcome | None]:
+    """None says that the next isn't settled yet. A sentence's outcome comes before its last token.
+
+    What lies between two sentences goes with the first one's EOS.
+    """
+    lead, sentences, afters = "", list[Sentence](), list[str]()
+    for part in document.parts:
+        if isinstance(part, Sentence):
+            sentences.append(part)
+            afters.append("")
+        elif afters:
+            afters[-1] += part
+        else:
+            lead += part
+    for sentence, after in zip(sentences, afters, strict=True):
+        for each in _of_sentence(sentence, after, tokenizer):
+            if lead and isinstance(each, Token):
+                each, lead = each._replace(text=lead + each.text), ""
+            yield each
+    if lead:
+        yield Token(lead)
+
+
+def _of_sentence(
+    sentence: Sentence, after: str, tokenizer: Tokenizer
+) -> Iterator[Token | Outcome | None]:
+    n_tokens = n_characters = 0
+    while not (outcome := sentence.outcome):
+        text, request = joined(sentence.settled()), sentence.request
+        if request and text[n_characters:] and n_tokens < len(request.chunks):
+            written, choice = request.chunks[n_tokens].text, request.choices[n_tokens]
+            # A token that was repaired, and all after it, wait for the sentence's end.
+            if text.startswith(written, n_characters):
+                n_tokens, n_characters = n_tokens + 1, n_characters + len(written)
+                yield Token(written, choice.token, choice.logprob, choice.likeliest)
+                continue
+        yield None
+    stream = tokenizer.stream()
+    written_rest = [stream.push(token) for token in outcome.tokens][n_tokens:]
+    texts = _shared_out(outcome.text[n_characters:], written_rest or [""])
+    ids, logprobs = outcome.tokens[n_tokens:], outcome.logprobs[n_tokens:]
+    likeliest = outcome.likeliest[n_tokens:] or [()] * len(ids)
+    *tokens, last = map(Token, texts, ids, logprobs, likeliest) if ids else map(Token, texts)
+    yield from tokens
+    yield outcome
+    yield last._replace(text=last.text + after)
+
+
+def _shared_out(text: str, written: Sequence[str]) -> list[str]:
+    """Cuts `text` where the tokens that it was made from end."""
+    whole, bounds = "".join(written), list(accumulate(map(len, written[:-1])))
+    if whole != text:
+        places: list[int] = []
+        for _, start, end, new_start, new_end in SequenceMatcher(None, whole, text).get_opcodes():
+            is_alike = end - start == new_end - new_start
+            places += range(new_start, new_end) if is_alike else [new_start] * (end - start)
+        bounds = [places[bound] if bound < len(places) else len(text) for bound in bounds]
+    return [text[start:end] for start, end in pairwise([0, *bounds, len(text)])]

@@ -1,0 +1,213 @@
+"""The page, in a real browser."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import SENTENCES
+from playwright.sync_api import expect, sync_playwright
+from servers import BOOM, KEY, SPANISH, serving
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium isn't installed")
+
+# The ratio of each visible text to what is behind it, and the size of each control.
+AUDIT = """() => {
+  const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
+  const light = (colour) => channels(colour).slice(0, 3).map((c) => c / 255)
+    .map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4))
+    .reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
+  const behind = (node) => {
+    const colour = getComputedStyle(node).backgroundColor;
+    return channels(colour)[3] === 0 ? behind(node.parentElement) : colour;
+  };
+  const shown = [...document.querySelectorAll("body *")].filter((node) => node.checkVisibility());
+  const ratios = shown.filter((node) => !node.matches("[type=checkbox], [type=range], progress"))
+    .map((node) => light(getComputedStyle(node).color) / light(behind(node)));
+  const boxes = shown.filter((node) => node.matches("button, a, select, summary, input"))
+    .map((node) => (node.closest("label") ?? node).getBoundingClientRect());
+  return {
+    contrast: Math.min(...ratios.map((ratio) => Math.max(ratio, 1 / ratio))),
+    target: Math.min(...boxes.flatMap(({ width, height }) => [width, height])),
+    overflow: document.documentElement.scrollWidth - innerWidth,
+  };
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
+
+
+@pytest.fixture
+def blank(browser):
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        assert errors == []
+
+
+@pytest.fixture
+def page(blank, server):
+    blank.goto(server.url)
+    blank.fill("#key", f"{KEY} ")
+    expect(blank.locator("#notice")).to_be_hidden()
+    return blank
+
+
+def translate(page, text):
+    page.fill("#text", text)
+    return finished(page)
+
+
+def finished(page):
+    expect(page.locator("#copy")).to_have_attribute("aria-disabled", "false")
+    return page.text_content("#translation")
+
+
+def test_a_text_stays_text_and_the_marks_are_shown_on_request(page, server):
+    fetched = []
+    page.on("request", lambda sent: fetched.append(sent.url))
+    page.select_option("#target", "fr")
+    text = translate(page, f"<img src=x onerror=alert(1)>{SENTENCES[1]}")
+    assert text.startswith("<img src=x onerror=alert(1)>Le conseil")
+    assert all(url.startswith(server.url) for url in fetched)
+    marked = [page.locator(f"#translation .{kind}").first for kind in ("drafted", "corrected")]
+    for mark in marked:
+        expect(mark).to_have_css("text-decoration-line", "none")
+    page.click("#options summary")
+    page.check("#marks")
+    for mark in marked:
+        expect(mark).to_have_css("text-decoration-line", "underline")
+    page.fill("#delta", "1")
+    expect(page.locator("#speed")).to_contain_text(re.compile(r"\b(\d+) of \1 drafted"))
+
+
+def test_the_keyboard_reaches_the_result_and_a_copy_is_plain(page):
+    clipboard = "navigator.clipboard.readText()"
+    text = translate(page, "Thank you.\n\nThe house\nis small.")
+    assert text == "Vielen Dank.\n\nDas Haus ist klein."
+    for key in ("Tab", "Tab", "Tab", "ControlOrMeta+a", "ControlOrMeta+c"):
+        page.keyboard.press(key)
+    kinds = page.evaluate("navigator.clipboard.read().then(([item]) => item.types)")
+    assert (page.evaluate(clipboard), kinds) == (text, ["text/plain"])
+    translate(page, "Good morning.")
+    page.click("#copy")
+    expect(page.locator("#copy")).to_have_text("Copied")
+    assert page.evaluate(clipboard) == "Guten Morgen."
+
+
+def test_an_edit_sends_one_sentence_and_leaves_the_rest_in_place(page):
+    text = "\n\n".join(SENTENCES)
+    before = translate(page, text).split("\n\n")
+    page.evaluate("translation.scrollTop = 300; window.first = translation.firstChild")
+    with page.expect_request("**/translate/stream") as sent:
+        after = translate(page, text.replace(SENTENCES[-2], "Thank you.")).split("\n\n")
+    assert sent.value.post_data_json["q"] == ["Thank you."]
+    assert after == [*before[:-2], "Vielen Dank.", before[-1]]
+    assert page.evaluate("[translation.scrollTop, first === translation.firstChild]") == [300, True]
+
+
+def test_text_settings_and_glossary_survive_a_reload_and_the_back_button(page, server):
+    page.select_option("#target", "fr")
+    page.click("#glossary-section summary")
+    page.fill("#glossary", "house = palais\n")
+    text = translate(page, "The house is small.")
+    assert "palais" in text.lower()
+    for leave in (page.reload, lambda: (page.goto(f"{server.url}/health"), page.go_back())):
+        leave()
+        assert (finished(page), page.input_value("#target")) == (text, "fr")
+    page.select_option("#target", "de")
+    assert finished(page) == "Das Haus ist klein."
+
+
+def test_a_doubt_is_marked_with_its_reason_and_alternatives(page):
+    translate(page, f"Thank you. {SPANISH}")
+    expect(page.locator("#translation .doubtful")).to_have_count(1)
+    expect(page.locator("#doubts .reason")).to_contain_text("This sentence seems to be in Spanish")
+    page.click("#translation .doubtful")
+    page.keyboard.press("Enter")
+    other = page.locator("#doubts button[lang]").first
+    chosen = other.text_content()
+    other.click()
+    page.reload()
+    assert finished(page) == f"Vielen Dank. {chosen}"
+
+
+def test_a_dropped_table_asks_for_its_column_and_comes_back(page):
+    files = page.evaluate_handle(
+        """() => {
+          const data = new DataTransfer();
+          data.items.add(new File(["id,text\\n1,Thank you.\\n"], "notes.csv"));
+          data.items.add(new File(["%PDF-"], "scan.pdf"));
+          return data;
+        }"""
+    )
+    page.dispatch_event("#text", "drop", {"dataTransfer": files})
+    expect(page.locator("#files > li").last).to_contain_text("can't be translated")
+    page.locator("#files select").first.select_option("text")
+    with page.expect_download() as download:
+        page.locator("#files .again").first.click()
+    assert download.value.suggested_filename == "notes.de.csv"
+    assert (
+        Path(download.value.path()).read_text()
+        == "id,text,translation_de\n1,Thank you.,Vielen Dank.\n"
+    )
+    expect(page.locator("#files progress").first).to_have_attribute("value", "1")
+
+
+def test_each_failure_is_told_plainly_and_nothing_looks_finished(page):
+    page.fill("#text", f"Thank you. {BOOM}")
+    expect(page.locator("#messages")).to_contain_text("Something went wrong")
+    expect(page.locator("#status")).to_have_text("Not finished")
+    expect(page.locator("#translation .pending")).to_have_count(1)
+    for answer, words in (
+        ({"status": 502, "body": "<h1>Bad Gateway</h1>"}, "can't be reached"),
+        ({"body": 'data: {"index": 0, "pieces": [{"text": "Guten"}]}\n\n'}, "broke off"),
+    ):
+        page.route("**/translate/stream", lambda route, _, answer=answer: route.fulfill(**answer))
+        page.fill("#text", "Good morning.")
+        expect(page.locator("#messages")).to_contain_text(words)
+        expect(page.locator("#copy")).to_have_attribute("aria-disabled", "true")
+    page.unroute_all()
+    assert finished(page) == "Guten Morgen."
+    page.fill("#text", "word " * 20_001)
+    page.evaluate("scrollTo(0, 9999)")
+    expect(page.locator("#messages")).to_contain_text("too long")
+    expect(page.locator("#messages")).to_be_in_viewport()
+
+
+def test_it_waits_for_the_server_which_may_come_back_with_a_key(blank):
+    with serving(key="") as first:
+        blank.route("**/languages", lambda route: route.abort(), times=1)
+        blank.goto(first.url)
+        assert translate(blank, "Thank you.") == "Vielen Dank."
+    blank.fill("#text", "Thank you. Good morning.")
+    expect(blank.locator("#messages")).to_contain_text("can't be reached")
+    with serving("--port", first.port):
+        blank.fill("#key", KEY)
+        assert finished(blank) == "Vielen Dank. Guten Morgen."
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_contrast_and_touch_targets_on_a_phone(page, scheme):
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.emulate_media(color_scheme=scheme)
+    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    page.check("#marks")
+    translate(page, f"{SENTENCES[1]} {SPANISH}")
+    page.set_input_files("#file", {"name": "a.pdf", "mimeType": "text/plain", "buffer": b""})
+    page.route("**/translate/stream", lambda route: route.abort())
+    page.fill("#text", f"{SENTENCES[1]} {SPANISH} Thank you.")
+    expect(page.locator("#notice")).to_be_visible()
+    audit = page.evaluate(AUDIT)
+    assert (audit["contrast"] >= 4.5, audit["target"] >= 44, audit["overflow"]) == (
+        True,
+        True,
+        0,
+    ), audit
