@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml $(wildcard kernels/*.* kernels/simd/*)
 
-.PHONY: demo test test-large test-native lint
+.PHONY: demo test test-large test-native lint wheel
 
 demo: .venv/.installed
 	$(BIN)/python translate.py --model-name t5-large --draft-model-name t5-small \
@@ -21,6 +21,18 @@ lint: .venv/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# MLX's libraries stay out of the wheel: the kernels have to share those that MLX itself loads.
+wheel: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet build
+	rm -rf build/wheel
+ifeq ($(shell uname),Linux)
+	$(BIN)/python -m pip install --quiet auditwheel patchelf
+	$(BIN)/python -m build --wheel --outdir build/wheel
+	PATH="$(BIN):$$PATH" auditwheel repair --exclude 'libmlx*' --wheel-dir dist build/wheel/*.whl
+else
+	$(BIN)/python -m build --wheel
+endif
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
