@@ -126,7 +126,7 @@ class _Exchange:
 
         def others(chosen: Translation, searched: Translation) -> list[str]:
             found = [searched, *searched.alternatives]
-            texts = (each.text for each in found if len(each.warnings) <= len(chosen.warnings))
+            texts = (each.text for each in found if {*each.warnings} <= {*chosen.warnings})
             return [text for text in dict.fromkeys(texts) if text != chosen.text][:count]
 
         return list(map(others, best, await self._service.results(request, order)))

@@ -5,6 +5,7 @@ doesn't depend on the drafter.
 """
 
 from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import regex
@@ -54,7 +55,18 @@ def best_of_attempts(segment: Segment, brief: Brief) -> Attempts:
             return tried[way]
         untried = (w for w in _remedies(segment, brief, swapped, best_way, tried) if w not in tried)
         way = next(untried, None) if len(tried) < _MOST_ATTEMPTS else None
-    return _name_or(tried[best_way], segment, brief)
+    return _name_or(_with_best_others(tried[best_way], list(tried.values())), segment, brief)
+
+
+def _with_best_others(best: Outcome, tried: Sequence[Outcome]) -> Outcome:
+    """The beams of one attempt tend to share its fault, so those of all attempts compete."""
+    if not (best.alternatives and tried[1:]):
+        return best
+    found = [each for outcome in tried for each in (outcome, *outcome.alternatives)]
+    others = {best.text: best}
+    for each in sorted(found, key=lambda each: -each.confidence):
+        others.setdefault(each.text, each)
+    return replace(best, alternatives=list(others.values())[1 : len(best.alternatives) + 1])
 
 
 def _remedies(
