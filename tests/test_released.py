@@ -8,6 +8,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pandas
 import pytest
 import tiny
 from conftest import ROOT, SMALL, finish, load, start
@@ -19,8 +20,13 @@ from t5spec.cli import main
 from t5spec.evaluation.environment import hardware
 
 RELEASED = ROOT / "tests" / "released"
-INTERFACE = json.loads((RELEASED / "interface.json").read_text())
+INTERFACES = [json.loads(path.read_text()) for path in sorted(RELEASED.glob("interface*.json"))]
 BATCH = json.loads((RELEASED / "batch.json").read_text())
+
+
+def recorded(part):
+    """Each release's file has what that release added."""
+    return [entry for each in INTERFACES for entry in each.get(part, {}).items()]
 
 
 def check_parameters(function, released):
@@ -30,11 +36,11 @@ def check_parameters(function, released):
     assert set(keywords) <= set(now)
 
 
-@pytest.mark.parametrize("name", INTERFACE["library"])
-def test_parameters_keep_their_names_and_places(name):
+@pytest.mark.parametrize(("name", "parameters"), recorded("library"))
+def test_parameters_keep_their_names_and_places(name, parameters):
     export, _, method = name.partition(".")
     owner = getattr(t5spec, export)
-    check_parameters(getattr(owner, method) if method else owner, INTERFACE["library"][name])
+    check_parameters(getattr(owner, method) if method else owner, parameters)
 
 
 def test_a_batch_and_its_requests_keep_their_members():
@@ -65,42 +71,101 @@ def test_a_program_that_drives_a_batch():
     assert (seen, batch.step()) == (whole.chunks, [])
 
 
-@pytest.mark.parametrize("command", INTERFACE["flags"])
-def test_flags_stay(command, capsys):
+def test_a_program_that_searches_scores_and_judges():
+    decoder = t5spec.SpeculativeDecoder(load("t5-small"), load("t5-small"), num_draft=2)
+    prompt, guesses = "translate English to German: The house is small.", []
+    banned = {"bad_words": ["klein"], "repetition_penalty": 1.1, "no_repeat_ngram_size": 3}
+    best = decoder.generate(prompt, num_beams=3, num_alternatives=1, output_prefix="Ein", **banned)
+    assert (best.text[:4], "klein" in best.text.split(), len(best.alternatives)) == (
+        "Ein ",
+        False,
+        1,
+    )
+    result = decoder.speculative_decode(prompt, accept_rule=lambda guess: not guesses.append(guess))
+    assert guesses[0].token == result.tokens[0]
+    assert decoder.score(prompt, result.text).logprobs == pytest.approx(result.logprobs, abs=1e-4)
+
+
+def test_a_program_that_translates_a_table(translator, tmp_path):
+    (tmp_path / "in.csv").write_bytes("Thank you, Zoë.;1\n".encode("cp1252"))
+    keywords = {"format": "csv", "delimiter": ";", "no_header": True, "columns": ["1"]}
+    keywords |= {"encoding": "cp1252", "output_encoding": "utf-16", "sheet": None}
+    keywords |= {"glossary": {"Zoë": None}, "retry": False, "memory": tmp_path / "memory.csv"}
+    result = translator.translate_file(tmp_path / "in.csv", tmp_path / "out.csv", "de", **keywords)
+    assert (tmp_path / "out.csv").read_text("utf-16") == "Thank you, Zoë.;1;Vielen Dank, Zoë.\n"
+    assert (result.n_texts, result.n_resumed, result.n_doubtful, result.warnings) == (1, 0, 0, [])
+    assert result.stats.n_tokens > 0
+
+
+@pytest.mark.parametrize(("route", "fields"), recorded("routes"))
+def test_routes_keep_their_fields(server, route, fields):
+    method, path = route.split()
+    bodies = server.ask("/spec")[1]["paths"][path][method].get("requestBody", {"content": {}})
+    offered = {name for each in bodies["content"].values() for name in each["schema"]["properties"]}
+    assert set(fields.split()) <= offered
+
+
+@pytest.mark.parametrize(("command", "flags"), recorded("flags"))
+def test_flags_stay(command, flags, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     offered = re.findall(r"(?:^  |, )(--?[a-z-]+)", capsys.readouterr().out, re.M)
-    assert set(INTERFACE["flags"][command].split()) <= set(offered)
+    assert set(flags.split()) <= set(offered)
 
 
-@pytest.mark.parametrize("quantize", [None, "int8"])
-def test_a_model_of_format_1_opens(tmp_path, quantize):
-    """The weights are whole multiples of the one scale, so int8 holds them exactly."""
+def stored_model(tmp_path, metadata):
+    """An archive as docs/models.md describes it, and a folder with the same weights.
+
+    They are whole multiples of the one scale, so any precision holds them exactly.
+    """
     folder, scale = tiny.write(tmp_path / "model"), 2.0**-6
-    metadata = json.loads((RELEASED / "model-1.json").read_text()) | {"quantize": quantize}
     arrays = {
         "t5spec.json": np.frombuffer(json.dumps(metadata).encode(), np.uint8),
         "tokenizer.json": np.fromfile(folder / "tokenizer.json", np.uint8),
     }
-    config, expected = locate(folder).config, {}
-    for theirs, tensor in tiny.tensors("t5").items():
-        if name := rename(theirs, config):
-            levels = np.clip(np.rint(tensor / scale), -63, 63)
-            expected[theirs] = levels * scale
-            arrays[name] = expected[theirs].astype(ml_dtypes.bfloat16).view("V2")
-            if quantize and re.search(r"_proj|dense", name):
-                shape = (1, tensor.shape[1]) if ".wo." in name else (len(tensor), 1)
-                arrays[name] = levels.astype(np.int8)
-                arrays[f"{name}.scales"] = np.full(shape, scale, ml_dtypes.bfloat16).view("V2")
+    config, tensors, expected = locate(folder).config, tiny.tensors("t5"), {}
+    names = {theirs: rename(theirs, config) for theirs in tensors}
+    if metadata["config"].get("own_decoder_embedding"):
+        tensors["decoder.embed_tokens.weight"] = tensors["shared.weight"][::-1]
+        names["decoder.embed_tokens.weight"] = "decoder.wte.weight"
+    for theirs, name in filter(all, names.items()):
+        is_int4 = name in metadata.get("int4", [])
+        levels = np.rint(tensors[theirs] / scale).clip(*((-8, 7) if is_int4 else (-63, 63)))
+        expected[theirs] = levels * scale
+        arrays[name] = expected[theirs].astype(ml_dtypes.bfloat16).view("V2")
+        if metadata["quantize"] and re.search(r"_proj|dense", name):
+            (outputs, inputs), nibbles = levels.shape, (levels + 8).astype(np.int8).view(np.uint8)
+            shape = (
+                (1, inputs) if ".wo." in name else (outputs, -(-inputs // (32 if is_int4 else 128)))
+            )
+            arrays[name] = (
+                nibbles[:, ::2] | nibbles[:, 1::2] << 4 if is_int4 else levels.astype(np.int8)
+            )
+            arrays[f"{name}.scales"] = np.full(shape, scale, ml_dtypes.bfloat16).view("V2")
     np.savez(tmp_path / "old.npz", **arrays)
     tiny.save_file(expected, folder / "model.safetensors")
+    return load(tmp_path / "old.npz"), load(folder)
 
+
+@pytest.mark.parametrize("quantize", [None, "int8"])
+def test_a_model_of_format_1_opens(tmp_path, quantize):
+    metadata = json.loads((RELEASED / "model-1.json").read_text()) | {"quantize": quantize}
     old, new = (
-        next(t5spec.SpeculativeDecoder(load(path)).stream("The ferry"))
-        for path in (tmp_path / "old.npz", folder)
+        next(t5spec.SpeculativeDecoder(model).stream("The ferry"))
+        for model in stored_model(tmp_path, metadata)
     )
     assert old.token == new.token
     assert old.logprob == pytest.approx(new.logprob, abs=0.2 if quantize else 0)
+
+
+@pytest.mark.filterwarnings("ignore::t5spec.T5SpecWarning")
+def test_a_model_of_format_2_opens(tmp_path):
+    models = stored_model(tmp_path, json.loads((RELEASED / "model-2.json").read_text()))
+    old, new = (t5spec.SpeculativeDecoder(each).score("The ferry", "Die Fahrt") for each in models)
+    assert old.logprobs == pytest.approx(new.logprobs, abs=0.2)
+    config = models[0].network.config
+    assert (models[0].precision, config.end_tokens) == ("int4", [1, 5])
+    assert config.asked_decoding == {"num_beams": 4}
 
 
 def test_a_job_of_format_1_goes_on(translate):
@@ -131,11 +196,60 @@ def test_a_ray_job_of_format_1_goes_on(tmp_path):
     ]
 
 
-def test_a_report_of_format_1_goes_on(cli):
-    shutil.copytree(RELEASED / "report-1", "out")
+def unfinished(report):
+    """Puts it into `out`, as if this machine had begun it."""
+    shutil.copytree(RELEASED / report, "out")
     old = json.loads(Path("out/report.json").read_text())
     old["hardware"] = hardware(load("t5-small").network.ops)
     Path("out/report.json").write_text(json.dumps(old))
+    return old
+
+
+def test_a_report_of_format_1_goes_on(cli):
+    old = unfinished("report-1")
     assert cli("eval", *SMALL, "--limit", 2, "--delta", 0, 1, "--output", "out").code == 0
     new = json.loads(Path("out/report.json").read_text())
     assert (new["runs"][:-1], new["complete"]) == (old["runs"], True)
+    assert new["settings"]["retry"] is False
+    assert "words" not in str(new["recommendation"]["cautions"])
+
+
+def test_a_report_of_format_1_tells_if_the_target_has_come_to_write_otherwise(cli):
+    unfinished("report-1")
+    lines = Path("out/target.txt").read_text().splitlines()
+    Path("out/target.txt").write_text(f"{lines[0]}\nAs it used to be.\n")
+    printed = cli("eval", *SMALL, "--limit", 2, "--delta", 0, 1, "--output", "out").out
+    assert "the target now words 1 of the texts otherwise" in printed
+
+
+def test_a_job_of_format_2_goes_on(translate):
+    shutil.copytree(RELEASED / "job-2", ".", dirs_exist_ok=True)
+    assert "Resuming: 2 of 3" in translate("--input", "in", "--output", "out").err
+    assert Path("out/a.txt").read_text() == "Entry 1: Gute Nacht.\n"
+    assert Path("out/guide.md").read_text() == (
+        "Entry 2: Drücken Sie **Speichern** und starten Sie `make`.\n\nVielen Dank.\n"
+    )
+
+
+def test_a_memory_of_format_1_is_reused_and_added_to(translate):
+    old = Path(shutil.copy(RELEASED / "memory-1.csv", "memory.csv")).read_bytes()
+    Path("in.md").write_text("Good night. Press *Save* and run `make`. Thank you.\n")
+    assert translate("--input", "in.md", "--memory", "memory.csv").out == (
+        "From the memory. `make`, then *the memory*. Vielen Dank.\n"
+    )
+    assert Path("memory.csv").read_bytes() == old + b"de,Thank you.,Vielen Dank.\n"
+
+
+def test_a_report_of_format_2_goes_on(cli):
+    unfinished("report-2/unfinished")
+    [measured] = json.loads(Path("out/measurements.jsonl").read_text())["target"]
+    assert cli("eval", *SMALL, "--limit", 2, "--output", "out").code == 0
+    first = pandas.read_csv("out/sentences.csv").query("run == 'target'").iloc[0]
+    assert first["seconds"] == pytest.approx(measured["seconds"], abs=1e-6)
+
+
+@pytest.mark.parametrize("report", ["report-1", "report-2/finished"])
+def test_a_stored_report_is_drawn_again(cli, report):
+    shutil.copytree(RELEASED / report, "out")
+    assert "speculative" in cli("eval", "--redraw", "out").out
+    assert Path("out/plot.svg").stat().st_size > 0

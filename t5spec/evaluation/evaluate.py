@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +61,8 @@ def evaluate(
     axes = {"num_draft": num_draft, "delta": delta, "draft_model": draft_model}
     axes |= {name: keywords.pop(name, None) for name in ("quantize", "draft_quantize")}
     rule, glossary = keywords.pop("accept_rule", None), keywords.get("glossary")
-    model, loading = (
-        at_revision(model, keywords.pop("revision", None)),
-        Loading.taken_from(keywords),
-    )
+    model = at_revision(model, keywords.pop("revision", None))
+    loading = Loading.taken_from(keywords)
     keywords.pop("encoder_cache_bytes", None)
     checker = DeferredTranslator(model, prefix=prefix)
     if keywords.get("memory"):
@@ -109,6 +108,8 @@ def evaluate(
             folder.begin(report, contestants, {"weights": weights, "quantize": asked})
             outputs = folder.outputs(report["runs"])
             log = stack.enter_context(closing(Log(folder.path / JOURNAL)))
+        if outputs:  # of format 1, when there were no retries; the other runs have to match them
+            task = replace(task, retry=False)
         # The target runs beside all the others, so that drift can't pass for a speed-up.
         timed = {
             name: _translating(each, task, keywords | {"batch_size": limits.batch_size})
@@ -125,10 +126,12 @@ def evaluate(
             for name, own in fresh.items()
         ]
         advice = recommend(report["runs"], max_bleu_drop, len(corpus.texts))
+        advice["cautions"] += _reworded(outputs[BASELINE], measured[BASELINE])
         winner = contestants[advice["run"]]
         shared = {"prefix": prefix, **placement, **keywords}
         shared |= {"retry": task.retry, "glossary": glossary}
         report["recommendation"] = advice | instructions(winner.keywords | shared, winner.labels)
+        report["settings"] |= _as_settings(task)
         report["complete"] = True
         if folder:
             rows = sentence_rows(report["runs"], corpus, outputs, fresh, scorer)
@@ -173,3 +176,13 @@ def _measured(
 def _agreement(outputs: list[str], baseline: list[str], scorer: Scorer) -> dict[str, Any]:
     identical = sum(map(str.__eq__, outputs, baseline)) / len(baseline)
     return {"identical": identical} | scorer.score(outputs, baseline)
+
+
+def _reworded(stored: list[str], measured: list[Measured]) -> list[str]:
+    """A later release may translate a text better, which would pass for a setting's effect."""
+    count = sum(old != new["output"] for old, new in zip(stored, measured, strict=True))
+    caution = (
+        f"the target now words {count:,} of the texts otherwise than when this report was begun, "
+        "which shows in the later runs' changes; evaluate again to compare them"
+    )
+    return [caution] if count else []
