@@ -154,3 +154,14 @@ def test_a_job_with_another_glossary_starts_anew(translate, monkeypatch):
     Path("terms.csv").write_text("house,Heim\n")
     assert "changed" in translate(*job).err
     assert Path("out.txt").read_text() == "Das Heim ist klein.\n"
+
+
+def test_an_alternative_is_checked_like_the_best(translator):
+    beams = {"num_beams": 4, "num_alternatives": 3}
+    best = translator.translate("He is very happy.", "de", glossary={"happy": "glücklich"}, **beams)
+    every = [best, *best.alternatives]
+    lacking = [each for each in every if "glücklich" not in each.text]
+    assert (len(every), bool(lacking[1:])) == (4, True)
+    assert all("glossary" in each.warnings[0] for each in lacking)
+    foreign = translator.translate("El ferry fue cancelado por la tormenta.", "de", **beams)
+    assert ["not in English" in each.warnings[0] for each in foreign.alternatives] == [True] * 3

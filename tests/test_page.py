@@ -127,9 +127,9 @@ def test_text_settings_and_glossary_survive_a_reload_and_the_back_button(page, s
 
 
 def test_a_doubt_is_marked_with_its_reason_and_alternatives(page):
-    translate(page, f"Thank you. {SPANISH}")
+    translate(page, "Thank you. Dress code: smart casual-ish.")
     expect(page.locator("#translation .doubtful")).to_have_count(1)
-    expect(page.locator("#doubts .reason")).to_contain_text("This sentence seems to be in Spanish")
+    expect(page.locator("#doubts .reason")).to_contain_text("this sentence is mostly a copy")
     page.click("#translation .doubtful")
     page.keyboard.press("Enter")
     other = page.locator("#doubts button[lang]").first

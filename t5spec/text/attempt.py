@@ -86,6 +86,9 @@ class Outcome:
     def doubting(self, *doubts: Doubt) -> "Outcome":
         return replace(self, doubts=[*self.doubts, *doubts])
 
+    def with_each_beam(self, change: Callable[["Outcome"], "Outcome"]) -> "Outcome":
+        return replace(change(self), alternatives=list(map(change, self.alternatives)))
+
 
 class RawAttempt:
     """The model's own output for the text as it is."""

@@ -49,7 +49,9 @@ def best_of_attempts(segment: Segment, brief: Brief) -> Attempts:
     while way is not None:
         masked = segment.with_spans([*way.swapped, *way.hidden])
         outcome = yield Attempt(masked, brief, way.style, way.frame)
-        tried[way] = outcome.doubting(*_missing_terms(segment, terms, outcome, brief))
+        tried[way] = outcome.with_each_beam(
+            lambda each: each.doubting(*_missing_terms(segment, terms, each, brief))
+        )
         best_way = max(tried, key=lambda each: tried[each].confidence)
         if not brief.task.retry or (outcome.was_cut and len(tried) == 1):  # others would be cut too
             return tried[way]

@@ -45,7 +45,8 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
             f"{language_name(str(task.source))}, so its translation may be invented"
         )
         outcome = yield Attempt(segment, brief)  # no other way of asking would help
-        return replace(outcome, doubts=[Doubt(Cause.SOURCE, warning), *outcome.doubts])
+        doubt = Doubt(Cause.SOURCE, warning)
+        return outcome.with_each_beam(lambda each: replace(each, doubts=[doubt, *each.doubts]))
     attempts = meaning_first if task.retry and not is_whole else best_of_attempts
     return (yield from attempts(segment, brief))
 
