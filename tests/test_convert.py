@@ -135,7 +135,7 @@ def test_two_first_runs_at_once_share_the_cache(tmp_path):
     arguments = ["translate", "--model-name", "t5-small", "--text", "Thank you.", "--to", "de"]
     runs = [start(*arguments, env=environment) for _ in range(2)]
     assert [finish(run).out for run in runs] == ["Vielen Dank.\n"] * 2
-    assert {path.suffix for path in (tmp_path / "models").iterdir()} <= {".npz", ".lock"}
+    assert {path.suffix for path in (tmp_path / "models").iterdir()} <= {".npz", ".json", ".lock"}
 
 
 def test_int8_of_a_cached_model_is_kept_and_follows_its_original(tmp_path, monkeypatch):

@@ -179,10 +179,10 @@ def test_a_failing_step_ends_only_the_largest_order():
     task, models, answers = translator.task("de", raw=True), ModelThread(translator), {}
     texts = [" ".join(SENTENCES[:8]), SENTENCES[0]]
     for text in texts:
-        notify = lambda event, text=text: answers.update({text: event})  # noqa: E731
+        notify = lambda event, text=text: event and answers.update({text: event})  # noqa: E731
         models.submit(Order([translator.prepare(text, task)], {}, notify=notify))
     while len(answers) < 2:
         time.sleep(0.01)
     models.stop()
     assert isinstance(answers[texts[0]], MemoryError)
-    assert answers[texts[1]][0].text == translator.translate(texts[1], "de", raw=True).text
+    assert answers[texts[1]][0].result.text == translator.translate(texts[1], "de", raw=True).text

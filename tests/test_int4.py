@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from t5spec import SpeculativeDecoder, Translator, convert, load_model
 from t5spec.checkpoint.load import load_rough_draft
+from t5spec.files.format1 import mark_as_released
+from t5spec.files.identity import mark_of
 from t5spec.model.quantize import as_floats, from_nibbles, in_nibbles, quantize
 from t5spec.model.tensors import to_mlx
 
@@ -87,10 +89,9 @@ def test_it_translates(backend):
 
 
 def test_a_job_in_int4_is_not_taken_for_another(cli):
-    from t5spec.files.job import _mark
-
-    marks = [_mark(load("t5-small", quantize=each)) for each in (None, "int8", "int4")]
-    assert len({json.dumps(mark) for mark in marks}) == 3
+    models = [load("t5-small", quantize=each) for each in (None, "int8", "int4")]
+    for mark in (mark_of, mark_as_released):
+        assert len({json.dumps(mark(model)) for model in models}) == 3
     outcome = cli("translate", *SMALL, "--quantize", "int4", "--text", "Thank you.", "--to", "de")
     assert outcome.out == "Vielen Dank.\n"
 

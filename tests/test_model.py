@@ -14,7 +14,6 @@ from safetensors.numpy import save_file
 
 from t5spec import PromptLookup, SpeculativeDecoder, T5SpecError, Translator, convert
 from t5spec.checkpoint.locate import describe
-from t5spec.checkpoint.tokenizer import TextStream
 from t5spec.model.encoder_cache import EncoderCache
 from t5spec.model.slots import History
 from t5spec.model.streams import on_device
@@ -116,7 +115,7 @@ def test_bytes_stream_as_whole_characters(tmp_path):
     text = "Ä 東京 😆"
     tokens = tokenizer.encode(text)
     assert tokens == [byte + 3 for byte in text.encode()]
-    stream = TextStream(tokenizer)
+    stream = tokenizer.stream()
     assert [piece for piece in map(stream.push, tokens) if piece] == list(text)
 
 

@@ -238,7 +238,7 @@ def test_flan_translates_into_english_too():
     assert "small" in translator.translate("Das Haus ist klein.", "en", "de").text
 
 
-@pytest.mark.parametrize("text", [None, b"bytes", [1], "a" * 1_000_001, "\ud800"], ids=range(5))
+@pytest.mark.parametrize("text", [3, b"bytes", [1], "a" * 1_000_001, "\ud800"], ids=range(5))
 def test_what_is_no_text_is_refused(translator, text):
     with pytest.raises(T5SpecError, match="the text"):
         translator.translate(text, "de")

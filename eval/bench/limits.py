@@ -95,9 +95,8 @@ def run(setup: Setup) -> None:
         f"{machine.peaks[True] / 1e9:.0f} int8 GOP/s\n"
     )
     for quantization in (None, *QUANTIZATIONS):
-        decoder = Translator(
-            setup.model, setup.draft, quantize=quantization, encoder_cache_bytes=0
-        ).decoder
+        models = setup.model, setup.draft
+        decoder = Translator(*models, quantize=quantization, encoder_cache_bytes=0).decoder
         target, draft = decoder.model, decoder.draft_model
         assert isinstance(draft, Model)
         decoder.speculative_decode(WARM_UP_PROMPT)

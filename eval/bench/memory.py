@@ -31,24 +31,26 @@ class _Frozen(Memory):
 
 
 def run(setup: Setup) -> None:
-    changed = [_changed(line, number) for number, line in enumerate(setup.latency_set)]
-    rows = []
-    for quantize in (None, "int8"):
-        translator = Translator(setup.model, setup.draft, quantize=quantize, encoder_cache_bytes=0)
-        memory, old = _Frozen(), translator.translate(setup.latency_set, "de")
-        memory.replace((s.source, s.text) for each in old for s in each.sentences if not s.warnings)
-        texts: dict[bool, dict[str, str]] = {False: {}, True: {}}
-
-        def translate(line: str, remembers: bool) -> None:
-            own = memory if remembers else None  # noqa: B023
-            texts[remembers][line] = translator.translate(line, "de", memory=own).text  # noqa: B023
-
-        contestants = {str(each): partial(translate, remembers=each) for each in texts}
-        without, with_it = race(contestants, changed, setup.rounds).values()
-        figures = f"{without:.2f}", f"{with_it:.2f}", f"{with_it / without:.0%}"
-        rows.append([quantize or "default", *figures, texts[False] == texts[True]])
+    rows = [_compared(setup, quantize) for quantize in (None, "int8")]
     show(["", "seconds", "with the memory", "share", "same text"], rows)
     _show_opening(setup.lines)
+
+
+def _compared(setup: Setup, quantize: str | None) -> list[object]:
+    translator = Translator(setup.model, setup.draft, quantize=quantize, encoder_cache_bytes=0)
+    memory, old = _Frozen(), translator.translate(setup.latency_set, "de")
+    memory.replace((s.source, s.text) for each in old for s in each.sentences if not s.warnings)
+    texts: dict[bool, dict[str, str]] = {False: {}, True: {}}
+
+    def translate(line: str, remembers: bool) -> None:
+        own = memory if remembers else None
+        texts[remembers][line] = translator.translate(line, "de", memory=own).text
+
+    changed = [_changed(line, number) for number, line in enumerate(setup.latency_set)]
+    contestants = {str(each): partial(translate, remembers=each) for each in texts}
+    without, with_it = race(contestants, changed, setup.rounds).values()
+    figures = f"{without:.2f}", f"{with_it:.2f}", f"{with_it / without:.0%}"
+    return [quantize or "default", *figures, texts[False] == texts[True]]
 
 
 def _show_opening(lines: list[str]) -> None:

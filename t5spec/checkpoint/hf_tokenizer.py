@@ -84,6 +84,5 @@ def _add_tokens(
     entries |= {int(t): entry for t, entry in settings.get("added_tokens_decoder", {}).items()}
     for token, entry in sorted(entries.items()):
         if token >= built.get_vocab_size():
-            (built.add_special_tokens if entry.get("special") else built.add_tokens)(
-                [entry["content"]]
-            )
+            add = built.add_special_tokens if entry.get("special") else built.add_tokens
+            add([entry["content"]])

@@ -42,13 +42,11 @@ def download(name: str, *, progress: bool = False) -> Path:
     from huggingface_hub import file_exists
 
     folder = download_description(name)
-    commit = folder.name
+    repository, commit = repository_of(name), folder.name
     with _using_hub(name, progress):
         for weights in (folder / file for file in WEIGHT_FILES):
             if ".bin" in weights.name and not find_spec("torch"):
-                if weights.exists() or file_exists(
-                    repository_of(name), weights.name, revision=commit
-                ):
+                if weights.exists() or file_exists(repository, weights.name, revision=commit):
                     import_torch(name)
                 continue
             if not weights.is_file():

@@ -47,18 +47,19 @@ def show_stats(stats: Stats, backend: str, *, verbose: bool) -> None:
         note(f"{_DRAFTED}drafted and kept{_PLAIN}, {_CORRECTED}corrected by the target{_PLAIN}")
 
 
-def show_doubts(review: Review) -> None:
+def show_doubts(review: Review, heading: str = "") -> None:
     count = "1 sentence needs" if review.count == 1 else f"{review.count:,} sentences need"
     where = f"see {review.path}" if review.path else "--review FILE lists them"
-    note(f"{count} a look; {where}." if review.count else "No sentence needs a look.")
+    note(heading + (f"{count} a look; {where}." if review.count else "No sentence needs a look."))
 
 
 class Progress:
     """Watches a file's job. A pipe has no length, and gets no bar."""
 
-    def __init__(self, *, shown: bool = True, tells_doubts: bool = True) -> None:
+    def __init__(self, *, shown: bool = True) -> None:
         self.stats = Stats()
-        self._shown, self._tells_doubts = shown, tells_doubts
+        self.reviews: list[Review] = []  # of each language that is done
+        self._shown = shown
         self._bar: Any = None
         self._warned: Counter[str] = Counter()
         self._failures: set[str] = set()
@@ -82,8 +83,7 @@ class Progress:
 
     def ended(self, review: Review) -> None:
         self.close()
-        if self._tells_doubts:
-            show_doubts(review)
+        self.reviews.append(review)
 
     def finished(self, place: str, entry: Entry, stats: Stats | None) -> None:
         for warning in entry["warnings"]:

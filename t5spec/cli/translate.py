@@ -152,7 +152,7 @@ def _translate_files(
     options = FileOptions(**flags.given(args, flags.field_names(FileOptions)))
     # On a terminal, the lines themselves show the progress.
     is_shown = bool(args.output) or not sys.stdout.isatty()
-    progress = display.Progress(shown=is_shown, tells_doubts=bool(args.review) or not args.raw)
+    progress = display.Progress(shown=is_shown)
     workers = None
     if args.ray:
         from t5spec.cluster.folder import Corpus, RayWorkers
@@ -164,13 +164,18 @@ def _translate_files(
     else:
         source = source_at(args.input, options, progress.remark)
     output = args.output or sys.stdout.buffer
-    with closing(progress):
-        translator.translate_source(
-            source, output, tasks, progress, args.review, workers=workers, as_json=args.json
-        )
-    if source.is_folder:
-        note(f"Wrote {args.output}; {len(source.copied):,} of its files are only copied.")
-    _show_stats(args, translator, progress.stats)
+    try:
+        with closing(progress):
+            translator.translate_source(
+                source, output, tasks, progress, args.review, workers=workers, as_json=args.json
+            )
+        if source.is_folder:
+            note(f"Wrote {args.output}; {len(source.copied):,} of its files are only copied.")
+        _show_stats(args, translator, progress.stats)
+    finally:  # a folder with a bad file has its doubts too
+        reviews = progress.reviews if args.review or not args.raw else []
+        for task, review in zip(tasks, reviews, strict=False):
+            display.show_doubts(review, f"{task.target}: " if tasks[1:] else "")
 
 
 def _show_stats(args: argparse.Namespace, translator: Translator, stats: Stats) -> None:

@@ -80,9 +80,8 @@ def from_table(path: Path, options: FileOptions, columns: Sequence[str], task: T
     with ExitStack() as stack:
 
         def open_column(column: str | None) -> Format:
-            return stack.enter_context(
-                open_for_reading(path, replace(options, column=column))
-            ).format
+            opened = open_for_reading(path, replace(options, column=column))
+            return stack.enter_context(opened).format
 
         return _from_columns(str(path), open_column, options.column, columns, task)
 
@@ -121,9 +120,8 @@ def from_test_set(name: str, task: Task) -> Corpus:
             f"can't download {name} ({first_line(error)}); check the network, or name local files"
         ) from error
     paths = [Path(each) for each in references]
-    return from_files(Path(source), paths, FileOptions(format="txt"))._replace(
-        name=f"{name} {pair}"
-    )
+    corpus = from_files(Path(source), paths, FileOptions(format="txt"))
+    return corpus._replace(name=f"{name} {pair}")
 
 
 def sample(task: Task) -> Corpus:

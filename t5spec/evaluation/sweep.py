@@ -84,10 +84,8 @@ def _labelled(axis: str, given: Any) -> dict[str, Any]:
     for label, value in pairs:
         label = re.sub(r"[^\w.]+", "-", label).strip("-")[:30] or axis  # a file is named after it
         if label not in labelled or labelled[label] != value:
-            others = (f"{label}-{number}" for number in count(2))
-            labelled[
-                next(e for e in others if e not in labelled) if label in labelled else label
-            ] = value
+            names = (f"{label}-{number}" if number > 1 else label for number in count(1))
+            labelled[next(name for name in names if name not in labelled)] = value
     return labelled
 
 

@@ -127,9 +127,8 @@ class FolderSource(Source):
             raise T5SpecError(f"can't read {self._folder / folder}: {first_line(error)}") from error
         for path in (path for path in paths if path.name not in _LEFT_OUT):
             is_inner = path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK)
-            yield from (list(self._names(folder / path.name)) if is_inner else []) or [
-                folder / path.name
-            ]
+            within = list(self._names(folder / path.name)) if is_inner else []
+            yield from within or [folder / path.name]
 
     @cached_property
     def _linked(self) -> set[str]:
@@ -144,6 +143,6 @@ class FolderSource(Source):
 
 
 def source_at(path: Path | None, options: FileOptions, warn: Warn) -> Source:
-    return (
-        FolderSource(path, options, warn) if path and path.is_dir() else Source(path, options, warn)
-    )
+    if path and path.is_dir():
+        return FolderSource(path, options, warn)
+    return Source(path, options, warn)

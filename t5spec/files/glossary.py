@@ -35,7 +35,7 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
     if not path.is_file():
         raise OptionError(f"there is no file {path}; check the `glossary`")
     check_own_table(path, "glossary")
-    table = open_own_table(TextFile(str(path), path))
+    table = open_own_table(own_file(path))
     stripped = ((row.line, [cell.strip() for cell in row.cells]) for row in table.rows())
     rows = list(islice((row for row in stripped if any(row[1])), MAX_TERMS + 1))
     if len(rows) > MAX_TERMS:
@@ -58,6 +58,11 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
             )
     with naming(str(path)):
         return Glossary({term: translation for term, (_, translation) in terms.items()})
+
+
+def own_file(path: Path) -> TextFile:
+    """The option `encoding` is the input's alone."""
+    return TextFile(str(path), path, remedy="save it as UTF-8")
 
 
 def open_own_table(file: TextFile, sample_lines: int = _SAMPLE_LINES) -> Delimited:

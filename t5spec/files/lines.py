@@ -42,6 +42,7 @@ class TextFile:
     path: Path | None
     encoding: str | None = None
     warn: Callable[[Warning], object] = warnings.warn
+    remedy: str = "name its `encoding`"  # for a wrong guess at that
     has_mark: bool = field(default=False, init=False)  # known once its start has been read
     is_legacy: bool = field(default=False, init=False)  # in no encoding of Unicode
     _remarks: set[str] = field(default_factory=set, init=False)
@@ -60,9 +61,8 @@ class TextFile:
         try:
             with io.BufferedReader(io.FileIO(self.path or 0, closefd=bool(self.path))) as file:
                 while chunk := file.read1(_CHUNK):
-                    yield (
-                        chunk if chunk.endswith((b"\n", b"\n\0")) else chunk + file.readline(_CHUNK)
-                    )
+                    is_whole = chunk.endswith((b"\n", b"\n\0"))
+                    yield chunk if is_whole else chunk + file.readline(_CHUNK)
         except OSError as error:
             raise T5SpecError(f"can't read {self.name}: {first_line(error)}") from error
 
@@ -111,12 +111,11 @@ class TextFile:
             except UnicodeError as error:
                 line += chunk[: getattr(error, "start", 0)].count(b"\n")
                 raise OptionError(
-                    f"{self.name}, line {line} isn't valid {encoding}; mend it, or name the "
-                    "file's `encoding`"
+                    f"{self.name}, line {line} isn't valid {encoding}; mend it, or {self.remedy}"
                 ) from None
             if "\0" in text:
                 raise OptionError(
-                    f"{self.name} is a binary file; give plain text, or name its `encoding`"
+                    f"{self.name} is a binary file; give plain text, or {self.remedy}"
                 )
             line += text.count("\n")
             yield text if index else text.removeprefix("\ufeff")
@@ -129,7 +128,7 @@ class TextFile:
         if encoding != "utf-8" and not self.has_mark:
             self.remark(
                 f"{self.name} isn't UTF-8, and is read as {encoding}; if letters come out wrong, "
-                "name its `encoding`"
+                f"{self.remedy}"
             )
         return encoding
 

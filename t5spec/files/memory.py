@@ -14,8 +14,7 @@ from t5spec.errors import OptionError, T5SpecError
 from t5spec.files.base import listed, match_name
 from t5spec.files.cells import Cells, unguarded
 from t5spec.files.formats import check_own_table, format_of
-from t5spec.files.glossary import open_own_table
-from t5spec.files.lines import TextFile
+from t5spec.files.glossary import open_own_table, own_file
 from t5spec.text.language_tags import closest_tag
 from t5spec.text.languages import Task
 from t5spec.text.memory import Memory
@@ -78,9 +77,9 @@ class MemoryFile(Memory):
             return
         if self.path.stat().st_size > MAX_MEMORY_BYTES:
             raise T5SpecError(f"{self.path} is larger than {MAX_MEMORY_BYTES:,} bytes; split it")
-        if not any(line.strip() for line in self._file().lines()):
+        if not any(line.strip() for line in own_file(self.path).lines()):
             return
-        table = open_own_table(self._file(), sample_lines=1)
+        table = open_own_table(own_file(self.path), sample_lines=1)
         rows = (row for row in table.rows() if any(row.cells))
         header = next(rows).cells
         if any(len(match_name(name, header)) != 1 for name in COLUMNS):
@@ -107,16 +106,13 @@ class MemoryFile(Memory):
         cells, line = Cells(self._delimiter), "\n"
         with write_atomically(self.path, is_locked=True) as file:
             file.write("\ufeff".encode())
-            for line in [cells.row(COLUMNS)] if self._is_empty else self._file().lines():
+            for line in [cells.row(COLUMNS)] if self._is_empty else own_file(self.path).lines():
                 file.write((line.rstrip("\r\n") + "\n" if line.endswith("\r") else line).encode())
             file.write(b"" if line.endswith(("\n", "\r")) else b"\n")
             for source, text in rows.items():
                 values = dict(zip(self._columns, (self._language, source, text), strict=True))
                 file.write(cells.row(map(values.get, range(self._width))).encode())
         self._is_empty = False
-
-    def _file(self) -> TextFile:
-        return TextFile(str(self.path), self.path)
 
 
 @contextmanager

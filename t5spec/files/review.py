@@ -58,6 +58,5 @@ class Review:
 
 
 def _cells(row: _Row) -> dict[str, object]:
-    return row._asdict() | (
-        {} if row.confidence is None else {"confidence": f"{row.confidence:.2f}"}
-    )
+    confidence = None if row.confidence is None else f"{row.confidence:.2f}"
+    return row._asdict() | {"confidence": confidence}

@@ -28,10 +28,8 @@ def routes(service: Service, downloads: Downloads) -> APIRouter:
     router, threads = APIRouter(), ThreadPoolExecutor(_FILES_AT_ONCE, "file")
     spec = FileForm.spec("multipart/form-data")
     schema = spec["requestBody"]["content"]["multipart/form-data"]["schema"]
-    schema["properties"]["file"], schema["required"] = (
-        {"type": "string", "format": "binary"},
-        ["file"],
-    )
+    schema["properties"]["file"] = {"type": "string", "format": "binary"}
+    schema["required"] = ["file"]
 
     async def messages(request: Request) -> AsyncGenerator[Any, None]:
         """None, the progress, and then the answer."""

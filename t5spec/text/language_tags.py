@@ -39,9 +39,8 @@ def closest_tag(language: object, tags: Sequence[str]) -> str | None:
     if not isinstance(language, str) or len(language) > _LONGEST:
         return None
     spelled = language.strip().replace("-", "_").lower()
-    if same := [
-        tag for tag in tags if tag.replace("-", "_").lower() == _CODES.get(spelled, spelled)
-    ]:
+    code = _CODES.get(spelled, spelled)
+    if same := [tag for tag in tags if tag.replace("-", "_").lower() == code]:
         return same[0]
     if not (wanted := _parsed(language)):
         return None

@@ -65,7 +65,6 @@ class Sentence:
                 self.request.cancel()
             self.request = self._attempt = None
             self.outcome = Outcome([Piece(self.segment.text)], [Doubt(Cause.EMPTY, warning)])
-            if isinstance(
-                error, MemoryError | OSError
-            ):  # the machine's fault, and no result to keep
+            # The machine's fault, and no result to keep.
+            if isinstance(error, MemoryError | OSError):
                 raise

@@ -22,9 +22,8 @@ _AS_WORDS = _FILLER + _CHOICE_FILLER
 _FILLERS = {Kind.WORD: _FILLER, Kind.CHOICE: _CHOICE_FILLER, Kind.MARK: "\u2000", Kind.BREAK: "\f"}
 _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])")
-_MARKER = regex.compile(
-    rf"[{_FILLER}\u2000][{_FILLER}\s]*+|{_CHOICE_FILLER}++"
-)  # spans that travel as one
+# Spans that travel as one.
+_MARKER = regex.compile(rf"[{_FILLER}\u2000][{_FILLER}\s]*+|{_CHOICE_FILLER}++")
 _ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
 _WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
 # Where sentencex sees an end and there is none.

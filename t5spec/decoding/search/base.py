@@ -20,9 +20,8 @@ from t5spec.errors import OptionError
 from t5spec.model.backend import Array
 from t5spec.model.tensors import Tensor
 
-Likeliest = Sequence[
-    tuple[int, float]
-]  # the best tokens of one place, with their log-probabilities
+# The best tokens of one place, with their log-probabilities.
+Likeliest = Sequence[tuple[int, float]]
 
 
 @dataclass

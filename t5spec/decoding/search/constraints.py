@@ -23,9 +23,8 @@ class Constraints:
         for word in options.bad_words:
             if not (tokens := vocabulary.tokens(word, "`bad_words`", OptionError)):
                 raise OptionError(f"`bad_words` has {word!r:.40}, which is no token; drop that")
-            if (
-                tokens[1:] or tokens[0] not in vocabulary.config.end_tokens
-            ):  # or no output could end
+            # With its end token banned, no output could end.
+            if tokens[1:] or tokens[0] not in vocabulary.config.end_tokens:
                 self._endings[tokens[:-1]].append(tokens[-1])
         self._beginning_lengths = {len(beginning) for beginning in self._endings}
 

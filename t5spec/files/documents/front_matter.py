@@ -46,10 +46,8 @@ def _read_yaml(manuscript: Manuscript, start: int, end: int) -> None:
         if key.value in _KEYS and value.tag.endswith(":str") and is_own:
             first = start + value.start_mark.index
             written = manuscript.text[first : start + value.end_mark.index].rstrip()
-            first += len(
-                prefix := re.split(r"(?<=\s)(?![&!\s])", written)[0] * (written[:1] in "&!")
-            )
-            span = first, first + len(written) - len(prefix)
+            unnamed = re.sub(r"\A(?:[&!]\S*\s*)+", "", written)  # an anchor or a tag stays
+            span = first + len(written) - len(unnamed), first + len(written)
             _translate(manuscript, span, value.value.rstrip("\n"), may_be_plain=not value.style)
 
 
@@ -69,12 +67,9 @@ def _translate(
 ) -> None:
     def write(content: Sequence[Inline]) -> str:
         text = text_of(content)
-        is_plain = (
-            may_be_plain
-            and yaml.safe_dump(text, allow_unicode=True, width=1 << 30) == f"{text}\n...\n"
-        )
-        return (
-            text if is_plain else json.dumps(text, ensure_ascii=False)
-        )  # both take JSON's strings
+        as_yaml = yaml.safe_dump(text, allow_unicode=True, width=1 << 30)
+        is_plain = may_be_plain and as_yaml == f"{text}\n...\n"
+        # YAML and TOML both take JSON's strings.
+        return text if is_plain else json.dumps(text, ensure_ascii=False)
 
     manuscript.translate(*span, [Words(value)], write)

@@ -4,6 +4,7 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from html.parser import HTMLParser
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -36,8 +37,7 @@ _ENDS |= {name: {"p", "td", "th"} for name in ("td", "th")}
 _ENDS |= {name: {"p", "td", "th", "tr"} for name in ("tr", "tbody", "tfoot")}
 _ENDS |= {"option": {"option"}, "optgroup": {"option", "optgroup"}, "body": {"head"}}
 _ENDS |= {
-    name: set()
-    for name in ["button", "input", "label", "noscript", "script", "select", "textarea", "video"]
+    name: set() for name in "button input label noscript script select textarea video".split()
 }
 _PROSE = ("title", "alt", "placeholder", "aria-label", "aria-description", "aria-placeholder")
 _DESCRIPTIONS = re.compile(r"(?i)description|(?:og|twitter):(?:title|description|image:alt)")
@@ -156,10 +156,11 @@ class HtmlReader:
         names = list(_PROSE) + ["label"] * (token.name in ("option", "optgroup", "track"))
         if token.name == "input" and given.get("type", "").lower() in ("submit", "button", "reset"):
             names.append("value")
-        if token.name == "meta" and _DESCRIPTIONS.fullmatch(
-            given.get("name") or given.get("property", "")
-        ):
+        subject = given.get("name") or given.get("property", "")
+        if token.name == "meta" and _DESCRIPTIONS.fullmatch(subject):
             names.append("content")
+        if token.name in ("link", "style"):  # there it names a style sheet
+            names.remove("title")
         after_name = tag.start + 1 + len(token.name)
         language = (self._reading.target or "").replace("_", "-")
         if language and token.name == "html" and "lang" not in given:
@@ -168,12 +169,8 @@ class HtmlReader:
             name, written = match[1].lower(), match[2]
             quote = "'" if (written or "").startswith("'") else '"'
             if written and language and name in ("lang", "xml:lang"):
-                manuscript.splice(*match.span(2), lambda q=quote: f"{q}{language}{q}")  # type: ignore[misc]
-            elif (
-                written
-                and name in names
-                and not (token.name in ("link", "style") and name == "title")
-            ):
+                manuscript.splice(*match.span(2), partial(str, quote + language + quote))
+            elif written and name in names:
                 self._translate_value(match.span(2), given.get(name, ""), quote)
 
     def _translate_value(self, span: tuple[int, int], value: str, quote: str) -> None:
@@ -289,12 +286,8 @@ class Html(TextDocument):
     def find_passages(self) -> None:
         text = self.manuscript.text
         HtmlReader(self.manuscript, self.reading).read(text)
-        is_page = re.search("(?i)<html", text) and not self.file.has_mark
-        if (
-            is_page
-            and not self.reading.options.output_encoding
-            and not self.declaration.search(text)
-        ):
+        is_known = self.file.has_mark or self.reading.options.output_encoding
+        if re.search("(?i)<html", text) and not (is_known or self.declaration.search(text)):
             self.file.remark(
                 f"{self.file.name} names no encoding, and its translation is UTF-8; unless its "
                 'server says so, add <meta charset="utf-8">'

@@ -120,10 +120,8 @@ class InlineReader:
         first = node.start + (1 if node.kind == "Link" else 2)
         content = self.read(node.children, first)
         bracket = self._text.index("]", content[-1].end if content else first)
-        opening, closing = (
-            range(node.start, content[0].start if content else first),
-            range(bracket, node.end),
-        )
+        opening = range(node.start, content[0].start if content else first)
+        closing = range(bracket, node.end)
         title = node.value["link_type"] == "Inline" and node.value["title"]
         if title and (written := _LINK_TITLE.search(self._text, bracket, node.end)):
             self.translate_title(written.span(1), title)

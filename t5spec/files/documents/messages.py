@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from t5spec.errors import OptionError, T5SpecError
@@ -15,6 +16,7 @@ from t5spec.files.lines import TextFile
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _PLACEHOLDER = re.compile(r"\$t\([^()]{1,200}\)|@(?:\.\w+)?:[\w.]*\w|\$\w{1,60}\$|\{\{count\}\}")
 _PLURAL_EXAMPLES = {"one": "1", "other": "7", "plural": "7"}
+_MESSAGE = {"message", "defaultMessage"}
 _BESIDE_A_MESSAGE = ("description", "placeholders", "id", "meaning")
 
 
@@ -72,7 +74,7 @@ class Messages(TextDocument):
         strings = (leaf for leaf in leaves if isinstance(leaf[1], str))
         for (key, value, is_message), match in zip(strings, _STRING.finditer(text), strict=True):
             if key == "@@locale" and (target := self.reading.target):
-                self.manuscript.splice(*match.span(), lambda target=target: f'"{target}"')  # type: ignore[misc]
+                self.manuscript.splice(*match.span(), partial(json.dumps, target))
             elif is_message:
                 self._translate(key, value, match.span())
 
@@ -89,11 +91,7 @@ def _leaves(value: Any, key: str, is_message: bool) -> Iterator[tuple[str, Any, 
     """Keys and values as they are written, each with whether it is a message."""
     if isinstance(value, _Members):
         names = {name for name, _ in value}
-        has_own = names & {"message", "defaultMessage"} and names <= {
-            "message",
-            "defaultMessage",
-            *_BESIDE_A_MESSAGE,
-        }
+        has_own = names & _MESSAGE and names <= {*_MESSAGE, *_BESIDE_A_MESSAGE}
         for name, member in value:
             yield "", name, False
             is_metadata = name.startswith(("@", "$")) or (has_own and name in _BESIDE_A_MESSAGE)

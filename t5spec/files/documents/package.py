@@ -46,16 +46,13 @@ class Package:
         folder, name = posixpath.split(part)
         if (path := posixpath.join(folder, "_rels", f"{name}.rels")).lower() not in self._parts:
             return {}
-        return {
-            each.get("Id") or "": (
-                posixpath.basename(each.get("Type") or ""),
-                posixpath.normpath(posixpath.join("/", folder, each.get("Target") or "")).lstrip(
-                    "/"
-                ),
-            )
-            for each in self.read(path)[1].children
-            if each.get("TargetMode") != "External"
-        }
+        found = {}
+        for each in self.read(path)[1].children:
+            if each.get("TargetMode") != "External":
+                kind = posixpath.basename(each.get("Type") or "")
+                target = posixpath.normpath(posixpath.join("/", folder, each.get("Target") or ""))
+                found[each.get("Id") or ""] = kind, target.lstrip("/")
+        return found
 
     def read(self, path: str) -> tuple[Manuscript, xml.Element]:
         name = f"{self._file.name}, {path}"

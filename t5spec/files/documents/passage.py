@@ -130,17 +130,12 @@ def trimmed(content: Sequence[Inline]) -> Sequence[Inline]:
         else item.kind is Kind.WORD or has_words([item])
         for item in content
     ]
-    core = (
-        content[is_core.index(True) : len(content) - is_core[::-1].index(True)]
-        if any(is_core)
-        else []
-    )
-    only = core[0] if len(core) == 1 else None
-    return (
-        trimmed(only.content)
-        if isinstance(only, Code) and only.content and not only.style
-        else core
-    )
+    if not any(is_core):
+        return []
+    core = content[is_core.index(True) : len(content) - is_core[::-1].index(True)]
+    if len(core) == 1 and isinstance(only := core[0], Code) and only.content and not only.style:
+        return trimmed(only.content)
+    return core
 
 
 def words_and_codes(

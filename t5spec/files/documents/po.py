@@ -130,11 +130,8 @@ class Catalogue(TextDocument):
                 settings["Plural-Forms"] = get_plural("en").plural_forms
         if not self.codec(settings.get("Content-Type", "").partition("charset=")[2]):
             settings["Content-Type"] = "text/plain; charset=UTF-8"
-        return (
-            {"MIME-Version": "1.0", "Content-Transfer-Encoding": "8bit"} | settings
-            if not self._settings
-            else settings
-        )
+        usual = {"MIME-Version": "1.0", "Content-Transfer-Encoding": "8bit"}
+        return settings if self._settings else usual | settings
 
     def _plural_examples(self, forms: str, at: int) -> list[int]:
         """A number for each form. It is 1 only for a form that no larger number has."""

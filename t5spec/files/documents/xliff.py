@@ -13,6 +13,7 @@ from t5spec.text.language_tags import find_code
 from t5spec.text.spans import Kind
 
 _CONTAINERS = ("file", "body", "group", "unit")
+_SEGMENTS = ("trans-unit", "segment")
 _PAIRS = ("g", "pc", "mrk")
 _HALVES = {"ex": "bx", "ept": "bpt", "ec": "sc", "em": "sm"}  # each closing one's opening
 _MARKS = (*_HALVES, *_HALVES.values(), "it")
@@ -37,20 +38,15 @@ class Xliff(TextDocument):
     def _segments(
         self, element: Element, is_allowed: bool, keeps_space: bool
     ) -> Iterator[tuple[Element, bool]]:
-        is_allowed = {"yes": True, "no": False}.get(
-            element.attributes.get("translate", ""), is_allowed
-        )
+        says = element.attributes.get("translate")
+        is_allowed = says == "yes" or (is_allowed and says != "no")
         keeps_space = element.attributes.get("xml:space", "preserve" * keeps_space) == "preserve"
-        if element.name in ("trans-unit", "segment"):
+        if element.name in _SEGMENTS:
             source = element.child("source")
             yield from [(element, keeps_space)] * bool(is_allowed and source and source.content)
             return
         for child in element.children:
-            if child.prefix == element.prefix and child.name in (
-                *_CONTAINERS,
-                "trans-unit",
-                "segment",
-            ):
+            if child.prefix == element.prefix and child.name in (*_CONTAINERS, *_SEGMENTS):
                 yield from self._segments(child, is_allowed, keeps_space)
 
     def _fill(self, segment: Element, keeps_space: bool) -> Passage:
@@ -80,9 +76,8 @@ class Xliff(TextDocument):
             content = manuscript.written(passage.translation or (), xml.escape)
             return _if_done(passage, f"{opening}{content}</{(target or source).prefix}target>")
 
-        manuscript.splice(
-            *((target.start, target.end) if target else (source.end, source.end)), write
-        )
+        place = (target.start, target.end) if target else (source.end, source.end)
+        manuscript.splice(*place, write)
         return passage
 
     def _set_language(self, owner: Element, key: str, passage: Passage, *, is_begun: bool) -> None:
@@ -138,7 +133,5 @@ def _is_protected(element: Element) -> bool:
 
 def _closes(second: Element, first: Element) -> bool:
     reference = second.get("startRef") or second.get("rid") or second.get("id")
-    return _HALVES.get(second.name) == first.name and reference in (
-        first.get("rid"),
-        first.get("id"),
-    )
+    names = first.get("rid"), first.get("id")
+    return _HALVES.get(second.name) == first.name and reference in names

@@ -130,11 +130,9 @@ class Workbook:
         if inline := cell.child("is"):
             return _string(inline)
         value = stored.text if (stored := cell.child("v")) else ""
-        return (
-            self._strings[int(value)]
-            if value and cell.get("t") == "s"
-            else value or "=" * bool(cell.child("f"))
-        )
+        if value and cell.get("t") == "s":
+            return self._strings[int(value)]
+        return value or "=" * bool(cell.child("f"))
 
     def _add_cells(self, line: _Line, texts: Sequence[str | None]) -> None:
         """As inline strings, which no spreadsheet takes for formulas."""
@@ -148,11 +146,8 @@ class Workbook:
                 raise UnwritableError(
                     f"{self._file.name}, row {line.number}: the translation overfills a cell"
                 )
-            style = (
-                f' s="{xml.escape(own)}"'
-                if (own := line.cells[source].get("s") or "").isdigit()
-                else ""
-            )
+            own = line.cells[source].get("s") or ""
+            style = f' s="{own}"' if own.isdigit() else ""
             words = re.sub(
                 r"_(?=x[\da-fA-F]{4}_)|[\0-\b\v-\x1f]", lambda m: f"_x{ord(m[0]):04X}_", text
             )
@@ -181,16 +176,13 @@ class Workbook:
         bounds = {
             each: [int(each.get(key) or 0) for key in ("min", "max")] for each in widths.children
         }
-        added = [
-            xml.start_tag(
-                manuscript, each, {"min": str(new), "max": str(new), "hidden": None}
-            ).rstrip("/>")
-            + "/>"
-            for new, source in enumerate(self._columns, self._first_new + 1)
-            for each, (low, high) in bounds.items()
-            if low <= source + 1 <= high
-            and all(end <= self._first_new for _, end in bounds.values())
-        ]
+        if any(high > self._first_new for _, high in bounds.values()):
+            return
+        added = []
+        for new, source in enumerate(self._columns, self._first_new + 1):
+            changes = {"min": str(new), "max": str(new), "hidden": None}
+            own = (each for each, (low, high) in bounds.items() if low <= source + 1 <= high)
+            added += [xml.start_tag(manuscript, each, changes).rstrip("/>") + "/>" for each in own]
         manuscript.splice(widths.inner_end, widths.inner_end, lambda: "".join(added))
 
 

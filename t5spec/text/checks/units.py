@@ -126,10 +126,8 @@ def _cldr_names(locale: Any) -> Iterator[tuple[str, str]]:
             for length in _LENGTHS:
                 yield unit, bare(format_unit(count, unit, length, locale=locale))
         for unit, size in _SCALES.items():
-            yield (
-                unit,
-                bare(format_compact_decimal(count * size, format_type="long", locale=locale)),
-            )
+            amount = format_compact_decimal(count * size, format_type="long", locale=locale)
+            yield unit, bare(amount)
         for code, symbol in _CURRENCIES.items():
             words = regex.findall(r"\p{L}{4,}", get_currency_name(code, count, locale))
             yield from ((code, name) for name in (code, symbol, *words))
