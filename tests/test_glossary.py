@@ -161,7 +161,7 @@ def test_an_alternative_is_checked_like_the_best(translator):
     best = translator.translate("He is very happy.", "de", glossary={"happy": "glücklich"}, **beams)
     every = [best, *best.alternatives]
     lacking = [each for each in every if "glücklich" not in each.text]
-    assert (len(every), bool(lacking[1:])) == (4, True)
+    assert (len(every), len(lacking)) == (4, 1)
     assert all("glossary" in each.warnings[0] for each in lacking)
     foreign = translator.translate("El ferry fue cancelado por la tormenta.", "de", **beams)
     assert ["not in English" in each.warnings[0] for each in foreign.alternatives] == [True] * 3
