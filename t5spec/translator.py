@@ -22,7 +22,7 @@ from t5spec.files.base import FileOptions
 from t5spec.files.folder import source_at
 from t5spec.files.glossary import read_glossary
 from t5spec.files.jobs import run_jobs
-from t5spec.files.memory import MemoryFile, remembering
+from t5spec.files.memory import MemoryFile, language_of, remembering
 from t5spec.files.progress import FileResult, Observer, Recorder
 from t5spec.files.sources import Source
 from t5spec.files.workers import OwnWorkers, Workers
@@ -323,7 +323,7 @@ class Translator:
     def _opened(self, memory: object, task: Task) -> Memory | None:
         if memory is None or isinstance(memory, Memory):
             return memory
-        key = _path(memory, "memory").absolute(), task.target or task.prefix.strip() or "any"
+        key = _path(memory, "memory").absolute(), language_of(task)
         if key not in self._memories:
             self._memories[key] = MemoryFile(*key)
         self._memories[key].refresh()

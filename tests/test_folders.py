@@ -9,7 +9,7 @@ import pytest
 from conftest import CASES, SENTENCES, load
 from test_files import HOUSE, THANKS, rows_of, write
 
-from t5spec import T5SpecError, Translator
+from t5spec import T5SpecError, T5SpecWarning, Translator
 from t5spec.files.memory import MemoryFile
 
 
@@ -172,3 +172,12 @@ def test_a_damaged_memory_is_refused_and_left_as_it_is(cli, translator, content)
     with pytest.raises(T5SpecError, match=r"memory\.csv"):
         translator.translate("Hi", "de", memory="memory.csv")
     assert Path("memory.csv").read_text() == content
+
+
+@pytest.mark.parametrize("language", ["Germn", ""])
+def test_a_correction_under_no_language_is_not_passed_over_in_silence(tmp_path, language):
+    rows = ["language,source,translation", "fr,Hi.,Salut.", "to Klingon:,Hi.,nuqneH."]
+    (path := tmp_path / "memory.csv").write_text("\n".join([*rows, f"{language},Hi.,Servus."]))
+    with pytest.warns(T5SpecWarning) as told:
+        assert MemoryFile(path, "de").recall("Hi.") is None
+    assert [f"line 4: {language!r} is no language" in str(each.message) for each in told] == [True]

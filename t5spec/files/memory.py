@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,13 @@ from t5spec.files.base import listed, match_name
 from t5spec.files.cells import Cells, unguarded
 from t5spec.files.formats import check_own_table, format_of
 from t5spec.files.glossary import open_own_table, own_file
-from t5spec.text.language_tags import closest_tag
+from t5spec.text.language_tags import closest_tag, find_code
 from t5spec.text.languages import Task
 from t5spec.text.memory import Memory
 
 COLUMNS = ("language", "source", "translation")
 MAX_MEMORY_BYTES = 500_000_000
+_ANY_LANGUAGE = "any"
 _SAVING_SECONDS = 5
 _SAVING_SHARE = 0.02  # of a job's time
 
@@ -77,9 +78,10 @@ class MemoryFile(Memory):
             return
         if self.path.stat().st_size > MAX_MEMORY_BYTES:
             raise T5SpecError(f"{self.path} is larger than {MAX_MEMORY_BYTES:,} bytes; split it")
-        if not any(line.strip() for line in own_file(self.path).lines()):
+        file = own_file(self.path)
+        if not any(line.strip() for line in file.lines()):
             return
-        table = open_own_table(own_file(self.path), sample_lines=1)
+        table = open_own_table(file, sample_lines=1)
         rows = (row for row in table.rows() if any(row.cells))
         header = next(rows).cells
         if any(len(match_name(name, header)) != 1 for name in COLUMNS):
@@ -101,6 +103,9 @@ class MemoryFile(Memory):
             )
             if source and text and is_ours(language):
                 yield unguarded(source), unguarded(text)
+            elif source and text and not _names_a_task(language):
+                problem = f"{language!r:.40} is no language, so that row isn't used; give a code"
+                file.remark(f"{self.path}, line {line}: {problem} such as de", "language")
 
     def _append(self, rows: Mapping[str, str]) -> None:
         cells, line = Cells(self._delimiter), "\n"
@@ -113,6 +118,17 @@ class MemoryFile(Memory):
                 values = dict(zip(self._columns, (self._language, source, text), strict=True))
                 file.write(cells.row(map(values.get, range(self._width))).encode())
         self._is_empty = False
+
+
+def language_of(task: Task) -> str:
+    """As its rows name it. A fine-tuned model may have only its prefix."""
+    return task.target or task.prefix.strip() or _ANY_LANGUAGE
+
+
+@lru_cache(256)
+def _names_a_task(language: str) -> bool:
+    is_prefix = not language.replace("-", "").replace("_", "").isalpha()
+    return bool(language) and (is_prefix or language == _ANY_LANGUAGE or bool(find_code(language)))
 
 
 @contextmanager
