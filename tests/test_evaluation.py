@@ -23,6 +23,7 @@ import t5spec.evaluation.evaluate as evaluation
 from t5spec.evaluation import scores
 from t5spec.evaluation.advice import instructions, recommend
 from t5spec.evaluation.scores import Scorer
+from t5spec.evaluation.timing import speed_figures
 
 ROWS = [line.split("\t") for line in tiny.SAMPLE.read_text("utf-8").splitlines()[1:4]]
 ENGLISH, GERMAN = ([row[i] for row in ROWS] for i in (0, 1))
@@ -361,3 +362,13 @@ def test_sources_alone_give_speed_agreement_and_doubts(cli):
         assert (run["identical"], run["n_warnings"], "bleu" in run) == (1, 1, False)
         assert 0 < run["confidence"] < 1 < run["tokens_per_second"]
     assert {"--glossary", "terms.csv", "--no-retry"} <= {*report["recommendation"]["flags"].split()}
+
+
+def test_each_rate_counts_the_tokens_of_its_own_run():
+    def measured(n_tokens, seconds):
+        stats = t5spec.Stats(n_prompt=7, n_tokens=n_tokens).as_dict()
+        return [{"seconds": seconds, "warnings": [], "confidence": 1, "stats": stats}] * 2
+
+    figures = speed_figures(measured(30, 1.0), measured(20, 4.0), batch_size=1)
+    rates = [figures[key] for key in ("tokens_per_second", "baseline_tokens_per_second", "speedup")]
+    assert rates == [30, 5, 4]

@@ -149,6 +149,12 @@ def test_the_generation_config_gives_the_start_and_the_ends(tmp_path):
     assert end not in tokens(ended, num_beams=3)[:-1]
 
 
+def test_a_source_ends_with_the_models_own_end_token(tmp_path):
+    batch = SpeculativeDecoder(load(tiny.write(tmp_path, "madlad"))).batch()
+    assert [batch.encode(each)[-2:] for each in ([7], [7, 2], [7, 1])] == [(7, 2), (7, 2), (1, 2)]
+    assert batch.encode("Hi")[-1] == 2
+
+
 def test_decoding_that_the_model_asks_for_is_told_unless_it_is_applied(tmp_path):
     path = with_generation(tmp_path, num_beams=4, max_length=20, do_sample=False)
     with pytest.warns(T5SpecWarning, match="asks for num_beams=4, which"):
