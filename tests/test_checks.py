@@ -80,6 +80,8 @@ def test_a_right_translation_raises_no_doubt(source, output, target):
         ("When the storm came, we went home and shut the door.", "Wir gingen heim.", "far shorter"),
         ("It is cold.", "Das Hotel liegt etwas weit vom Zentrum entfernt.", "far longer"),
         ("Mary", "...", "no words"),
+        ("families, converting and the cache", ", Umwandeln und der Cache", "mid-sentence"),
+        ("scripts and styles", "-Skripte und Stile", "mid-sentence"),
     ],
 )
 def test_a_wrong_one_gets_a_warning_that_names_the_cause(source, output, words):

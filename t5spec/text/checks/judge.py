@@ -20,6 +20,8 @@ _SHORT_SHARE = 0.6
 _SHORTEST_JUDGED = 40  # characters
 _LONG_SHARE, _LONG_MARGIN = 1.7, 12
 _CONVERSION = regex.compile(r"(?r)\d ?[\p{L}°/]{1,12} \(\D?$")  # as in "300 km (190 miles)"
+# T5 takes a source in lower case for a sentence's second half, and may leave out its first word.
+_MIDWAY = regex.compile(r"[,;:]|-\p{L}")
 _DENIAL = regex.compile(r"(?i)\b(?:not|never|cannot)\b(?! only| just)(?<!(?:than|or) not)|n['’]t\b")
 # Generous, since a denial can also become a prefix or a word such as "hardly".
 _DENIALS = {
@@ -68,6 +70,9 @@ def doubts_about(source: str, output: str, task: Task, shown: str) -> Iterator[D
             yield too_short(shown)
         elif written > _LONG_SHARE * expected + _LONG_MARGIN:
             yield Doubt(Cause.LENGTH, f"{about} is far longer, and may have an invented part")
+    if source[:1].isalnum() and _MIDWAY.match(output):
+        yield Doubt(Cause.LENGTH, f"{about} begins in mid-sentence, and may lack a part")
+
     denial = _DENIALS.get(target or "") if origin == "en" and _DENIAL.search(source) else None
     if denial and not regex.search(denial, output, regex.IGNORECASE):
         yield Doubt(Cause.NEGATION, f"{about} may have lost a negation")
