@@ -9,6 +9,7 @@ from t5spec.errors import OptionError
 from t5spec.files.base import Reading, Record, Translated
 from t5spec.files.lines import TextFile, TextWriter, without_end
 
+_MOST_LINES = 20  # of a translated cue; no screen shows more
 _TIMING = re.compile(r"\s*-?\d+:[\d:.,]+\s*--?>\s*\d+:")
 _VTT_BLOCK = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
 # A line break within one speaker's words, which the translation needn't keep in its place.
@@ -67,7 +68,7 @@ def spoken_lines(lines: Sequence[str], is_vtt: bool, name: str) -> Iterator[tupl
 def wrapped(text: str, line_count: int) -> str:
     """Halve the longest line until there are as many as the source had."""
     lines = text.split("\n")
-    while len(lines) < line_count:
+    while len(lines) < min(line_count, _MOST_LINES):
         longest = max(lines, key=len)
         spaces = [space.start() for space in _SPACE_OUTSIDE_TAGS.finditer(longest.rstrip(), 1)]
         if not spaces:

@@ -87,7 +87,8 @@ class Subtitles(TextDocument):
         if before and before[0][1] != "v" and _closes_early(pieces, before[0][1]):
             start -= len(before[0][0])
             pieces = ["", before[0][0], *pieces]
-        while pieces[1:] and not pieces[-1].strip(" ♪♫") and not _is_paired(pieces):
+        paired = _paired_closings(pieces)
+        while pieces[1:] and not pieces[-1].strip(" ♪♫") and len(pieces) - 2 not in paired:
             end -= len(pieces.pop()) + len(pieces.pop())
         end -= len(pieces[-1]) - len(pieces[-1].rstrip(" ♪♫"))
         pieces[-1] = pieces[-1].rstrip(" ♪♫")
@@ -217,5 +218,11 @@ def _closes_early(pieces: list[str], name: str) -> bool:
     return closing in pieces and has_words(map(Words, pieces[pieces.index(closing) + 1 :: 2]))
 
 
-def _is_paired(pieces: list[str]) -> bool:
-    return any(pieces[-2] == f"</{_name(tag)}>" for tag in pieces[1:-2:2])
+def _paired_closings(pieces: list[str]) -> set[int]:
+    """The places of the tags that close an earlier one."""
+    awaited, places = set(), set()
+    for index in range(1, len(pieces), 2):
+        if pieces[index] in awaited:
+            places.add(index)
+        awaited.add(f"</{_name(pieces[index])}>")
+    return places
