@@ -20,6 +20,19 @@ inline Words compact_word(const char* words, int index) {
   return spare;
 }
 
+// With AVX2, a full tile has no register to spare for the mask.
+template <uint32_t kMask, int kRows>
+inline Vec masked(Words words) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (kRows == kTileRows) {
+    static constexpr Words kMasks = Words{} + kMask;
+    asm("vpand %1, %0, %0" : "+x"(words) : "m"(kMasks));
+    return (Vec)words;
+  }
+#endif
+  return (Vec)(words & kMask);
+}
+
 template <WeightType kType, int kRows>
 void multiply_compact(const Tile& tile) {
   constexpr bool kPaired = kType == WeightType::bfloat12;
@@ -43,7 +56,7 @@ void multiply_compact(const Tile& tile) {
         for (int v = 0; v < kPanelVecs; ++v) {
           if (is_low_half || !kHoldsPairs)
             words[v] = compact_word<kStored>(cursor.words + v * sizeof(Vec), step >> kPaired);
-          weights[v] = (Vec)((is_low_half ? words[v] << 16 : words[v]) & kKept);
+          weights[v] = masked<kKept, kRows>(is_low_half ? words[v] << 16 : words[v]);
         }
         sums.add(x + step, weights);
       }

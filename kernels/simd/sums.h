@@ -7,15 +7,29 @@
 namespace t5spec {
 namespace {
 
-// Left to itself, GCC moves the sums from register to register, and may then keep one on the
-// stack, where every step waits for it.
-inline void accumulate(Vec& sum, Vec input, Vec weights) {
-#if defined(__AVX512F__)
-  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
-#elif defined(__AVX2__)
-  asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(input), "x"(weights));
+// One row's input times one row of a panel. Left to itself, GCC moves the sums from register to
+// register, and may then keep one on the stack, where every step waits for it.
+[[gnu::always_inline]] inline void accumulate(Vec* sums, const float& input, const Vec* weights) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // AVX2 has no register for a second input, so none may be loaded early.
+  static_assert(kPanelVecs == 2);
+  Vec spread;
+  asm volatile(
+      "vbroadcastss %3, %2\n\t"
+      "vfmadd231ps %4, %2, %0\n\t"
+      "vfmadd231ps %5, %2, %1"
+      : "+x"(sums[0]), "+x"(sums[1]), "=&x"(spread)
+      : "m"(input), "x"(weights[0]), "x"(weights[1]));
 #else
-  sum = fma(input, weights, sum);
+  const Vec spread = splat(input);
+#pragma GCC unroll 4
+  for (int v = 0; v < kPanelVecs; ++v) {
+#if defined(__AVX512F__)
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sums[v]) : "v"(spread), "v"(weights[v]));
+#else
+    sums[v] = fma(spread, weights[v], sums[v]);
+#endif
+  }
 #endif
 }
 
@@ -31,10 +45,7 @@ class Sums {
   [[gnu::always_inline]] void add(const float* x, const Vec* weights) {
 #pragma GCC unroll 16
     for (int row = 0; row < kRows; ++row) {
-      const Vec input = splat(x[row * kRun]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kPanelVecs; ++v)
-        accumulate(sums_[row * kPanelVecs + v], input, weights[v]);
+      accumulate(sums_ + row * kPanelVecs, x[row * kRun], weights);
     }
   }
 
