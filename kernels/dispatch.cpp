@@ -40,4 +40,12 @@ int best_streams() {
   return kPlanes;
 }
 
+// Up to Zen 2, bytes multiply no faster than floats, and a screen costs a tenth.
+bool screen_pays() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_is("amdfam17h")) return false;
+#endif
+  return true;
+}
+
 }  // namespace t5spec

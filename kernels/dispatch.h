@@ -13,4 +13,7 @@ std::vector<const Isa*> supported_isas();
 // In how many streams this processor reads a matrix fastest.
 int best_streams();
 
+// Whether a screened product is faster here than a dense one.
+bool screen_pays();
+
 }  // namespace t5spec

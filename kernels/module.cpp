@@ -170,6 +170,7 @@ NB_MODULE(native, m) {
   nb::class_<Isa>(m, "Isa").def_ro("name", &Isa::name);
   m.def("supported_isas", &supported_isas, nb::rv_policy::reference);
   m.def("best_streams", &best_streams);
+  m.def("screen_pays", &screen_pays);
   m.def("set_thread_count", &set_thread_count, nb::call_guard<nb::gil_scoped_release>());
   m.def("thread_count", &thread_count);
 

@@ -25,7 +25,7 @@ ISAS = load_kernels().supported_isas() if ON_LINUX else []
 pytestmark = linux_only
 each_isa = pytest.mark.parametrize(
     "ops",
-    [TunedBackend(isa, streams) for isa in ISAS for streams in (1, 8)],
+    [TunedBackend(isa, streams, screens=True) for isa in ISAS for streams in (1, 8)],
     ids=[f"{isa.name}-{streams}" for isa in ISAS for streams in (1, 8)],
 )
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -103,6 +103,7 @@ def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin
 
         def rows(count, parts):
             values = normal(random, count, parts * heads * size) / np.float32(size**0.25)
+            values = widened(cast(values, BFLOAT16))  # which a narrow cache holds exactly
             return backend.take(mx.array(values), list(range(count)))
 
         seats = [cache.open(*request) for request in requests]
@@ -123,7 +124,7 @@ def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin
                 histories.append(chosen[0].branch())
 
     for ours, theirs in zip(results(ops), results(twin), strict=True):
-        assert_close(ours, theirs, 0.01 if narrow else 2e-5)
+        assert_close(ours, theirs)
 
 
 @each_isa

@@ -18,6 +18,7 @@ from t5spec.model.config import HEAD
 from t5spec.model.devices import select_backend
 from t5spec.model.quantize import QUANTIZATIONS, Weight, bits_for, quantize
 from t5spec.model.tensors import BFLOAT16, cast
+from t5spec.model.tuned import TunedBackend
 
 _WIDTH = 1024
 _CHAIN = 256
@@ -62,13 +63,14 @@ def _least_seconds(
     """What memory and arithmetic each need for a phase's dense products."""
     config, ops, quantization = model.network.config, model.network.ops, model.network.quantization
     is_tuned, width = ops.name == "cpu-tuned", weight_bytes(locate(model.name), ops)
+    screens = isinstance(ops, TunedBackend) and ops.screens and config.activation == "relu"
     shapes = config.tensor_shapes() | {HEAD: (config.vocab_size, config.d_model)}
     seconds = {"memory": 0.0, "arithmetic": 0.0}
     for name, shape in shapes.items():
         is_skipped = is_tuned and config.is_sparse(name)
         if not config.is_matrix(name) or config.is_streamed(name) != streamed or is_skipped:
             continue
-        is_screened = is_tuned and config.activation == "relu" and name.endswith(".wi.weight")
+        is_screened = screens and name.endswith(".wi.weight")
         if quantization or is_screened:
             bits = (
                 4 if model.network.is_draft and streamed else bits_for(name, config, quantization)

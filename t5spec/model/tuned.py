@@ -16,7 +16,7 @@ from t5spec.model.quantize import Quantized, Weight, quantize
 from t5spec.model.tensors import BFLOAT16, Tensor, narrowed, widened
 from t5spec.model.tuned_cache import PooledCache, native_layout
 
-INTERFACE = 3  # rises with `kernels/build_info.py.in` when the bindings change
+INTERFACE = 4  # rises with `kernels/build_info.py.in` when the bindings change
 _MOST_RECORDED_ROWS = 64  # beside a larger pass, building its graph costs nothing
 
 
@@ -69,13 +69,14 @@ class TunedBackend:
     batch_invariant = True
     cheap_sync = True
 
-    def __init__(self, isa: Any, streams: int | None = None) -> None:
+    def __init__(self, isa: Any, streams: int | None = None, screens: bool | None = None) -> None:
         self.device = mx.Device(mx.cpu)
         self.isa = isa
         self.free_rows = 6.0
         self._native = load_kernels()
         self.kernels_digest: str = importlib.import_module("t5spec_kernels").DIGEST
         self._streams = streams or self._native.best_streams()
+        self.screens: bool = self._native.screen_pays() if screens is None else screens
         self._activations = dict(self._native.Activation.__members__)
         self.load_threads = min(4, self._native.thread_count())
 
@@ -84,10 +85,11 @@ class TunedBackend:
     ) -> Matrix:
         floats = narrowed(*(part for part in parts if not isinstance(part, Quantized)))
         quantized = [part for part in parts if isinstance(part, Quantized)]
-        if kind == "screened" and floats:
+        # Quantised weights are no larger than their screen would be.
+        if kind == "screened" and floats and self.screens:
             quantized = [quantize(floats[0])]
         elif kind == "screened":
-            kind = "dense"  # a screen would be no smaller than these weights
+            kind = "dense"
         host_parts = [
             *((_bits(each), None, 0) for each in floats),
             *((_bits(part.values), _bits(part.scales), part.bits) for part in quantized),
