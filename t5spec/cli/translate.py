@@ -170,7 +170,8 @@ def _translate_files(
                 source, output, tasks, progress, args.review, workers=workers, as_json=args.json
             )
         if source.is_folder:
-            note(f"Wrote {args.output}; {len(source.copied):,} of its files are only copied.")
+            copied = f", with {len(source.copied):,} of its files only copied"
+            note(f"Wrote {args.output}{copied if source.copied else ''}.")
         _show_stats(args, translator, progress.stats)
     finally:  # a folder with a bad file has its doubts too
         reviews = progress.reviews if args.review or not args.raw else []

@@ -21,6 +21,7 @@ def translate_texts(
     import pyarrow as pa
 
     cores, workers = share_cores(ray.nodes(), threads)
+    workers = max(min(workers, count), 1)
     size = max(min(_BLOCK_TEXTS, count // (4 * workers)), count // _MOST_BLOCKS, 1)
     blocks = iter(lambda: list(islice(texts, size)), [])
     dataset = ray.data.from_arrow_refs([ray.put(pa.table({"source": block})) for block in blocks])
