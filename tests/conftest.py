@@ -16,7 +16,7 @@ from hypothesis import settings
 from t5spec import Translator, load_model
 from t5spec.cli import main
 from t5spec.model.devices import COMPUTE_TYPES
-from t5spec.model.stock import StockBackend
+from t5spec.model.stock.backend import StockBackend
 from t5spec.model.streams import has_gpu
 from t5spec.text import attempt
 

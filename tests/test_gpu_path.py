@@ -10,7 +10,7 @@ from conftest import SENTENCES, load
 
 from t5spec import SpeculativeDecoder
 from t5spec.checkpoint import fit
-from t5spec.model.stock import StockBackend
+from t5spec.model.stock.backend import StockBackend
 
 PROMPTS = [each[:length] for length in (20, 45) for each in SENTENCES]
 

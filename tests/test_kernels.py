@@ -15,9 +15,9 @@ from t5spec.model.backend import Layout, Norm
 from t5spec.model.config import T5Config
 from t5spec.model.quantize import as_floats, quantize
 from t5spec.model.slots import History
-from t5spec.model.stock import StockBackend
+from t5spec.model.stock.backend import StockBackend
 from t5spec.model.tensors import BFLOAT16, cast, widened
-from t5spec.model.tuned import TunedBackend, load_kernels
+from t5spec.model.tuned.backend import TunedBackend, load_kernels
 
 STOCK = StockBackend(mx.Device(mx.cpu), mx.float32)
 AS_GPU = StockBackend(mx.Device(mx.cpu), mx.float32, as_gpu=True)
@@ -249,7 +249,7 @@ def test_without_kernels_it_warns_once_and_works(fault, remedy, tiny_folders):
 def test_threads_follow_the_cpus_that_the_process_may_use():
     done = run_python(
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
-        "import t5spec; from t5spec.model.tuned import load_kernels;"
+        "import t5spec; from t5spec.model.tuned.backend import load_kernels;"
         "print(load_kernels().thread_count()); t5spec.set_threads(3);"
         "print(load_kernels().thread_count())"
     )

@@ -13,7 +13,7 @@ from conftest import finish, linux_only, load, start
 from t5spec import SpeculativeDecoder, T5SpecError, convert, load_model
 from t5spec.checkpoint import packed, packed_cache
 from t5spec.checkpoint.load import load_rough_draft
-from t5spec.model import tuned
+from t5spec.model.tuned import backend as tuned
 
 pytestmark = linux_only
 

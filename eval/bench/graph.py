@@ -10,7 +10,7 @@ import mlx.core as mx
 from bench.setup import Setup, show
 from t5spec.checkpoint.locate import locate
 from t5spec.model.slots import History
-from t5spec.model.stock import StockBackend
+from t5spec.model.stock.backend import StockBackend
 from t5spec.model.t5 import T5
 from t5spec.model.weights import Weights
 

@@ -18,7 +18,7 @@ from t5spec.model.config import HEAD
 from t5spec.model.devices import select_backend
 from t5spec.model.quantize import QUANTIZATIONS, Weight, bits_for, quantize
 from t5spec.model.tensors import BFLOAT16, cast
-from t5spec.model.tuned import TunedBackend
+from t5spec.model.tuned.backend import TunedBackend
 
 _WIDTH = 1024
 _CHAIN = 256

@@ -17,7 +17,7 @@ from t5spec.model.devices import select_backend
 from t5spec.model.quantize import check_quantization, coarsest
 from t5spec.model.streams import on_device
 from t5spec.model.t5 import T5
-from t5spec.model.tuned import TunedBackend
+from t5spec.model.tuned.backend import TunedBackend
 from t5spec.model.weights import Weights
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from t5spec.model.backend import Matrix, Table
 from t5spec.model.tensors import Tensor
-from t5spec.model.tuned import Rows, TunedBackend, load_kernels
+from t5spec.model.tuned.backend import Rows, TunedBackend, load_kernels
 from t5spec.model.weights import Shelf
 
 _LENGTH = struct.Struct("<Q")

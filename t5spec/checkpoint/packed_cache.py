@@ -15,7 +15,7 @@ from t5spec.checkpoint.fit import bytes_needed
 from t5spec.checkpoint.packed import Packer, open_packed, read_key
 from t5spec.errors import T5SpecError
 from t5spec.model.t5 import T5
-from t5spec.model.tuned import TunedBackend
+from t5spec.model.tuned.backend import TunedBackend
 from t5spec.model.weights import Shelf, Weights
 from t5spec.progress import note
 

@@ -7,7 +7,7 @@ from typing import Any
 from t5spec import __version__
 from t5spec.machine import processor_name, usable_cpus
 from t5spec.model.backend import Backend
-from t5spec.model.tuned import TunedBackend, load_kernels
+from t5spec.model.tuned.backend import TunedBackend, load_kernels
 
 
 def hardware(ops: Backend) -> dict[str, Any]:

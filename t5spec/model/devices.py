@@ -9,9 +9,9 @@ import mlx.core as mx
 
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.model.backend import Backend
-from t5spec.model.stock import StockBackend
+from t5spec.model.stock.backend import StockBackend
 from t5spec.model.streams import has_gpu
-from t5spec.model.tuned import KernelsUnavailable, TunedBackend, load_kernels
+from t5spec.model.tuned.backend import KernelsUnavailable, TunedBackend, load_kernels
 
 DEVICES = ("cpu", "gpu")
 COMPUTE_TYPES = {"float32": mx.float32, "bfloat16": mx.bfloat16}

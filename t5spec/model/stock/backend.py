@@ -9,9 +9,9 @@ import numpy as np
 
 from t5spec.model.backend import Array, Attend, Layers, Layout, MatrixKind, Norm, Ranking
 from t5spec.model.config import Activation, T5Config
-from t5spec.model.padding import AS_THEY_ARE, ROUNDED, Gather, Rectangle
 from t5spec.model.quantize import GROUPS, Quantized, Weight, as_floats, in_nibbles
-from t5spec.model.stock_cache import DenseCache
+from t5spec.model.stock.cache import DenseCache
+from t5spec.model.stock.padding import AS_THEY_ARE, ROUNDED, Gather, Rectangle
 from t5spec.model.tensors import Tensor, narrowed, to_mlx
 
 _ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {

@@ -12,8 +12,8 @@ import numpy as np
 
 from t5spec.model.backend import Layout
 from t5spec.model.config import T5Config
-from t5spec.model.padding import ROUNDED, Gather, Rectangle, Sizes
 from t5spec.model.slots import History, Seat, Slots
+from t5spec.model.stock.padding import ROUNDED, Gather, Rectangle, Sizes
 from t5spec.model.tensors import Tensor
 
 _SMALLEST_SHELF = 512  # tokens of source and output, which holds any ordinary sentence

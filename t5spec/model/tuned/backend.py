@@ -14,7 +14,7 @@ from t5spec.model.backend import Array, Attend, Layers, Layout, Matrix, MatrixKi
 from t5spec.model.config import Activation, T5Config
 from t5spec.model.quantize import Quantized, Weight, quantize
 from t5spec.model.tensors import BFLOAT16, Tensor, narrowed, widened
-from t5spec.model.tuned_cache import PooledCache, native_layout
+from t5spec.model.tuned.cache import PooledCache, native_layout
 
 INTERFACE = 4  # rises with `kernels/build_info.py.in` when the bindings change
 _MOST_RECORDED_ROWS = 64  # beside a larger pass, building its graph costs nothing

@@ -1,0 +1,1 @@
+"""The model on the C++ kernels under `kernels/`, for Linux CPUs."""
