@@ -108,12 +108,16 @@ Layout::Layout(const std::vector<int>& query_counts, std::vector<std::vector<int
       queries.push_back({int(sequence), row_count + i, std::min(most, count - i), position + i});
     }
     row_count += count;
+    key_count += keys;
+    pair_count += double(count) * keys;
   }
 }
 
 void run_attention(const Isa& isa, const Layout& layout, const Attention& attention) {
   const int heads = attention.heads;
-  parallel_for(heads * layout.queries.size(), [&](int task) {
+  const int width = 2 * heads * attention.head_size;  // of a key and its value
+  const Work work{layout.pair_count * width, layout.key_count * width * sizeof(float)};
+  parallel_for(heads * layout.queries.size(), work, [&](int task) {
     attend_head(isa, layout, attention, layout.queries[task / heads], task % heads);
   });
 }

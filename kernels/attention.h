@@ -26,6 +26,7 @@ struct Layout {
   int window;  // 0 for none
   std::optional<int> first_query;
   int row_count = 0, slot_count = 0;
+  double key_count = 0, pair_count = 0;  // of all sequences; a pair is a query and a key
 };
 
 struct Attention {

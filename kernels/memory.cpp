@@ -8,6 +8,7 @@
 #include <mutex>
 #include <new>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "isa.h"
@@ -106,6 +107,19 @@ std::shared_ptr<char> map_file(int descriptor, size_t bytes) {
   }
   madvise(memory.get(), bytes, MADV_HUGEPAGE);
   return memory;
+}
+
+void fault_in(std::weak_ptr<char> mapping, size_t bytes) {
+  constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which Linux has had since 5.14
+  std::thread([=] {
+    // A page at a time, since other threads can't map memory meanwhile.
+    for (size_t at = 0; at < bytes; at += kHugePage) {
+      const std::shared_ptr<char> memory = mapping.lock();
+      if (!memory || madvise(memory.get() + at, std::min(kHugePage, bytes - at), kPopulateRead)) {
+        return;
+      }
+    }
+  }).detach();
 }
 
 float* Scratch::floats(size_t count) {

@@ -19,6 +19,10 @@ std::shared_ptr<char> allocate_recycled(size_t bytes);
 // The start of an open file, read-only, and on huge pages if its file system has them.
 std::shared_ptr<char> map_file(int descriptor, size_t bytes);
 
+// Brings the first bytes of a mapped file into reach on a thread of its own. Otherwise the first
+// translation stops at every page, or waits for the disk.
+void fault_in(std::weak_ptr<char> mapping, size_t bytes);
+
 // A buffer that is reused from call to call, so that it stays mapped and often cached.
 class Scratch {
  public:

@@ -96,7 +96,11 @@ void bind_matrices(nb::module_& m) {
         const Form form{MatrixKind(kind), WeightType(type), outputs, depth, streams, stray_count};
         return Ref<Matrix>{view(isa, form, {own.memory, own.memory.get() + offset}, size)};
       });
-  m.def("map_file", [](int file, size_t size) { return Mapping{map_file(file, size), size}; });
+  m.def("map_file", [](int file, size_t size) {
+    Mapping mapping{map_file(file, size), size};
+    fault_in(mapping.memory, size);
+    return mapping;
+  });
 }
 
 void bind_attention(nb::module_& m) {

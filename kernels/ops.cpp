@@ -104,7 +104,7 @@ mx::array write(std::shared_ptr<KeyValueStore> store, int layer, const mx::array
   require(all_below(*slots, store->capacity()) && all_below({layer}, store->layers),
           "write got a slot or a layer that is out of range");
   return defer("Write", {1}, {projected}, [=](void* const* in, float* out) {
-    parallel_for(heads, [&](int head) {
+    parallel_for(heads, {.bytes = 16. * heads * size * slots->size()}, [&](int head) {
       for (size_t row = 0; row < slots->size(); ++row) {
         store->write(layer, head, (*slots)[row], floats(in[0]) + (2 * heads * row + head) * size);
       }
@@ -173,7 +173,7 @@ mx::array rank(const Isa& isa, const mx::array& logits, std::vector<int> candida
   require(count > 0 && count <= size, "rank can't give more tokens than there are");
   require(size <= 1 << 24, "rank returns tokens as float32, which is exact up to 2^24");
   return defer("Rank", {rows, 2 * count + 1}, {logits}, [=, &isa](void* const* in, float* out) {
-    parallel_for(rows, [&](int row) {
+    parallel_for(rows, {.bytes = 4. * rows * size}, [&](int row) {
       const float* scores = floats(in[0]) + size_t(row) * size;
       const Peak peak = isa.peak(scores, size);
       const auto logprob = [&](int token) { return scores[token] - peak.value - peak.log_sum; };

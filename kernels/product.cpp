@@ -25,6 +25,11 @@ void prefetch_to_write(const float* address) {
 #endif
 }
 
+Work work_of(const DenseMatrix& matrix, int rows, int depth) {
+  const size_t weights = size_t(matrix.panel_count) * matrix.isa.panel_width * depth;
+  return {double(rows) * weights, double(bytes_of(matrix.type, weights))};
+}
+
 class Product {
  public:
   Product(const DenseMatrix& matrix, const Linear& linear)
@@ -45,20 +50,27 @@ class Product {
   static void run_lone_tile(const DenseMatrix& matrix, const Linear& linear) {
     static std::atomic<uint64_t> count;
     const uint64_t number = ++count;
-    parallel_for(matrix.panel_count, [&matrix, linear, number](int panel) {
+    const Work work = work_of(matrix, linear.rows, matrix.padded_depth);
+    parallel_for(matrix.panel_count, work, [&matrix, linear, number](int panel) {
       thread_local uint64_t staged_number;
       thread_local std::optional<Product> own;
       if (std::exchange(staged_number, number) != number) {
-        own.emplace(matrix, linear).stage(0);
+        own.emplace(matrix, linear);
+        for (int row = 0; row < linear.rows; ++row) own->stage(0, row);
       }
       own->multiply(0, panel, 0);
     });
   }
 
   void run() const {
-    parallel_for(tiles_.count, [&](int tile) { stage(tile); });
+    const Work staging{.bytes = 8. * linear_.rows * matrix_.depth};
+    parallel_for(tiles_.count * isa_.tile_rows, staging, [&](int task) {
+      const int tile = task / isa_.tile_rows, row = task % isa_.tile_rows;
+      if (row < tiles_.length(tile)) stage(tile, row);
+    });
+    const Work work = work_of(matrix_, linear_.rows, std::min(slice_depth_, matrix_.padded_depth));
     for (int k = 0; k < matrix_.padded_depth; k += slice_depth_) {
-      parallel_for(blocks_.count * matrix_.panel_count, [&](int task) {
+      parallel_for(blocks_.count * matrix_.panel_count, work, [&](int task) {
         multiply(task / matrix_.panel_count, task % matrix_.panel_count, k);
       });
     }
@@ -69,13 +81,10 @@ class Product {
     return staged_ + tiles_.start(tile) * matrix_.staged_floats(matrix_.padded_depth);
   }
 
-  void stage(int tile) const {
-    const int rows = tiles_.length(tile);
-    for (int row = 0; row < rows; ++row) {
-      const float* x = linear_.x + size_t(tiles_.start(tile) + row) * matrix_.depth;
-      isa_.stage(matrix_.type, x, matrix_.depth, linear_.norm, linear_.epsilon, staged_tile(tile),
-                 row, rows);
-    }
+  void stage(int tile, int row) const {
+    const float* x = linear_.x + size_t(tiles_.start(tile) + row) * matrix_.depth;
+    isa_.stage(matrix_.type, x, matrix_.depth, linear_.norm, linear_.epsilon, staged_tile(tile),
+               row, tiles_.length(tile));
   }
 
   // One block of rows times the slice of one panel that starts at depth `k`.

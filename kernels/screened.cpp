@@ -14,6 +14,7 @@ namespace t5spec {
 namespace {
 
 constexpr int kSpan = 256;  // outputs in a task, whose weights stay in the L2 cache for all rows
+constexpr double kUsualShare = 0.06;  // of the outputs, which the screen can't rule out
 
 float widened(uint16_t bits) { return std::bit_cast<float>(uint32_t(bits) << 16); }
 
@@ -84,17 +85,16 @@ void ScreenedMatrix::apply(const Linear& linear) const {
     Linear block{
         .x = inputs, .rows = blocks.length(index), .out = linear.out + first_row * outputs};
     Lengths lengths[kBlockRows];
-    const Split tiles(block.rows, isa.tile_rows);
-    parallel_for(tiles.count, [&](int tile) {
-      for (int row = tiles.start(tile); row < tiles.start(tile + 1); ++row) {
-        lengths[row] = isa.normalise(linear.x + (first_row + row) * depth, depth, linear.norm,
-                                     linear.epsilon, inputs + size_t(row) * screen_.depth);
-      }
+    parallel_for(block.rows, {.bytes = 8. * block.rows * depth}, [&](int row) {
+      lengths[row] = isa.normalise(linear.x + (first_row + row) * depth, depth, linear.norm,
+                                   linear.epsilon, inputs + size_t(row) * screen_.depth);
     });
     if (linear.activation == Activation::relu) screen_.apply(block);
     block.activation = linear.activation;
-    parallel_for(count_of(outputs, kSpan), [&](int span) {
-      settle(block, lengths, span * kSpan, std::min(kSpan, outputs - span * kSpan));
+    const Work work{.bytes = kUsualShare * block.rows * outputs * row_bytes_};
+    const int span = count_of(outputs, kSpan) < work.tasks_wanted() ? kSpan / 2 : kSpan;
+    parallel_for(count_of(outputs, span), work, [&](int task) {
+      settle(block, lengths, task * span, std::min(span, outputs - task * span));
     });
   }
 }

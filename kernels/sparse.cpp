@@ -28,13 +28,17 @@ void SparseMatrix::apply(const Linear& linear) const {
   thread_local Scratch scratch;
   const size_t stride = depth + 1;  // a row's terms, after their count
   Term* terms = reinterpret_cast<Term*>(scratch.floats(linear.rows * stride * 2));
-  parallel_for(linear.rows, [&](int row) {
+  parallel_for(linear.rows, {.bytes = 4. * linear.rows * depth}, [&](int row) {
     Term* own = terms + row * stride;
     own->index = isa.find_terms(linear.x + size_t(row) * depth, depth, own + 1);
   });
 
-  const int span = std::min<int>(round_up(width_ / 2, kGroup), kWidestStrip);
-  parallel_for(count_of(outputs, span) * linear.rows, [&](int task) {
+  size_t weights = 0;
+  for (int row = 0; row < linear.rows; ++row) weights += terms[row * stride].index * width_;
+  const Work work{double(weights), double(bytes_of(type, weights))};
+  const int strips = count_of(work.tasks_wanted(), std::max(linear.rows, 1));
+  const int span = std::min<int>(round_up(count_of(width_, strips), kGroup), kWidestStrip);
+  parallel_for(count_of(outputs, span) * linear.rows, work, [&](int task) {
     const int column = task / linear.rows * span, row = task % linear.rows;
     const int next = std::min(row + 1, linear.rows - 1);
     const size_t first = size_t(row) * outputs + column;

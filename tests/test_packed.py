@@ -3,7 +3,11 @@
 import errno
 import gc
 import os
+import platform
+import re
 import shutil
+import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -53,6 +57,23 @@ def test_a_mapped_model_equals_one_packed_in_memory(cache, tmp_path, monkeypatch
     assert output_of(folder, quantize=quantize) == expected
     assert len(written) == 1
     assert files(cache) == written
+
+
+@pytest.mark.skipif(
+    tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 14), reason="Linux is too old"
+)
+def test_the_matrices_are_faulted_in_before_their_first_use():
+    def shares():
+        maps = Path("/proc/self/smaps").read_text()
+        found = re.findall(r"\.packed\nSize: +(\d+) kB\n(?:.*\n)*?Rss: +(\d+)", maps)
+        return [int(resident) / int(size) for size, resident in found]
+
+    gc.collect()
+    before, _model = shares(), load_model("t5-small", device="cpu")
+    deadline = time.monotonic() + 60
+    while shares().count(1) <= before.count(1):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def test_each_precision_and_the_draft_have_their_own(cache, tmp_path):

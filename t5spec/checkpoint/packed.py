@@ -51,10 +51,11 @@ class Packer(Shelf):
     def seal(self, key: dict[str, Any]) -> None:
         """Backdates the file, so that any later change to it shows in its time."""
         # These come last, since a page that is read keeps its neighbours off a huge one.
+        index: dict[str, Any] = {"key": key, "matrix_bytes": self._size}
         for name, tensor in self._tensors.items():
             self._add(name, tensor.reshape(-1).view(np.uint8), [tensor.dtype.str, tensor.shape])
         sealed = int(time.time()) // 2 * 2 - 2  # some file systems count in twos
-        index = {"key": key, "sealed": sealed, "size": self._size, "entries": self._entries}
+        index |= {"sealed": sealed, "size": self._size, "entries": self._entries}
         text = json.dumps(index).encode()
         self._file.write(self._unwritten + text + _LENGTH.pack(len(text)))
         self._file.flush()
@@ -78,7 +79,7 @@ class Packed(Shelf):
 
     def __init__(self, file: BinaryIO, index: dict[str, Any], ops: TunedBackend) -> None:
         self._entries, self._isa = index["entries"], ops.isa
-        self._mapping = load_kernels().map_file(file.fileno(), index["size"])
+        self._mapping = load_kernels().map_file(file.fileno(), index["matrix_bytes"])
         self._descriptor = os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor)
 

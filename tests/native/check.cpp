@@ -1,12 +1,15 @@
 // The kernels against plain loops, with no Python or MLX, for AddressSanitizer and emulators.
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "../../kernels/attention.h"
 #include "../../kernels/dispatch.h"
@@ -158,12 +161,29 @@ void check_peak(const Isa& isa) {
   expect_near("log-sum", peak.log_sum, std::log(total), 1e-5);
 }
 
+// Jobs of all sizes in quick succession, some with a task that loses its core.
+void check_pool() {
+  set_thread_count(16);
+  for (int job = 0; job < 3000; ++job) {
+    std::vector<std::atomic<int>> calls(between(0, 70));
+    const Work work{.multiplications = double(between(0, 1 << 22))};
+    parallel_for(calls.size(), work, [&](int index) {
+      if (job % 50 == 0 && index == 9) std::this_thread::sleep_for(std::chrono::milliseconds(3));
+      ++calls[index];
+    });
+    for (int count : calls) expect_near("a task's calls", count, 1, 0);
+  }
+  expect_near("a small job's threads", Work{.multiplications = 1e4}.threads(), 1, 0);
+  expect_near("a large job's threads", Work{.bytes = 1e6}.threads(), 16, 0);
+}
+
 }  // namespace
 
 int main() {
+  check_pool();
   for (const Isa* isa : supported_isas()) {
     for (int round = 0; round < 24; ++round) {
-      set_thread_count(1 + round % 3);
+      set_thread_count(std::array{1, 3, 16}[round % 3]);
       using enum WeightType;
       for (WeightType type : {float32, bfloat16, int8, int4}) {
         check_product(*isa, type, round % 2 ? MatrixKind::gated : MatrixKind::dense);
