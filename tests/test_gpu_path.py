@@ -1,6 +1,8 @@
 """What a step costs on a GPU: waits for the device, bytes copied, and distinct shapes."""
 
-from dataclasses import dataclass, field
+import io
+import re
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 import mlx.core as mx
@@ -10,7 +12,10 @@ from conftest import SENTENCES, load
 
 from t5spec import SpeculativeDecoder
 from t5spec.checkpoint import fit
-from t5spec.model.stock.backend import StockBackend
+from t5spec.model.slots import History
+from t5spec.model.stock import backend as stock
+from t5spec.model.stock import steps
+from t5spec.model.streams import on_device
 
 PROMPTS = [each[:length] for length in (20, 45) for each in SENTENCES]
 
@@ -68,8 +73,12 @@ def cost_of(monkeypatch):
                 watch(mx, name, moved)
             watch(mx.array, "__getitem__", indexed)
             watch(mx.fast, "scaled_dot_product_attention", attended)
-            watch(StockBackend, "linear", lambda y, *_: costs.product_rows.add(len(y)))
-            call()
+            watch(steps, "linear", lambda y, *_: costs.product_rows.add(len(y)))
+            mx.disable_compile()  # or only the first call of each shape would be seen
+            try:
+                call()
+            finally:
+                mx.enable_compile()
         return costs
 
     return measure
@@ -146,6 +155,46 @@ def test_a_long_job_has_few_shapes(models, cost_of):
     assert costs.product_rows <= {*range(1, 9), 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512}
 
 
+@pytest.fixture
+def traces(monkeypatch):
+    """Gives a backend whose traces are its own, and the list of them."""
+    made = []
+
+    def noted(step):
+        return mx.compile(lambda *arguments: (made.append(step.__name__), step(*arguments))[1])
+
+    monkeypatch.setattr(stock, "TRACED", steps.Steps(*map(noted, steps.PLAIN)))
+    return made
+
+
+def test_layers_and_sentences_share_their_traces(tiny_folders, traces):
+    decoder = SpeculativeDecoder(load.__wrapped__(tiny_folders["target"], "gpu-bfloat16"))
+    decoder.generate([5] * 9, max_tokens=20)
+    assert traces.count("attention") == 3  # the encoder's, the decoder's own, and to the source
+    assert traces.count("feed_forward") == 2
+    traces.clear()
+    decoder.generate([6] * 11, max_tokens=25)
+    assert not traces
+
+
+def test_a_pass_of_t5_large_has_at_most_400_kernels(tmp_path, traces, monkeypatch):
+    def one_kernel(first, *others, **keywords):
+        return mx.depends(first, [x for x in (*others, *keywords.values()) if type(x) is mx.array])
+
+    for name in ("rms_norm", "scaled_dot_product_attention"):
+        monkeypatch.setattr(mx.fast, name, one_kernel)
+    network = load(tiny.write(tmp_path, num_layers=24), "gpu-bfloat16").network
+    with on_device(network.ops.device):
+        seat, graph = (cache := network.new_cache()).open(9, 9), io.StringIO()
+        mx.eval(list(network.store_sources([mx.zeros((9, 48))], [seat], cache)))
+        mx.eval(network.decode([0], [1], [history := History(seat)], cache))
+        mx.export_to_dot(graph, network.decode([0] * 5, [5], [history], cache))
+    ops = re.findall(r'label ="(\w+)"', graph.getvalue())
+    views = {"Broadcast", "ExpandDims", "Reshape", "Slice", "Squeeze", "Transpose"}
+    assert ops.count("Matmul") == 145
+    assert sum(op not in views for op in ops) <= 400
+
+
 def test_a_long_prompt_pads_no_short_one(models, cost_of):
     batch, requests = running(models, [[5] * 600, *PROMPTS[:7]], num_draft=0)
     while not all(request.tokens for request in requests):
@@ -155,8 +204,9 @@ def test_a_long_prompt_pads_no_short_one(models, cost_of):
 
 
 @pytest.mark.parametrize("options", [{}, {"delta": 0.3}, {"temperature": 1.0}])
-def test_one_tuner_plans_for_a_batch(tmp_path, options):
-    """One sentence drafts, and a full batch doesn't."""
+def test_one_tuner_plans_for_a_batch(tmp_path, options, monkeypatch):
+    """One sentence drafts, and on a Mac a full batch doesn't."""
+    monkeypatch.setattr(stock, "_CUDA", stock._APPLE)
     folders = (tiny.write(tmp_path / str(depth), num_layers=depth) for depth in (8, 1))
     target, draft = (load(folder, "gpu-bfloat16") for folder in folders)
     decoder = SpeculativeDecoder(target, draft, max_tokens=6, **options)
@@ -165,6 +215,34 @@ def test_one_tuner_plans_for_a_batch(tmp_path, options):
     requests = [batch.add(prompt) for prompt in PROMPTS]
     batch.step()
     assert sum(request.stats.n_draft for request in requests) == 0
+
+
+def test_cuda_drafts_for_a_batch_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(stock, "_APPLE", stock._CUDA)
+    folders = (tiny.write(tmp_path / str(depth), num_layers=depth) for depth in (4, 1))
+    batch = SpeculativeDecoder(*(load(folder, "gpu-bfloat16") for folder in folders)).batch()
+    requests = [batch.add(prompt) for prompt in PROMPTS[:16]]
+    batch.step()
+    assert all(request.stats.n_draft >= 2 for request in requests)
+
+
+@pytest.mark.parametrize(
+    ("info", "given", "sizes"),
+    [
+        ({"max_recommended_working_set_size": 5.7e9}, {}, (32, 8192)),
+        ({"max_recommended_working_set_size": 28e9}, {}, (128, 32768)),
+        ({"total_memory": 80e9, "free_memory": 3e9}, {}, (256, 65536)),
+        ({"total_memory": 80e9}, {"batch_size": 32}, (32, 65536)),
+    ],
+)
+def test_the_default_batch_follows_the_memory(models, monkeypatch, info, given, sizes):
+    network = models["target"].network
+    large = replace(network.config, num_decoder_layers=24, num_heads=16, d_kv=64)
+    monkeypatch.setattr(network, "config", large)
+    monkeypatch.setattr(network.ops, "name", "gpu")
+    monkeypatch.setattr(mx, "device_info", lambda device: info)
+    limits = SpeculativeDecoder(models["target"], **given).limits
+    assert (limits.batch_size, limits.token_budget) == sizes
 
 
 @pytest.mark.parametrize("quantize", [None, "int8"])

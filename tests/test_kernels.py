@@ -7,10 +7,12 @@ import sys
 import mlx.core as mx
 import numpy as np
 import pytest
-from conftest import ON_LINUX, linux_only
+from conftest import ON_LINUX, SENTENCES, linux_only, load
 from hypothesis import given
 from hypothesis import strategies as st
 
+from t5spec import SpeculativeDecoder, set_threads
+from t5spec.machine import usable_cpus
 from t5spec.model.backend import Layout, Norm
 from t5spec.model.config import T5Config
 from t5spec.model.quantize import as_floats, quantize
@@ -116,8 +118,8 @@ def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin
             chosen = [each for each in histories if random.random() < 0.7] or histories
             counts = random.integers(1, 40, len(chosen)).tolist()
             cached, total = cache.begin(chosen, counts), sum(counts)
-            yield np.array(cached.attend_to_output(0, rows(total, 3), bias))[:total]
-            yield np.array(cached.attend_to_source(0, rows(total, 1)))[:total]
+            yield np.array(cached.to_output(0, bias)(rows(total, 3)))[:total]
+            yield np.array(cached.to_source(0)(rows(total, 1)))[:total]
             for history, count in zip(chosen, counts, strict=True):
                 history.roll_back(history.length - random.integers(count))
             if not window:
@@ -134,11 +136,12 @@ def test_attention_without_a_cache(ops, random, first, second, size, is_slice):
     layout = Layout([first, second], [rows[:first], rows[first:]])
     if is_slice:
         layout = Layout([first], [rows], first_query=second // 2)
-    projected = mx.array(normal(random, first + second, 6 * size) / np.float32(size**0.25))
+    values = mx.array(normal(random, first + second, 6 * size) / np.float32(size**0.25))
     bias = mx.array(normal(random, 2, 9))
-    ours = np.array(ops.encoder_attention(layout, 2)(projected, bias))
+    ours = np.array(ops.encoder_attention(layout, 2)(bias)(values))
     for twin in (STOCK, AS_GPU):
-        assert_close(ours, twin.encoder_attention(layout, 2)(projected, bias)[: len(ours)])
+        theirs = twin.encoder_attention(layout, 2)(bias)(twin.take(values, rows))
+        assert_close(ours, theirs[: len(ours)])
 
 
 @each_isa
@@ -169,7 +172,7 @@ def test_a_recording_follows_its_input_and_its_pass(ops):
 
     def layers(x, cached):
         calls.append(len(x))
-        return cached.attend_to_source(0, ops.linear(x, matrix))
+        return cached.to_source(0)(ops.linear(x, matrix))
 
     def new_pass(count, config=config):
         cache, length = ops.cache(config), int(random.integers(1, 9))
@@ -218,7 +221,7 @@ def test_shapes_and_indices_are_checked(ops):
     with pytest.raises(ValueError, match="no residual"):
         ops.linear(table, ops.matrix([np.zeros((8, 8), np.float32)], "screened"), residual=table)
     with pytest.raises(ValueError, match="for each query"):
-        ops.encoder_attention(Layout([2], [[0, 1, 2, 3]], first_query=3), 1)(table, None)
+        ops.encoder_attention(Layout([2], [[0, 1, 2, 3]], first_query=3), 1)(None)(table)
     with pytest.raises(ValueError, match="more tokens"):
         ops.rank(table, None, 9)
 
@@ -254,3 +257,19 @@ def test_threads_follow_the_cpus_that_the_process_may_use():
         "print(load_kernels().thread_count())"
     )
     assert done.stdout.split() == ["1", "3"]
+
+
+@pytest.mark.parametrize("quantize", [None, "int8"])
+def test_results_are_the_same_bits_at_any_thread_count(quantize):
+    decoder = SpeculativeDecoder(load("t5-small", quantize=quantize), encoder_cache_bytes=0)
+    prompts = [f"translate English to German: {sentence}" for sentence in SENTENCES[:4]]
+
+    def results(threads):
+        set_threads(threads)
+        both = [decoder.generate(prompts[0], 8), *decoder.decode_batch(prompts, 8)]
+        return [(each.tokens, each.logprobs) for each in both]
+
+    try:
+        assert results(1) == results(3) == results(16)
+    finally:
+        set_threads(usable_cpus())

@@ -1,4 +1,4 @@
-"""A model and the memory: refuses one that can't fit, before it is loaded."""
+"""A model and the memory: whether it fits, and how large a batch fits beside it."""
 
 import math
 
@@ -8,7 +8,7 @@ from t5spec.checkpoint.base import Checkpoint, Description
 from t5spec.errors import OptionError
 from t5spec.machine import usable_memory
 from t5spec.model.backend import Backend
-from t5spec.model.config import EMBEDDING, HEAD
+from t5spec.model.config import EMBEDDING, HEAD, T5Config
 from t5spec.model.quantize import QUANTIZATIONS, as_floats, bits_for, coarsest
 from t5spec.model.tensors import narrowed
 
@@ -57,6 +57,17 @@ def _available(ops: Backend) -> int:
     if _METAL_LIMIT in gpu:  # Apple's GPUs may use a part of the host's memory
         return min(int(gpu[_METAL_LIMIT]) - mx.get_active_memory(), usable_memory())
     return usable_memory()
+
+
+def cache_tokens(config: T5Config, ops: Backend) -> int:
+    """How many tokens' keys and values a GPU can spare the memory for.
+
+    It goes by all the memory and not by what is free, since a GPU's text can depend on the batch.
+    """
+    gpu = mx.device_info(ops.device) if ops.name == "gpu" else {}
+    memory = int(gpu.get(_METAL_LIMIT, gpu.get("total_memory", 0)))
+    token = 2 * config.num_decoder_layers * config.num_heads * config.d_kv * ops.dtype.size
+    return memory // 4 // (2 * token)  # its padding doubles a token
 
 
 def keep_resident(ops: Backend) -> None:

@@ -18,6 +18,8 @@ from t5spec.model.quantize import QUANTIZATIONS
 
 Value = TypeVar("Value")
 
+_BATCH_SIZE = f"{Limits.batch_size}, or more on a large GPU"
+
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str) -> None:
@@ -171,13 +173,13 @@ def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
         "--batch-size",
         type=int,
         metavar="N",
-        help=f"sentences or beams at once (default: {1 if sweep else Limits.batch_size})",
+        help=f"sentences or beams at once (default: {1 if sweep else _BATCH_SIZE})",
     )
     add(
         "--token-budget",
         type=int,
         metavar="N",
-        help=f"tokens that a batch may hold (default: {Limits.token_budget})",
+        help=f"tokens that a batch may hold (default: {Limits.token_budget}, or more likewise)",
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, overload
 
+from t5spec.checkpoint.fit import cache_tokens
 from t5spec.checkpoint.load import Model, load_model
 from t5spec.checkpoint.locate import ModelName, describe
 from t5spec.checkpoint.tokenizer import Tokenizer
@@ -41,15 +42,18 @@ class SpeculativeDecoder:
         delta: float = 0.0,
         *,
         max_kv_size: int | None = Limits.max_kv_size,
-        batch_size: int = Limits.batch_size,
-        token_budget: int = Limits.token_budget,
+        batch_size: int | None = None,
+        token_budget: int | None = None,
         encoder_cache_bytes: int = Limits.encoder_cache_bytes,
         **options: Any,
     ) -> None:
         self.options = Options().but(num_draft=num_draft, delta=delta, **options)
-        self.limits = limits = Limits(max_kv_size, batch_size, token_budget, encoder_cache_bytes)
+        given = {"batch_size": batch_size, "token_budget": token_budget}
+        sizes = {name: size for name, size in given.items() if size is not None}
+        limits = Limits(max_kv_size, encoder_cache_bytes=encoder_cache_bytes, **sizes)
         limits.check(self.options)
         self.model = _loaded(model, "model")
+        self.limits = limits = replace(limits, **_default_sizes(self.model) | sizes)
         self.draft_model = (
             draft_model
             if draft_model is None or isinstance(draft_model, Drafter)
@@ -213,6 +217,13 @@ def _several(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
     if _is_one(prompts):
         raise T5SpecError("prompts must be a list of prompts; for one, use speculative_decode")
     return each_of(prompts, "the prompts")
+
+
+def _default_sizes(model: Model) -> dict[str, int]:
+    """A GPU's batch doubles, up to three times, while its memory allows."""
+    room = cache_tokens(model.network.config, model.network.ops)
+    scale = max((n for n in (2, 4, 8) if n * Limits.token_budget <= room), default=1)
+    return {"batch_size": scale * Limits.batch_size, "token_budget": scale * Limits.token_budget}
 
 
 def _engine(

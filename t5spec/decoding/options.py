@@ -141,7 +141,8 @@ class Limits:
 
 def split_settings(**settings: Any) -> tuple[Options, Limits]:
     """A decoder's keywords, checked. This finds a mistake before any model is loaded."""
-    limits = Limits(**{f.name: settings.pop(f.name) for f in fields(Limits) if f.name in settings})
+    given = {f.name: settings.pop(f.name) for f in fields(Limits) if f.name in settings}
+    limits = Limits(**{name: value for name, value in given.items() if value is not None})
     limits.check(options := Options().but(**settings))
     return options, limits
 

@@ -15,7 +15,8 @@ from t5spec.model.encoder_cache import EncoderCache
 from t5spec.model.slots import History, Seat
 from t5spec.model.streams import on_device
 
-_GROUP_TOKENS = 512  # larger groups encode no faster, and need more memory
+# A group has this many times a pass's free rows, or more. Larger ones would only need more memory.
+_GROUP_RATIO, _FEWEST_GROUP_TOKENS = 32, 512
 _SLICE_TOKENS = 256  # a longer source is encoded over many steps, so that it holds up no other
 _CATCH_UP_TOKENS = 32  # bounds the spare slots that a window needs
 _KEYS_PER_ROW = 512  # attending to this many costs about as much as the rest of a row's work
@@ -50,7 +51,8 @@ class Runner:
     def encode(self, requests: Sequence[Request]) -> list[Request]:
         """Encode new sources, or a slice of each long one. Returns those that are ready."""
         new = [request for request in requests if request not in self._histories]
-        for group in _groups([each for each in new if len(each.source) <= _SLICE_TOKENS]):
+        size = max(_GROUP_RATIO * self.ops.pace.free_rows, _FEWEST_GROUP_TOKENS)
+        for group in _groups([each for each in new if len(each.source) <= _SLICE_TOKENS], size):
             with self.working(group, "encode"):
                 self._encode_together(group)
         for request in requests:
@@ -163,10 +165,10 @@ class Runner:
         request.work += self.row_cost * rows * (1 + keys / _KEYS_PER_ROW)
 
 
-def _groups(requests: Sequence[Request]) -> Iterator[list[Request]]:
+def _groups(requests: Sequence[Request], size: float) -> Iterator[list[Request]]:
     group: list[Request] = []
     for request in requests:
-        if sum(len(each.source) for each in (*group, request)) > _GROUP_TOKENS:
+        if sum(len(each.source) for each in (*group, request)) > size:
             yield group
             group = []
         group.append(request)

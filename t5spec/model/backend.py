@@ -1,4 +1,4 @@
-"""The few ops that T5 is made of. `stock.py` and `tuned.py` each implement them.
+"""The few ops that T5 is made of. `stock/` and `tuned/` each implement them.
 
 Activations are `[rows, width]`, one row per token, and the sequences of a batch follow one another.
 A backend that wants few distinct shapes may add spare rows at the end.
@@ -22,9 +22,10 @@ Table = Any  # and so does this
 # screened: its outputs are mostly negative, and it gets a ReLU and no residual
 MatrixKind = Literal["dense", "gated", "sparse", "screened"]
 Array = Any  # of the backend's `xp`: NumPy's, or MLX's and still lazy
-# Unscaled attention, from projected rows and a position bias. A row holds its query, then its key
-# and its value. The bias is `[heads, 2 * reach + 1]`, by the key's position less the query's.
-Attend = Callable[[mx.array, mx.array], mx.array]
+Hidden = Any  # the residual stream between two blocks, as its backend holds it
+# One layer's unscaled attention, from rows that hold a query, and then any key and value.
+# A position bias is `[heads, 2 * reach + 1]`, by the key's position less the query's.
+Attend = Callable[[mx.array], mx.array]
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,17 @@ class Layout:
 
 
 class Norm(NamedTuple):
-    weight: mx.array
+    weight: mx.array  # of the backend's `dtype`
     epsilon: float
+
+
+class Block(NamedTuple):
+    """`x + last(mix(first(norm(x))))`, where `mix` is attention or the activation."""
+
+    norm: Norm
+    first: Matrix
+    last: Matrix
+    activation: Activation = "none"
 
 
 class Ranking(NamedTuple):
@@ -54,16 +64,24 @@ class Ranking(NamedTuple):
     candidate_logprob: Array  # `[rows]`
 
 
+class Pace(NamedTuple):
+    """Estimates of what a pass costs, for plans that are made without a clock."""
+
+    free_rows: float  # how many it takes before arithmetic outweighs memory and launches
+    launch_weights: float = 0  # how many could be read in the time that a layer's launches take
+
+
 class Pass(Protocol):
     """The attention of one decoding pass, prepared once for all its layers."""
 
-    def attend_to_output(self, layer: int, projected: mx.array, bias: mx.array) -> mx.array:
-        """Also stores the rows' keys and values, once the result is evaluated."""
+    def to_output(self, layer: int, bias: mx.array) -> Attend:
+        """It also stores the rows' keys and values, once its result is evaluated."""
 
-    def attend_to_source(self, layer: int, queries: mx.array) -> mx.array: ...
+    def to_source(self, layer: int) -> Attend: ...
 
 
-Layers = Callable[[mx.array, Pass], mx.array]  # from embedded tokens to their hidden states
+# From embedded tokens to their hidden states, with a `Pass` or an encoder's attention.
+Layers = Callable[[Hidden, Any], Hidden]
 
 
 class Cache(Protocol):
@@ -88,7 +106,7 @@ class Backend(Protocol):
     xp: Any  # the array module that suits work on logits
     batch_invariant: bool  # whether a row's result is independent of the rows beside it
     cheap_sync: bool  # whether waiting for a result costs next to nothing
-    free_rows: float  # about how many rows a pass takes before arithmetic outweighs memory
+    pace: Pace
     load_threads: int
 
     def matrix(
@@ -112,8 +130,11 @@ class Backend(Protocol):
     ) -> mx.array:
         """`residual + activation(rms_norm(x) @ matrix.T)`."""
 
-    def encoder_attention(self, layout: Layout, heads: int) -> Attend:
-        """Attention with no cache, whose slots are row numbers."""
+    def block(self, x: Hidden, block: Block, attention: Any = None) -> Hidden:
+        """For use within `compile`. The `attention` is one that this backend made."""
+
+    def encoder_attention(self, layout: Layout, heads: int) -> Callable[[mx.array], Attend]:
+        """For each bias, attention with no cache, whose slots are row numbers."""
 
     def cache(self, config: T5Config, *, narrow: bool = False) -> Cache:
         """A `narrow` one may round to bfloat16."""
@@ -122,7 +143,7 @@ class Backend(Protocol):
         """`x`, with the freedom to compute it now, and all the pending ops behind it as one."""
 
     def compile(self, layers: Layers) -> Layers:
-        """The same function. It may be called just once for each number of rows, and replayed."""
+        """The same on arrays. `layers` may be called just once for each shape, and replayed."""
 
     def rank(
         self, logits: mx.array, candidates: Sequence[int] | Array | None = None, count: int = 1

@@ -63,25 +63,28 @@ class Weights(NamedTuple):
 
     def norm(self, name: str, scale: float = 1.0) -> Norm:
         weight = self._small(f"{name}.weight") * np.float32(scale)
-        return Norm(mx.array(weight), self.config.epsilon)
-
-    def biases(self, stack: str, depth: int) -> list[mx.array]:
-        """Each layer's position bias. Layers that share one get the same array."""
-        names = [self.config.bias_name(stack, layer) for layer in range(depth)]
-        reach, causal = self.config.max_distance, stack == "decoder"
-        tables = {
-            n: mx.array(bias_by_offset(self._small(n), reach, causal=causal)) for n in {*names}
-        }
-        return [tables[name] for name in names]
+        return Norm(self._on_device(weight), self.config.epsilon)
 
     def layers(
         self, kind: Callable[["Weights", str], Layer], stack: str, depth: int
-    ) -> list[Layer]:
+    ) -> list[tuple[Layer, mx.array]]:
+        """Each with its position bias. Layers that share one get the same array."""
         names = [f"{stack}.layers.{index}" for index in range(depth)]
         if self.ops.load_threads == 1 or self.shelf.is_stocked:
-            return [kind(self, name) for name in names]
-        with ThreadPoolExecutor(self.ops.load_threads) as threads:
-            return list(threads.map(lambda name: kind(self, name), names))
+            layers = [kind(self, name) for name in names]
+        else:
+            with ThreadPoolExecutor(self.ops.load_threads) as threads:
+                layers = list(threads.map(lambda name: kind(self, name), names))
+        owners = [self.config.bias_name(stack, index) for index in range(depth)]
+        biases = {name: self._bias(name, causal=stack == "decoder") for name in {*owners}}
+        return [(layer, biases[name]) for layer, name in zip(layers, owners, strict=True)]
+
+    def _bias(self, name: str, *, causal: bool) -> mx.array:
+        table = bias_by_offset(self._small(name), self.config.max_distance, causal=causal)
+        return self._on_device(table)
+
+    def _on_device(self, values: Tensor) -> mx.array:
+        return mx.array(values, self.ops.dtype)
 
     def _floats(self, name: str) -> Tensor:
         return as_floats(self.read(name))

@@ -22,7 +22,7 @@ class Planner:
 
     def __init__(self, ops: Backend, draft_cost: float) -> None:
         self._ops, self._draft_cost = ops, draft_cost
-        self._shared = Tuner(ops.free_rows, draft_cost)
+        self._shared = Tuner(ops.pace.free_rows, draft_cost)
         self._own: dict[Request, Tuner] = {}
 
     def fresh(self) -> "Planner":
@@ -70,7 +70,7 @@ class Planner:
             return self._shared
         if request not in self._own:
             delta = request.options.delta
-            self._own[request] = Tuner(self._ops.free_rows, self._draft_cost, delta)
+            self._own[request] = Tuner(self._ops.pace.free_rows, self._draft_cost, delta)
         return self._own[request]
 
 

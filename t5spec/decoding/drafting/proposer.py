@@ -26,7 +26,7 @@ class Proposer:
     def __init__(self, target: Model) -> None:
         self._target = target.network
         # A precedent is right nine times in ten, which is worth some rows beyond the free ones.
-        self._recalled_rows = round(1.5 * self._target.ops.free_rows)
+        self._recalled_rows = round(1.5 * self._target.ops.pace.free_rows)
 
     def fresh(self) -> "Proposer":
         """One for another batch, which goes on from what this one has learnt."""

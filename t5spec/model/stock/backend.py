@@ -1,32 +1,23 @@
-"""The ops in plain MLX: what GPUs run, and the reference for the tuned kernels."""
+"""The ops in plain MLX."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import mlx.core as mx
 import numpy as np
 
-from t5spec.model.backend import Array, Attend, Layers, Layout, MatrixKind, Norm, Ranking
+from t5spec.model.backend import Array, Block, Layers, Layout, MatrixKind, Norm, Pace, Ranking
 from t5spec.model.config import Activation, T5Config
 from t5spec.model.quantize import GROUPS, Quantized, Weight, as_floats, in_nibbles
+from t5spec.model.stock.attention import Attention, Toolkit, among_rows
 from t5spec.model.stock.cache import DenseCache
-from t5spec.model.stock.padding import AS_THEY_ARE, ROUNDED, Gather, Rectangle
+from t5spec.model.stock.padding import AS_THEY_ARE, ROUNDED
+from t5spec.model.stock.steps import PLAIN, TRACED, Matrix, Stream
 from t5spec.model.tensors import Tensor, narrowed, to_mlx
 
-_ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
-    "none": lambda x: x,
-    "relu": lambda x: mx.maximum(x, 0),
-    "gelu": lambda x: x * (1 + mx.erf(x * 0.5**0.5)) / 2,
-    "gelu_tanh": lambda x: x * mx.sigmoid(x * (1.59576912 + 0.07135482 * x * x)),
-    "silu": lambda x: x * mx.sigmoid(x),
-}
-_SMOOTH: tuple[Activation, ...] = ("gelu", "gelu_tanh", "silu")
-
-
-class _Matrix(NamedTuple):
-    multiply: Callable[[mx.array], mx.array]
-    gated: bool
+# A layer is 16 launches of about 5 microseconds. Apple's GPUs read about 0.2 TB/s, and CUDA's 1.5.
+_APPLE = Pace(free_rows=16, launch_weights=8e6)
+_CUDA = Pace(free_rows=128, launch_weights=60e6)
 
 
 class StockBackend:
@@ -46,28 +37,24 @@ class StockBackend:
         self.dtype = dtype
         # A GPU picks its kernels by the number of rows, and each rounds in its own way.
         self.batch_invariant = self.cheap_sync = not as_gpu
-        self.free_rows = 16.0 if as_gpu else 1.0
-        self._sizes = ROUNDED if as_gpu else AS_THEY_ARE
-        # One kernel for each activation. On a CPU, compiling would need a compiler.
-        self._activations = _ACTIVATIONS | {
-            name: mx.compile(_ACTIVATIONS[name], shapeless=True) for name in _SMOOTH if not on_cpu
-        }
+        self.pace = (_CUDA if mx.cuda.is_available() else _APPLE) if as_gpu else Pace(free_rows=1)
+        # On a CPU, each fused kernel would take a compiler a second.
+        self._sizes, self._steps = (ROUNDED, TRACED) if as_gpu else (AS_THEY_ARE, PLAIN)
+        self._kit = Toolkit(dtype, self._sizes, self._steps)
 
     def matrix(
         self, parts: Sequence[Weight], kind: MatrixKind = "dense", *, streamed: bool = False
-    ) -> _Matrix:
+    ) -> Matrix:
         gated, sparse = kind == "gated", kind == "sparse"
         quantized = [part for part in parts if isinstance(part, Quantized)]
         # MLX takes whole groups only.
         if quantized and quantized[0].values.shape[not sparse] % GROUPS[quantized[0].bits] == 0:
-            return _Matrix(self._quantized_product(quantized, sparse), gated)
+            return self._quantized(quantized, gated, sparse)
         transposed = to_mlx(np.concatenate(narrowed(*map(as_floats, parts)))).astype(self.dtype).T
         mx.eval(transposed)
-        return _Matrix(lambda x: x @ transposed, gated)
+        return Matrix(gated, transposed)
 
-    def _quantized_product(
-        self, parts: Sequence[Quantized], sparse: bool
-    ) -> Callable[[mx.array], mx.array]:
+    def _quantized(self, parts: Sequence[Quantized], gated: bool, sparse: bool) -> Matrix:
         values = np.concatenate([part.values for part in parts])
         scales, bits = np.concatenate([part.scales for part in parts]), parts[0].bits
         if sparse:
@@ -78,8 +65,7 @@ class StockBackend:
         steps = to_mlx(scales).astype(self.dtype)
         biases = -(2 ** (bits - 1)) * steps
         mx.eval(steps, biases)
-        group = GROUPS[bits]
-        return lambda x: mx.quantized_matmul(x, words, steps, biases, not sparse, group, bits)
+        return Matrix(gated, words, (steps, biases, not sparse, GROUPS[bits], bits))
 
     def table(self, rows: Tensor) -> mx.array:
         return to_mlx(rows)
@@ -90,60 +76,38 @@ class StockBackend:
     def linear(
         self,
         x: mx.array,
-        matrix: _Matrix,
+        matrix: Matrix,
         *,
         norm: Norm | None = None,
         activation: Activation = "none",
         residual: mx.array | None = None,
     ) -> mx.array:
-        if norm:
-            x = mx.fast.rms_norm(x, norm.weight, norm.epsilon)
-        y = matrix.multiply(x.astype(self.dtype))
-        if matrix.gated:
-            gate, y = mx.split(y, 2, axis=1)
-            y = self._activations[activation](gate) * y
-        else:
-            y = self._activations[activation](y)
+        y = self._steps.linear(x.astype(self.dtype), matrix, norm, activation)
         return y if residual is None else residual + y
 
-    def encoder_attention(self, layout: Layout, heads: int) -> Attend:
-        lanes = range(len(layout.key_slots))
-        from_zero = replace(layout, key_slots=[range(len(slots)) for slots in layout.key_slots])
-        rows = np.arange(sum(layout.query_counts)) + (layout.first_query or 0)
-        rectangle = Rectangle(from_zero, lanes, rows, self._sizes)
-        keys = np.zeros((rectangle.lanes, rectangle.length), int)
-        for lane, slots in zip(keys, layout.key_slots, strict=False):
-            lane[: len(slots)] = slots
-        in_lanes, in_order = Gather(keys.ravel()), Gather.padded(rectangle.cells, self._sizes)
+    def block(self, x: Stream, block: Block, attention: Attention | None = None) -> Stream:
+        if attention:
+            return attention.run(self._steps.attention, x, block)
+        return self._steps.feed_forward(x, block)
 
-        def attend(projected: mx.array, bias: mx.array) -> mx.array:
-            memory = in_lanes(projected[:, projected.shape[1] // 3 :])
-            memory = memory.reshape(*keys.shape, 2, heads, -1).transpose(2, 0, 3, 1, 4)
-            return in_order(rectangle.attend(projected, memory, bias))
-
-        return attend
+    def encoder_attention(self, layout: Layout, heads: int) -> Callable[[mx.array], Attention]:
+        return among_rows(layout, self._kit)
 
     def cache(self, config: T5Config, *, narrow: bool = False) -> DenseCache:
-        return DenseCache(config, self.dtype, self._sizes)
+        return DenseCache(config, self._kit)
 
     def fuse(self, x: mx.array) -> mx.array:
         return x
 
     def compile(self, layers: Layers) -> Layers:
-        return layers
+        """Each block is traced by itself, for the reasons in `steps.py`."""
+        return lambda x, context: layers((x, x.astype(self.dtype)), context)[0]
 
     def rank(
         self, logits: mx.array, candidates: Sequence[int] | Array | None = None, count: int = 1
     ) -> Ranking:
-        logits = logits.astype(mx.float32)
-        if count == 1:
-            tokens = mx.argmax(logits, axis=1, keepdims=True)
-        else:
-            tokens = mx.argsort(-logits, axis=1)[:, :count]
-        asked = tokens[:, 0] if candidates is None else self._sizes.indices(candidates)
-        logprobs = mx.take_along_axis(logits, mx.concatenate([tokens, asked[:, None]], 1), axis=1)
-        logprobs = logprobs - mx.logsumexp(logits, axis=1, keepdims=True)
-        return Ranking(tokens, logprobs[:, :-1], logprobs[:, -1])
+        asked = None if candidates is None else self._sizes.indices(candidates)
+        return Ranking(*self._steps.rank(logits, asked, count))
 
     def export(self, logits: mx.array, rows: slice) -> mx.array:
         return logits[rows].astype(mx.float32)

@@ -4,55 +4,39 @@ Each request has a lane of its own, which its beams share. The lanes of one arra
 so requests of very different sizes go on different shelves.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple
 
 import mlx.core as mx
-import numpy as np
 
 from t5spec.model.backend import Layout
 from t5spec.model.config import T5Config
 from t5spec.model.slots import History, Seat, Slots
-from t5spec.model.stock.padding import ROUNDED, Gather, Rectangle, Sizes
-from t5spec.model.tensors import Tensor
+from t5spec.model.stock.attention import Attention, Pattern, Toolkit
+from t5spec.model.stock.padding import FAR, ROUNDED, Grid
+from t5spec.model.stock.steps import Places, Rectangle, Rows, keys_and_values
 
 _SMALLEST_SHELF = 512  # tokens of source and output, which holds any ordinary sentence
 _SHELF_RATIO = 4
 
-
-class _Store:
-    """For each layer, `[2, lanes, heads, length, head size]`."""
-
-    def __init__(self, config: T5Config, dtype: mx.Dtype) -> None:
-        shape = 2, 0, config.num_heads, 0, config.d_kv
-        self.layers = [mx.zeros(shape, dtype) for _ in range(config.num_decoder_layers)]
-
-    def writer(self, lanes: Tensor, slots: Tensor, rows: Tensor, sizes: Sizes) -> "_Writer":
-        """Makes room, and prepares to write the keys and values that end the given rows."""
-        _, lane_count, heads, length, size = self.layers[0].shape
-        more_lanes = max(ROUNDED.lanes(int(lanes.max()) + 1) - lane_count, 0)
-        more_length = max(ROUNDED.length(int(slots.max()) + 1) - length, 0)
-        if more_lanes or more_length:
-            growth = [(0, 0), (0, more_lanes), (0, 0), (0, more_length), (0, 0)]
-            self.layers = [mx.pad(layer, growth) for layer in self.layers]
-        gather, places = Gather.padded(rows, sizes), (sizes.indices(lanes), sizes.indices(slots))
-
-        def write(layer: int, projected: mx.array) -> mx.array:
-            written = gather(projected[:, -2 * heads * size :]).reshape(-1, 2, heads, size)
-            self.layers[layer][:, places[0], :, places[1]] = written
-            return self.layers[layer]
-
-        return write
-
-
-_Writer = Callable[[int, mx.array], mx.array]
+_Store = list[mx.array]  # for each layer, `[2 * lanes, heads, length, head size]`
+_Views = list[tuple[mx.array, mx.array]]  # for each layer, its keys and its values
 
 
 @dataclass(eq=False)
 class _Shelf:
-    lanes: Slots
-    source: _Store
-    output: _Store
+    lanes: Slots = field(default_factory=Slots)
+    source: _Store = field(default_factory=list)
+    output: _Store = field(default_factory=list)
+    # Of `source`, by their lanes and length. They last from pass to pass, until it is written to.
+    views: dict[tuple[int, ...], _Views] = field(default_factory=dict)
+
+    def source_views(self, *size: int) -> _Views:
+        if size not in self.views:
+            self.views[size] = [keys_and_values(memory, *size) for memory in self.source]
+        return self.views[size]
 
 
 @dataclass(eq=False)
@@ -61,95 +45,129 @@ class _Lane(Seat):
     index: int
 
 
+class _Share(NamedTuple):
+    """The sequences of a pass that lie on one shelf."""
+
+    members: list[int]
+    lanes: list[int]
+    counts: list[int]
+    rows: list[int]  # theirs, among those of all
+
+
 class DenseCache:
-    def __init__(self, config: T5Config, dtype: mx.Dtype, sizes: Sizes) -> None:
-        self._config, self._dtype, self._sizes = config, dtype, sizes
+    def __init__(self, config: T5Config, kit: Toolkit) -> None:
+        self._config, self._kit = config, kit
         self._shelves: dict[int, _Shelf] = {}
+        self._no_bias = mx.zeros((config.num_heads, 1), kit.dtype)
+        mx.eval(self._no_bias)
 
     def open(self, source_length: int, longest_output: int) -> Seat:
         size = _SMALLEST_SHELF
         while size < source_length + longest_output:
             size *= _SHELF_RATIO
-        if size not in self._shelves:
-            stores = (_Store(self._config, self._dtype) for _ in range(2))
-            self._shelves[size] = _Shelf(Slots(), *stores)
-        shelf = self._shelves[size]
+        shelf = self._shelves.setdefault(size, _Shelf())
         return _Lane(list(range(source_length)), Slots(), shelf, *shelf.lanes.claim(1))
 
     def close(self, seat: Seat) -> None:
-        lane = _as_lane(seat)
-        lane.shelf.lanes.release([lane.index])
+        assert isinstance(seat, _Lane)
+        seat.shelf.lanes.release([seat.index])
         self._shelves = {size: shelf for size, shelf in self._shelves.items() if shelf.lanes.used}
 
-    def source_writer(self, seats: Sequence[Seat]) -> _Writer:
-        counts, writers = [len(seat.source_slots) for seat in seats], []
-        for shelf, members, lanes, rows in _by_shelf(seats, counts):
-            slots = np.concatenate([seats[i].source_slots for i in members])
-            row_lanes = np.repeat(lanes, [counts[i] for i in members])
-            writers.append(shelf.source.writer(row_lanes, slots, rows, self._sizes))
+    def source_writer(self, seats: Sequence[Seat]) -> Callable[[int, mx.array], mx.array]:
+        shares, writes = _by_shelf(seats, [len(seat.source_slots) for seat in seats]), []
+        for shelf, share in shares.items():
+            slots = [slot for i in share.members for slot in seats[i].source_slots]
+            writes.append((shelf, self._places(shelf.source, share, slots, len(shares) > 1)))
 
         def write(layer: int, projected: mx.array) -> mx.array:
-            first, *others = (each(layer, projected) for each in writers)
+            for shelf, places in writes:
+                shelf.views.clear()
+                shelf.source[layer] = self._kit.steps.write(shelf.source[layer], projected, places)
+            first, *others = (shelf.source[layer] for shelf in shares)
             written: mx.array = mx.depends(first, others) if others else first
             return written
 
         return write
 
-    def begin(self, histories: Sequence[History], counts: Sequence[int]) -> "_Pass":
+    def begin(self, histories: Sequence[History], counts: Sequence[int]) -> "DensePass":
         keys = [history.extend(count) for history, count in zip(histories, counts, strict=True)]
-        seats, sizes, parts = [history.seat for history in histories], self._sizes, []
-        cells, filled = np.empty(sum(counts), int), 0
-        for shelf, members, lanes, rows in _by_shelf(seats, counts):
-            asked = [counts[i] for i in members]
-            fresh = np.concatenate([keys[i][-counts[i] :] for i in members])
-            write = shelf.output.writer(np.repeat(lanes, asked), fresh, rows, sizes)
-            layouts = (
-                Layout(asked, [keys[i] for i in members], True, histories[0].window),
-                Layout(asked, [seats[i].source_slots for i in members]),
-            )
-            output, source = (Rectangle(layout, lanes, rows, sizes) for layout in layouts)
-            parts.append(_Part(shelf, write, output, source))
-            cells[rows] = filled + output.cells
-            filled += output.lanes * output.queries
-        return _Pass(parts, Gather.padded(cells, sizes))
+        seats, sizes = [history.seat for history in histories], self._kit.sizes
+        shares, outputs, sources, views = _by_shelf(seats, counts), [], [], []
+        cells, filled = [0] * sum(counts), 0
+        for shelf, share in shares.items():
+            grid = Grid(share.counts, share.lanes, sizes)
+            for row, cell in zip(share.rows, grid.cells, strict=True):
+                cells[row] = filled + cell
+            filled += len(grid.queries)
+            queries: Rows = None
+            if len(shares) > 1 or not grid.is_in_place:
+                queries = mx.array([share.rows[query] for query in grid.queries], mx.uint32)
+
+            own = [keys[i] for i in share.members]
+            fresh = [slot for i in share.members for slot in keys[i][-counts[i] :]]
+            places = self._places(shelf.output, share, fresh, len(shares) > 1)
+            offsets = grid.offsets(Layout(share.counts, own), sizes.length(max(map(max, own)) + 1))
+            outputs.append(Rectangle(offsets, queries, places))
+
+            lengths = [len(seats[i].source_slots) for i in share.members]
+            offsets = grid.offsets_from_last(lengths, sizes.length(max(lengths)))
+            sources.append(Rectangle(offsets, queries))
+            views.append(shelf.source_views(grid.shape[0], offsets.shape[3]))
+        window, steps = min(histories[0].window or FAR, FAR), self._kit.steps
+        return DensePass(
+            Pattern(outputs, (1 - window, 0), steps),
+            [shelf.output for shelf in shares],
+            Pattern(sources, (-FAR, 0), steps).with_bias(self._no_bias),
+            views,
+            None if queries is None else sizes.indices(cells),
+        )
+
+    def _places(self, store: _Store, share: _Share, slots: list[int], is_part: bool) -> Places:
+        """Makes room for the rows of a share. Spare rows write what the last one does."""
+        self._grow(store, ROUNDED.lanes(max(share.lanes) + 1), ROUNDED.length(max(slots) + 1))
+        sizes, half = self._kit.sizes, len(store[0]) // 2
+        lanes = [lane for lane, n in zip(share.lanes, share.counts, strict=True) for _ in range(n)]
+        in_lane, in_head, in_slot = mx.broadcast_arrays(
+            mx.array([[[lane], [lane + half]] for lane in sizes.padded(lanes)]),
+            mx.array([*range(self._config.num_heads)]),
+            mx.array([[[slot]] for slot in sizes.padded(slots)]),
+        )
+        return Places(in_lane, in_head, in_slot, sizes.indices(share.rows) if is_part else None)
+
+    def _grow(self, store: _Store, lanes: int, length: int) -> None:
+        config = self._config
+        if not store:
+            shape = 2 * lanes, config.num_heads, length, config.d_kv
+            store += [mx.zeros(shape, self._kit.dtype) for _ in range(config.num_decoder_layers)]
+        both, heads, old_length, size = store[0].shape
+        more_lanes, more_length = max(lanes - both // 2, 0), max(length - old_length, 0)
+        if more_lanes or more_length:
+            growth = [(0, 0), (0, more_lanes), (0, 0), (0, more_length), (0, 0)]
+            halves = (memory.reshape(2, -1, heads, old_length, size) for memory in store)
+            store[:] = [mx.pad(each, growth).flatten(0, 1) for each in halves]
 
 
-@dataclass(frozen=True)
-class _Part:
-    """One shelf's share of a pass."""
+class DensePass(NamedTuple):
+    output: Pattern
+    output_stores: list[_Store]
+    source: list[Rectangle]
+    source_views: list[_Views]
+    order: Rows  # of the rows among the cells of all the shelves
 
-    shelf: _Shelf
-    write: _Writer
-    output: Rectangle
-    source: Rectangle
+    def to_output(self, layer: int, bias: mx.array) -> Attention:
+        return Attention(self.output.with_bias(bias), self.order, self.output_stores, layer)
 
-
-@dataclass(frozen=True)
-class _Pass:
-    parts: list[_Part]
-    in_order: Gather
-
-    def attend_to_output(self, layer: int, projected: mx.array, bias: mx.array) -> mx.array:
-        mixed = [p.output.attend(projected, p.write(layer, projected), bias) for p in self.parts]
-        return self.in_order(mx.concatenate(mixed))
-
-    def attend_to_source(self, layer: int, queries: mx.array) -> mx.array:
-        mixed = [p.source.attend(queries, p.shelf.source.layers[layer], None) for p in self.parts]
-        return self.in_order(mx.concatenate(mixed))
+    def to_source(self, layer: int) -> Attention:
+        return Attention(self.source, self.order, self.source_views, layer)
 
 
-def _as_lane(seat: Seat) -> _Lane:
-    assert isinstance(seat, _Lane)
-    return seat
-
-
-def _by_shelf(
-    seats: Sequence[Seat], counts: Sequence[int]
-) -> Iterator[tuple[_Shelf, list[int], list[int], Tensor]]:
-    """Each shelf, which of the seats are on it, their lanes, and their rows among all."""
-    lanes = [*map(_as_lane, seats)]
-    rows = np.split(np.arange(sum(counts)), np.cumsum(counts))
-    for shelf in dict.fromkeys(lane.shelf for lane in lanes):
-        members = [i for i, lane in enumerate(lanes) if lane.shelf is shelf]
-        own_rows = np.concatenate([rows[i] for i in members])
-        yield shelf, members, [lanes[i].index for i in members], own_rows
+def _by_shelf(seats: Sequence[Seat], counts: Sequence[int]) -> dict[_Shelf, _Share]:
+    shares: dict[_Shelf, _Share] = {}
+    for i, (seat, count, end) in enumerate(zip(seats, counts, accumulate(counts), strict=True)):
+        assert isinstance(seat, _Lane)
+        share = shares.get(seat.shelf) or shares.setdefault(seat.shelf, _Share([], [], [], []))
+        share.members.append(i)
+        share.lanes.append(seat.index)
+        share.counts.append(count)
+        share.rows.extend(range(end - count, end))
+    return shares

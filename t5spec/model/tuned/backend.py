@@ -1,20 +1,31 @@
-"""The ops as the C++ primitives under `kernels/`, for Linux CPUs."""
+"""The ops as the kernels' primitives."""
 
 import functools
 import importlib
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import mlx.core as mx
 import numpy as np
 
 from t5spec.errors import first_line
 from t5spec.machine import usable_cpus
-from t5spec.model.backend import Array, Attend, Layers, Layout, Matrix, MatrixKind, Norm, Ranking
+from t5spec.model.backend import (
+    Array,
+    Attend,
+    Block,
+    Layers,
+    Layout,
+    Matrix,
+    MatrixKind,
+    Norm,
+    Pace,
+    Ranking,
+)
 from t5spec.model.config import Activation, T5Config
 from t5spec.model.quantize import Quantized, Weight, quantize
 from t5spec.model.tensors import BFLOAT16, Tensor, narrowed, widened
-from t5spec.model.tuned.cache import PooledCache, native_layout
+from t5spec.model.tuned.cache import PooledCache, TunedPass, native_layout
 
 INTERFACE = 4  # rises with `kernels/build_info.py.in` when the bindings change
 _MOST_RECORDED_ROWS = 64  # beside a larger pass, building its graph costs nothing
@@ -68,11 +79,11 @@ class TunedBackend:
     dtype = mx.float32
     batch_invariant = True
     cheap_sync = True
+    pace = Pace(free_rows=6)
 
     def __init__(self, isa: Any, streams: int | None = None, screens: bool | None = None) -> None:
         self.device = mx.Device(mx.cpu)
         self.isa = isa
-        self.free_rows = 6.0
         self._native = load_kernels()
         self.kernels_digest: str = importlib.import_module("t5spec_kernels").DIGEST
         self._streams = streams or self._native.best_streams()
@@ -124,9 +135,13 @@ class TunedBackend:
         )
         return y
 
-    def encoder_attention(self, layout: Layout, heads: int) -> Attend:
+    def block(self, x: mx.array, block: Block, attention: Attend | None = None) -> mx.array:
+        hidden = self.linear(x, block.first, norm=block.norm, activation=block.activation)
+        return self.linear(attention(hidden) if attention else hidden, block.last, residual=x)
+
+    def encoder_attention(self, layout: Layout, heads: int) -> Callable[[mx.array], Attend]:
         prepared = native_layout(self._native, layout)
-        return lambda x, bias: self._native.attend(self.isa, x, prepared, heads, bias)
+        return lambda bias: lambda x: self._native.attend(self.isa, x, prepared, heads, bias)
 
     def cache(self, config: T5Config, *, narrow: bool = False) -> PooledCache:
         return PooledCache(self._native, self.isa, config, narrow)
@@ -139,8 +154,8 @@ class TunedBackend:
         recordings: dict[int, Any] = {}
 
         def replay(x: mx.array, cached: Any) -> mx.array:
-            if (rows := x.shape[0]) > _MOST_RECORDED_ROWS:
-                return layers(x, cached)
+            if (rows := x.shape[0]) > _MOST_RECORDED_ROWS or not isinstance(cached, TunedPass):
+                return cast(mx.array, layers(x, cached))
             if rows not in recordings:
                 recordings[rows] = self._native.record(layers(x, cached), x, cached.prepared)
             y: mx.array = recordings[rows].replay(x, cached.prepared)

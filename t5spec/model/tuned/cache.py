@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import mlx.core as mx
 
-from t5spec.model.backend import Layout
+from t5spec.model.backend import Attend, Layout
 from t5spec.model.config import T5Config
 from t5spec.model.slots import History, Seat, Slots
 
@@ -49,13 +49,13 @@ class TunedPass(NamedTuple):
     isa: Any
     prepared: Any
 
-    def attend_to_output(self, layer: int, projected: mx.array, bias: mx.array) -> mx.array:
-        mixed: mx.array = self.native.attend_in(self.isa, projected, self.prepared, layer, bias)
-        return mixed
+    def to_output(self, layer: int, bias: mx.array) -> Attend:
+        return lambda projected: self.native.attend_in(
+            self.isa, projected, self.prepared, layer, bias
+        )
 
-    def attend_to_source(self, layer: int, queries: mx.array) -> mx.array:
-        mixed: mx.array = self.native.attend_in(self.isa, queries, self.prepared, layer, None)
-        return mixed
+    def to_source(self, layer: int) -> Attend:
+        return lambda queries: self.native.attend_in(self.isa, queries, self.prepared, layer, None)
 
 
 def native_layout(native: Any, layout: Layout) -> Any:

@@ -1,0 +1,165 @@
+"""The pieces that a pass is made of, as pure functions that `mx.compile` can trace.
+
+Weights and caches are arguments, so one trace serves every layer of every model of that width.
+That makes a new shape cheap, and leaves no trace that holds on to a model. A block is as large as
+a piece can be: MLX fuses the residual's sum with its rounding only if both are results.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import mlx.core as mx
+
+from t5spec.model.backend import Block, Norm
+from t5spec.model.config import Activation
+
+_ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
+    "none": lambda x: x,
+    "relu": lambda x: mx.maximum(x, 0),
+    "gelu": lambda x: x * (1 + mx.erf(x * 0.5**0.5)) / 2,
+    "gelu_tanh": lambda x: x * mx.sigmoid(x * (1.59576912 + 0.07135482 * x * x)),
+    "silu": lambda x: x * mx.sigmoid(x),
+}
+
+Stream = Sequence[mx.array]  # the residual stream in float32, and rounded for its next norm
+Rows = mx.array | None  # those to take, or None for all
+
+
+class Matrix(NamedTuple):
+    gated: bool
+    weights: mx.array  # `[inputs, outputs]`, or the words of a quantised one
+    quantized: tuple[mx.array, mx.array, bool, int, int] | None = None  # MLX's other arguments
+
+
+class Places(NamedTuple):
+    """Where in a memory the key and the value of each row go: `[rows, 2, heads]` of each."""
+
+    lanes: mx.array
+    heads: mx.array
+    slots: mx.array
+    rows: Rows
+
+
+class Rectangle(NamedTuple):
+    """One call of attention."""
+
+    mask: mx.array  # `[lanes, heads, queries, length]`, which is added to the scores
+    queries: Rows
+    places: Places | None = None  # for keys and values that the rows add to a memory
+    keys: Rows = None  # if there is no memory
+
+
+def linear(x: mx.array, matrix: Matrix, norm: Norm | None, activation: Activation) -> mx.array:
+    if norm:
+        x = mx.fast.rms_norm(x, norm.weight, norm.epsilon)
+    if matrix.quantized:
+        y = mx.quantized_matmul(x, matrix.weights, *matrix.quantized)
+    else:
+        y = x @ matrix.weights
+    if not matrix.gated:
+        return _ACTIVATIONS[activation](y)
+    gate, y = mx.split(y, 2, axis=1)
+    return _ACTIVATIONS[activation](gate) * y
+
+
+def feed_forward(x: Stream, block: Block) -> Stream:
+    return _added(x, linear(x[1], block.first, block.norm, block.activation), block)
+
+
+def attention(
+    x: Stream, block: Block, rectangles: Sequence[Rectangle], memories: Sequence[Any], order: Rows
+) -> list[mx.array]:
+    """Returns the stream's two arrays, and then the memories that were written to."""
+    projected = linear(x[1], block.first, block.norm, "none")
+    mixed, *written = attend(projected, rectangles, memories, order)
+    return [*_added(x, mixed, block), *written]
+
+
+def attend(
+    projected: mx.array, rectangles: Sequence[Rectangle], memories: Sequence[Any], order: Rows
+) -> list[mx.array]:
+    """Returns the mixed values, and then the memories that were written to.
+
+    A rectangle with `places` has a memory. Any other has its keys and values, or none at all.
+    """
+    mixed, written = [], []
+    for (mask, queries, places, key_rows), memory in zip_longest(rectangles, memories):
+        lanes, heads, _, length = mask.shape
+        inner = projected.shape[1] // 3
+        if places:
+            written.append(write(memory, projected, places))
+            keys, values = keys_and_values(written[-1], lanes, length)
+        elif memory:
+            (keys, values), inner = memory, projected.shape[1]
+        else:
+            both = _taken(projected[:, inner:], key_rows)
+            keys, values = (_by_head(each, lanes, heads) for each in mx.split(both, 2, axis=1))
+        asking = _by_head(_taken(projected[:, :inner], queries), lanes, heads)
+        own = mx.fast.scaled_dot_product_attention(asking, keys, values, scale=1.0, mask=mask)
+        mixed.append(own.swapaxes(1, 2).reshape(-1, inner))
+    return [_taken(mx.concatenate(mixed), order), *written]
+
+
+def keys_and_values(memory: mx.array, lanes: int, length: int) -> tuple[mx.array, mx.array]:
+    """Views of a memory, which is `[2 * lanes, heads, length, size]` with the keys first."""
+    half = len(memory) // 2
+    return memory[:lanes, :, :length], memory[half : half + lanes, :, :length]
+
+
+def write(memory: mx.array, projected: mx.array, places: Places) -> mx.array:
+    """Stores the keys and values that end the rows. MLX reuses a memory that nothing else holds."""
+    _, heads, _, size = memory.shape
+    rows = _taken(projected[:, -2 * heads * size :], places.rows)
+    memory[places.lanes, places.heads, places.slots] = rows.reshape(-1, 2, heads, size)
+    return memory
+
+
+def mask(offsets: mx.array, bias: mx.array, seen: tuple[int, int]) -> mx.array:
+    """Hides the keys whose offsets lie outside the bounds `seen`.
+
+    It is whole and has the scores' type, or Metal and CUDA would each make it so in every layer.
+    """
+    reach, scores = bias.shape[1] // 2, bias[None, :, None]
+    if reach:
+        scores = mx.take_along_axis(scores, mx.clip(offsets, -reach, reach) + reach, axis=3)
+    return mx.where((offsets >= seen[0]) & (offsets <= seen[1]), scores, -mx.inf)
+
+
+def rank(
+    logits: mx.array, candidates: mx.array | None, count: int
+) -> tuple[mx.array, mx.array, mx.array]:
+    logits = logits.astype(mx.float32)
+    if count == 1:
+        tokens = mx.argmax(logits, axis=1, keepdims=True)
+    else:
+        tokens = mx.argsort(-logits, axis=1)[:, :count]
+    asked = tokens if candidates is None else mx.concatenate([tokens, candidates[:, None]], axis=1)
+    logprobs = mx.take_along_axis(logits, asked, axis=1) - mx.logsumexp(logits, 1, keepdims=True)
+    return tokens, logprobs[:, :count], logprobs[:, -1]
+
+
+def _added(x: Stream, mixed: mx.array, block: Block) -> Stream:
+    exact = x[0] + linear(mixed, block.last, None, "none")
+    return exact, exact.astype(x[1].dtype)
+
+
+def _by_head(x: mx.array, lanes: int, heads: int) -> mx.array:
+    return x.reshape(lanes, -1, heads, x.shape[1] // heads).swapaxes(1, 2)
+
+
+def _taken(x: mx.array, rows: Rows) -> mx.array:
+    return x if rows is None else x[rows]
+
+
+class Steps(NamedTuple):
+    linear: Callable[..., mx.array] = linear
+    feed_forward: Callable[..., Stream] = feed_forward
+    attention: Callable[..., list[mx.array]] = attention
+    write: Callable[..., mx.array] = write
+    mask: Callable[..., mx.array] = mask
+    rank: Callable[..., tuple[mx.array, mx.array, mx.array]] = rank
+
+
+PLAIN = Steps()
+TRACED = Steps._make(map(mx.compile, PLAIN))
