@@ -8,6 +8,7 @@ from pathlib import Path
 # As in the command line: NumPy's idle threads would spin on our cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import mlx.core as mx
 from bench import drafting, endurance, fairness, graph, limits, memory, peers, serving
 from bench.setup import Setup
 
@@ -22,7 +23,9 @@ SUITES = {
     "beams": peers.beams,
     "batch-beams": peers.batch_beams,
     "limits": limits.run,
+    "threads": peers.threads,
     "startup": peers.startup,
+    "new-process": peers.new_process,
     "drafting": drafting.auto_against_fixed,
     "lookup": drafting.lookup,
     "memory": memory.run,
@@ -55,7 +58,10 @@ def main() -> None:
     try:
         set_threads(args.threads)
         setup = Setup.from_arguments(args)
-        print(", ".join(f"{key} {value}" for key, value in hardware(select_backend()).items()))
+        machine = hardware(ops := select_backend())
+        if ops.name == "gpu":
+            machine["device"] = mx.device_info(ops.device)["device_name"]
+        print(", ".join(f"{key} {value}" for key, value in machine.items() if value))
         for name in args.suites or USUAL:
             print(f"\n## {name}\n", flush=True)
             SUITES[name](setup)

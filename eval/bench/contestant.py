@@ -26,6 +26,8 @@ def load_t5spec(task: Task) -> Decode:
     decoder = t5spec.Translator(
         task["model"],
         task.get("draft"),
+        device=task["device"],
+        dtype=task.get("dtype"),
         quantize=task.get("quantize"),
         num_beams=task["beams"],
         encoder_cache_bytes=0,
@@ -38,7 +40,7 @@ def load_ctranslate2(task: Task) -> Decode:
     import tokenizers
 
     translator = ctranslate2.Translator(
-        task["folder"], compute_type=task["type"], intra_threads=task["threads"]
+        task["folder"], task["own_device"], compute_type=task["type"], intra_threads=task["threads"]
     )
     tokenizer = tokenizers.Tokenizer.from_file(f"{task['folder']}/tokenizer.json")
     vocabulary = tokenizer.get_vocab()
@@ -62,16 +64,25 @@ def load_transformers(task: Task) -> Decode:
 
     torch.set_num_threads(task["threads"])
     tokenizer = AutoTokenizer.from_pretrained(task["model"])
-    model = AutoModelForSeq2SeqLM.from_pretrained(task["model"], dtype=torch.float32)
-    options = {}
-    if task.get("draft"):
-        options["assistant_model"] = AutoModelForSeq2SeqLM.from_pretrained(task["draft"])
+    device, size = task["own_device"], task.get("batch_size", 1)
 
-    def decode(prompt: str, limit: int) -> list[int]:
-        inputs = tokenizer(prompt, return_tensors="pt")
-        return list(model.generate(**inputs, max_new_tokens=limit, **options)[0, 1:].tolist())
+    def load(name: str) -> Any:
+        return AutoModelForSeq2SeqLM.from_pretrained(name, dtype=task["dtype"]).to(device)
 
-    return lambda prompts, limit: [decode(prompt, limit) for prompt in prompts]
+    model = load(task["model"])
+    options = {"assistant_model": load(task["draft"])} if task.get("draft") else {}
+
+    def decode(prompts: list[str], limit: int) -> list[list[int]]:
+        outputs, by_length = {}, sorted(prompts, key=len)  # as CTranslate2 sorts them itself
+        for first in range(0, len(prompts), size):
+            batch = by_length[first : first + size]
+            inputs = tokenizer(batch, return_tensors="pt", padding=True).to(device)
+            rows = model.generate(**inputs, max_new_tokens=limit, **options)[:, 1:].tolist()
+            for prompt, row in zip(batch, rows, strict=True):
+                outputs[prompt] = [token for token in row if token != tokenizer.pad_token_id]
+        return [outputs[prompt] for prompt in prompts]
+
+    return decode
 
 
 def load_openvino(task: Task) -> Decode:
@@ -107,7 +118,8 @@ def main() -> None:
     measured = {"loaded": time.time() - task["started"]}
     decode([task["warm_up"]], 1)
     measured["first_token"] = time.time() - task["started"]
-    decode([task["warm_up"]], LIMIT)
+    for prompt in task.get("practice", [task["warm_up"]]):
+        decode([prompt], LIMIT)
     version = metadata.version(task["library"])
     print(json.dumps(measured | {"version": version}), file=replies, flush=True)
     for line in sys.stdin:

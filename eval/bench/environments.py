@@ -1,5 +1,6 @@
 """Installs the contestants that need an environment of their own, once, into the user's cache."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,15 @@ def python_for_openvino() -> str:
     # Text needs no torchvision, which fails to import beside some builds of torch.
     uninstall = ["uninstall", "--yes", "openvino-telemetry", "torchvision"]
     return _environment("openvino", install, uninstall)
+
+
+def variables_for(python: str | None) -> dict[str, str] | None:
+    """Another commit has a cache of its own, or each would pack the other's models again."""
+    return (
+        None
+        if python is None
+        else os.environ | {"T5SPEC_CACHE": str(Path(python).parents[1] / "cache")}
+    )
 
 
 def _environment(name: str, *pip_commands: Sequence[str]) -> str:

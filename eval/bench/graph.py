@@ -1,22 +1,27 @@
-"""The ops in one decoding pass of the stock path, as a GPU gets them. It needs no GPU."""
+"""What the GPU's path asks of the host and of the device. It needs no GPU."""
 
+import cProfile
 import io
 import re
+import time
 from collections import Counter
+from statistics import median
 from unittest import mock
 
 import mlx.core as mx
 
-from bench.setup import Setup, show
-from t5spec.checkpoint.locate import locate
+from bench.setup import WARM_UP_PROMPT, Setup, show
+from t5spec import Model, SpeculativeDecoder, load_model
 from t5spec.model.slots import History
 from t5spec.model.stock.backend import StockBackend
+from t5spec.model.streams import on_device
 from t5spec.model.t5 import T5
-from t5spec.model.weights import Weights
 
 # These describe the same memory anew, and mostly launch no kernel.
 _VIEWS = {"Broadcast", "ExpandDims", "Reshape", "Slice", "Split", "Squeeze", "Transpose"}
+_PASSES = {"1 token": [1], "5 tokens": [5], "4 sequences of 2 to 5": [2, 3, 4, 5]}
 _SOURCE_TOKENS = 40
+_BUILDS = 100
 
 
 def _one_op(first: mx.array, *others: object, **keywords: object) -> mx.array:
@@ -26,27 +31,48 @@ def _one_op(first: mx.array, *others: object, **keywords: object) -> mx.array:
     return result
 
 
-def _count(network: T5, counts: list[int]) -> Counter[str]:
-    cache, graph = network.ops.cache(network.config), io.StringIO()
+def _measure(network: T5, counts: list[int]) -> list[object]:
+    cache, graph = network.new_cache(), io.StringIO()
     seats = [cache.open(_SOURCE_TOKENS + index, 1) for index in range(len(counts))]
     states = [mx.zeros((len(seat.source_slots), network.config.d_model)) for seat in seats]
     histories = [History(seat) for seat in seats]
-    with mock.patch.multiple(mx.fast, rms_norm=_one_op, scaled_dot_product_attention=_one_op):
-        mx.eval(list(network.store_sources(states, seats, cache)))
-        mx.eval(network.decode([0] * len(counts), [1] * len(counts), histories, cache))
-        mx.export_to_dot(graph, network.decode([0] * sum(counts), counts, histories, cache))
-    return Counter(re.findall(r'label ="(\w+)"', graph.getvalue()))
+    mx.eval(list(network.store_sources(states, seats, cache)))
+    mx.eval(network.decode([0] * len(counts), [1] * len(counts), histories, cache))
+    milliseconds = []
+    for build in range(_BUILDS):
+        started = time.perf_counter()
+        logits = network.decode([0] * sum(counts), counts, histories, cache)
+        milliseconds.append(1000 * (time.perf_counter() - started))
+        if not build:
+            mx.export_to_dot(graph, logits)
+        for history in histories:
+            history.roll_back(1)
+    found = Counter(re.findall(r'label ="(\w+)"', graph.getvalue()))
+    views = sum(found.pop(view, 0) for view in _VIEWS)
+    times = (f"{each:.1f}" for each in (median(milliseconds), milliseconds[0]))
+    return [found.total(), found["Matmul"], views, *times]
+
+
+def _python_calls(model: Model) -> int:
+    """In one step of plain decoding."""
+    batch = SpeculativeDecoder(model).batch()
+    batch.add(WARM_UP_PROMPT[:9])
+    batch.step()
+    with cProfile.Profile() as profile:
+        batch.step()
+    return sum(entry.callcount for entry in profile.getstats())
 
 
 def run(setup: Setup) -> None:
-    rows = []
-    passes = {"1 token": [1], "5 tokens": [5], "4 sequences of 2 to 5": [2, 3, 4, 5]}
+    rows, calls, ops = [], [], StockBackend(mx.Device(mx.cpu), mx.bfloat16, as_gpu=True)
     for name in (setup.model, setup.draft):
-        checkpoint, ops = locate(name), StockBackend(mx.Device(mx.cpu), mx.bfloat16, as_gpu=True)
-        with mx.stream(ops.device):
-            network = T5(Weights(checkpoint.config, checkpoint.read, ops))
-            for label, counts in passes.items():
-                found = _count(network, counts)
-                views = sum(found.pop(view, 0) for view in _VIEWS)
-                rows.append([name, label, found.total(), found["Matmul"], views])
-    show(["", "pass", "ops", "of them, products", "views"], rows)
+        with mock.patch("t5spec.checkpoint.load.select_backend", return_value=ops):
+            model = load_model(name)
+        with (
+            mock.patch.multiple(mx.fast, rms_norm=_one_op, scaled_dot_product_attention=_one_op),
+            on_device(ops.device),
+        ):
+            rows += [[name, each, *_measure(model.network, _PASSES[each])] for each in _PASSES]
+        calls.append([name, _python_calls(model)])
+    show(["", "pass", "kernels", "of them, products", "views", "host, ms", "if new, ms"], rows)
+    show(["", "Python's calls for a plain token"], calls)

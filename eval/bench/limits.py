@@ -34,7 +34,7 @@ def _product_seconds(ops: Backend, weight: Weight, copies: int, rows: int) -> fl
     """The best time of one product, in a chain like a model's that cycles through the copies."""
     with mx.stream(ops.device):
         matrices = [ops.matrix([weight]) for _ in range(copies)]
-        norm, times = Norm(mx.ones(_WIDTH), 1e-6), []
+        norm, times = Norm(mx.ones(_WIDTH, ops.dtype), 1e-6), []
         for _ in range(_TRIES):
             x, started = mx.ones((rows, _WIDTH)), time.perf_counter()
             for index in range(_CHAIN):

@@ -1,6 +1,7 @@
 """Us beside other libraries and earlier commits: the same sentences and threads, in turns."""
 
 import os
+import sys
 import time
 from dataclasses import replace
 from importlib import util
@@ -18,6 +19,7 @@ from t5spec.model.quantize import QUANTIZATIONS
 OURS, PLAIN, OURS_INT8 = "t5spec", "t5spec --regular-decode", "t5spec --quantize int8"
 OURS_INT4 = "t5spec --quantize int4"
 FLOAT32, INT8 = "CTranslate2 float32", "CTranslate2 int8"
+TRANSFORMERS = "transformers"
 _BATCH_SIZES = (8, 16, 32, 64, 128)
 _ONE_PROMPT = f"{PREFIX}The ferry was cancelled."
 _TRANSFORMERS_JOB = """
@@ -33,18 +35,19 @@ print(tokenizer.decode(model.generate(**inputs, assistant_model=Model.from_pretr
 def latency(setup: Setup) -> None:
     contestants = _ours(setup) | {PLAIN: {"library": "t5spec"}} | _ctranslate2(setup)
     contestants |= _openvino(setup)
-    contestants["transformers"] = {"library": "transformers"}
-    contestants["transformers assisted"] = {"library": "transformers", "draft": setup.draft}
+    for name, task in _transformers(setup).items():
+        contestants |= {name: task, f"{name} assisted": task | {"draft": setup.draft}}
     figures = _compare(setup, contestants, [[prompt] for prompt in prompts(setup.latency_set)])
     against_peer = [(OURS, "CTranslate2"), (OURS_INT8, "CTranslate2"), (OURS, FLOAT32)]
-    _show_ratios(figures, *against_peer, (PLAIN, FLOAT32), (OURS, PLAIN))
+    _show_ratios(figures, *against_peer, (PLAIN, FLOAT32), (OURS, PLAIN), (OURS, TRANSFORMERS))
     _show_ratios(figures, (OURS, "OpenVINO float32"), (OURS_INT8, "OpenVINO"))
 
 
 def batch(setup: Setup) -> None:
     work = [prompts(setup.batch_set)]
-    contestants = _ours(setup) | _at_best_sizes(setup, _ctranslate2(setup), work)
-    _show_ratios(_compare(setup, contestants, work), (OURS, FLOAT32), (OURS_INT8, INT8))
+    peers = _at_best_sizes(setup, _ctranslate2(setup) | _transformers(setup), work)
+    figures = _compare(setup, _ours(setup) | peers, work)
+    _show_ratios(figures, (OURS, FLOAT32), (OURS_INT8, INT8), (OURS, TRANSFORMERS))
 
 
 def beams(setup: Setup) -> None:
@@ -86,6 +89,25 @@ def imports(setup: Setup) -> None:
         _compare(setup, contestants, [[prompt] for prompt in prompts(setup.latency_set)])
 
 
+def threads(setup: Setup) -> None:
+    """The CPU's path with 1, 2, 4 and so on, up to `--threads`."""
+    counts = sorted({setup.threads, *(2**n for n in range(setup.threads.bit_length()))})
+    ours = _ours(setup)[OURS] | {"device": "cpu"}
+    contestants = {f"{OURS} on {n} threads": ours | {"threads": n} for n in counts}
+    sets = [[prompt] for prompt in prompts(setup.latency_set)], [prompts(setup.batch_set)]
+    for name, work in zip(("latency", "batch"), sets, strict=True):
+        print(f"### {name}\n")
+        figures = _compare(setup, dict(contestants), work)
+        _show_ratios(figures, *((each, f"{OURS} on 2 threads") for each in contestants))
+
+
+def new_process(setup: Setup) -> None:
+    """A process that has written one token, beside one that has seen the sentences before."""
+    ours, work = _ours(setup)[OURS], prompts(setup.latency_set[:12])
+    contestants = {"new": ours | {"practice": []}, "practised": ours | {"practice": work}}
+    _show_ratios(_compare(setup, contestants, [[each] for each in work]), ("new", "practised"))
+
+
 def startup(setup: Setup) -> None:
     """One sentence, from the start of the process to its exit."""
     models = ["--model-name", setup.model, "--draft-model-name", setup.draft]
@@ -108,7 +130,20 @@ def startup(setup: Setup) -> None:
 def _ours(setup: Setup) -> Contestants:
     drafting = {"library": "t5spec", "draft": setup.draft}
     quantized = {f"{OURS} --quantize {q}": drafting | {"quantize": q} for q in QUANTIZATIONS}
-    return {OURS: drafting} | quantized
+    exact = {f"{OURS} --dtype float32": drafting | {"dtype": "float32"}}
+    return {OURS: drafting} | (exact if setup.device == "gpu" else {}) | quantized
+
+
+def _peer_device(setup: Setup, on_a_mac: str) -> str:
+    if setup.device == "cpu":
+        return "cpu"
+    return on_a_mac if sys.platform == "darwin" else "cuda"
+
+
+def _transformers(setup: Setup) -> Contestants:
+    task = {"library": "transformers", "own_device": _peer_device(setup, on_a_mac="mps")}
+    dtypes = ["float32", "bfloat16"] if setup.device == "gpu" else ["float32"]
+    return {f"{TRANSFORMERS} {dtype}": task | {"dtype": dtype} for dtype in dtypes}
 
 
 def _openvino(setup: Setup) -> Contestants:
@@ -137,14 +172,19 @@ def _ctranslate2(setup: Setup) -> Contestants:
     if not util.find_spec("ctranslate2"):
         note('The peers are left out. Install them with `pip install ".[peers]"`.')
         return {}
-    contestants = {}
-    for name, kind in ((FLOAT32, "float32"), (INT8, "int8")):
-        if setup.skips(name):
+    contestants, device = {}, _peer_device(setup, on_a_mac="cpu")
+    for kind in ["float32", "int8", "bfloat16"] if device == "cuda" else ["float32", "int8"]:
+        if setup.skips(name := f"CTranslate2 {kind}"):
             continue
         flags = ["--model", setup.model, "--quantization", kind, "--force", "--output_dir"]
         folder = _converted(setup, name, ["-m", "ctranslate2.converters.transformers", *flags])
         (folder / "tokenizer.json").write_text(locate(setup.model).tokenizer.definition, "utf-8")
-        contestants[name] = {"library": "ctranslate2", "folder": str(folder), "type": kind}
+        contestants[name] = {
+            "library": "ctranslate2",
+            "folder": str(folder),
+            "type": kind,
+            "own_device": device,
+        }
     return contestants
 
 
@@ -154,15 +194,12 @@ def _compare(
     ours = [name for name, task in contestants.items() if task["library"] == "t5spec"]
     earlier = {name: _at_commit(name, setup.against) for name in ours if setup.against}
     for name, other in earlier.items():
-        if name != OURS_INT4:
-            contestants[other] = contestants[name] | {"python": python_for(str(setup.against))}
-    if OURS_INT4 in earlier:  # which a commit may lack
-        earlier[OURS_INT4] = earlier[OURS_INT8]
+        contestants[other] = contestants[name] | {"python": python_for(str(setup.against))}
     figures = measure(setup, contestants, batches, beams)
     names = list(figures)
     float32 = (
         name
-        for wanted in ("transformers", FLOAT32, "")
+        for wanted in (f"{TRANSFORMERS} float32", FLOAT32, "")
         for name in names
         if name.startswith(wanted)
     )

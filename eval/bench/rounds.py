@@ -11,6 +11,7 @@ from statistics import median
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
+from bench.environments import variables_for
 from bench.setup import WARM_UP_PROMPT, Setup, note, rotated
 from t5spec import T5SpecError
 
@@ -34,9 +35,9 @@ class _Entrant:
     def __init__(self, name: str, task: dict[str, Any]) -> None:
         self._name, self._errors = name, TemporaryFile("w+")  # noqa: SIM115 (see `close`)
         command = _command([str(Path(__file__).with_name("contestant.py"))], task.get("python"))
-        started, pipe = time.time(), subprocess.PIPE
+        started, pipe, variables = time.time(), subprocess.PIPE, variables_for(task.get("python"))
         self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=self._errors, text=True
+            command, stdin=pipe, stdout=pipe, stderr=self._errors, text=True, env=variables
         )
         self.start = self._ask(task | {"warm_up": WARM_UP_PROMPT, "started": started})
         self.replies: list[dict[str, Any]] = []
@@ -65,9 +66,14 @@ def measure(
     A peer runs alone, since the memory of all might not fit. So do ours for a lone batch, or the
     system might take back the mapped weights of one that waits minutes for its turn.
     """
-    shared = {"model": setup.model, "threads": setup.threads, "beams": beams}
+    shared = {
+        "model": setup.model,
+        "threads": setup.threads,
+        "device": setup.device,
+        "beams": beams,
+    }
     tasks = {
-        name: task | shared
+        name: shared | task
         for name, task in contestants.items()
         if not setup.skips(name) and (task["library"] != "transformers" or util.find_spec("torch"))
     }
@@ -91,7 +97,8 @@ def measure(
 
 
 def run_python(name: str, arguments: list[str], python: str | None = None) -> None:
-    done = subprocess.run(_command(arguments, python), capture_output=True, text=True)
+    command, variables = _command(arguments, python), variables_for(python)
+    done = subprocess.run(command, capture_output=True, text=True, env=variables)
     if done.returncode:
         raise T5SpecError(f"{name} failed with {done.returncode}:\n{done.stderr[-2000:]}")
 

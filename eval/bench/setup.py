@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from t5spec.evaluation.summary import markdown_table
 from t5spec.evaluation.timing import WARM_UP
 from t5spec.files.lines import TextFile, without_end
+from t5spec.model.streams import has_gpu
 
 PREFIX = "translate English to German: "
 WARM_UP_PROMPT = PREFIX + WARM_UP
@@ -35,6 +36,10 @@ class Setup:
         models = args.model_name, args.draft_model_name
         choices = args.rounds, args.threads, args.skip, args.against, args.openvino
         return cls(list(filter(None, lines)), *models, *choices)
+
+    @property
+    def device(self) -> str:
+        return "gpu" if has_gpu() else "cpu"
 
     def skips(self, name: str) -> bool:
         return any(word in name for word in self.skip)
