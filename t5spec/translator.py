@@ -18,14 +18,14 @@ from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
 from t5spec.decoding.prompts import Vocabulary, each_of
 from t5spec.errors import OptionError, T5SpecError, naming
-from t5spec.files.base import FileOptions
-from t5spec.files.folder import source_at
-from t5spec.files.glossary import read_glossary
-from t5spec.files.jobs import run_jobs
-from t5spec.files.memory import MemoryFile, language_of, remembering
-from t5spec.files.progress import FileResult, Observer, Recorder
-from t5spec.files.sources import Source
-from t5spec.files.workers import OwnWorkers, Workers
+from t5spec.formats.base import FileOptions
+from t5spec.jobs.aids.glossary_file import read_glossary
+from t5spec.jobs.aids.memory_file import MemoryFile, language_of, remembering
+from t5spec.jobs.folder import source_at
+from t5spec.jobs.observer import FileResult, Observer, Recorder
+from t5spec.jobs.plan import run_jobs
+from t5spec.jobs.sources import Source
+from t5spec.jobs.workers import OwnWorkers, Workers
 from t5spec.text.document import Document
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages import Languages, Task

@@ -3,9 +3,9 @@
 import io
 import re
 
-from t5spec.files.base import FileOptions, Reading
-from t5spec.files.inputs import open_input
-from t5spec.files.lines import TextFile
+from t5spec.formats.base import FileOptions, Reading
+from t5spec.formats.opening import open_input
+from t5spec.formats.textfile import TextFile
 from t5spec.text.languages import Task
 
 

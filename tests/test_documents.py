@@ -21,8 +21,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from t5spec import T5SpecError
-from t5spec.files.documents.markdown_tree import OPTIONS
-from t5spec.files.documents.passage import Code, Passage, Words, text_of
+from t5spec.formats.documents.markdown.tree import OPTIONS
+from t5spec.formats.splicing.passage import Code, Passage, Words, text_of
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ import tiny
 from conftest import COMMAND, SENTENCES, SMALL, finish, start
 
 from t5spec import load_model
-from t5spec.files.lines import MAX_RECORD_CHARACTERS
+from t5spec.formats.textfile import MAX_RECORD_CHARACTERS
 
 THANKS, HOUSE = "Vielen Dank.", "Das Haus ist klein."
 CAFE = ("The café is closed.", "Das Café ist geschlossen.")

@@ -10,7 +10,7 @@ from conftest import CASES, SENTENCES, load
 from test_files import HOUSE, THANKS, rows_of, write
 
 from t5spec import T5SpecError, T5SpecWarning, Translator
-from t5spec.files.memory import MemoryFile
+from t5spec.jobs.aids.memory_file import MemoryFile
 
 
 def tree(folder):

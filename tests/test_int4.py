@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from t5spec import SpeculativeDecoder, Translator, convert, load_model
 from t5spec.checkpoint.load import load_rough_draft
-from t5spec.files.format1 import mark_as_released
-from t5spec.files.identity import mark_of
+from t5spec.jobs.resuming.format1 import mark_as_released
+from t5spec.jobs.resuming.identity import mark_of
 from t5spec.model.quantize import as_floats, from_nibbles, in_nibbles, quantize
 from t5spec.model.tensors import to_mlx
 

@@ -14,8 +14,8 @@ from documents import rewritten
 from test_files import THANKS, rows_of, write
 
 from t5spec import T5SpecError
-from t5spec.files.cells import Cells, is_formula, unguarded
-from t5spec.files.dataset import load_split
+from t5spec.formats.tables.cells import Cells, is_formula, unguarded
+from t5spec.formats.tables.dataset import load_split
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from bench.setup import Setup, race, show
 from t5spec import Translator
-from t5spec.files.cells import write_table
-from t5spec.files.memory import COLUMNS, MemoryFile
+from t5spec.formats.tables.cells import write_table
+from t5spec.jobs.aids.memory_file import COLUMNS, MemoryFile
 from t5spec.text.memory import Memory
 
 _ROWS = 100_000

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from t5spec.evaluation.summary import markdown_table
 from t5spec.evaluation.timing import WARM_UP
-from t5spec.files.lines import TextFile, without_end
+from t5spec.formats.textfile import TextFile, without_end
 from t5spec.model.streams import has_gpu
 
 PREFIX = "translate English to German: "

@@ -7,8 +7,8 @@ from typing import Any
 
 from t5spec.cli import message_of
 from t5spec.decoding.results import Stats
-from t5spec.files.journal import Entry
-from t5spec.files.review import Review
+from t5spec.jobs.resuming.journal import Entry
+from t5spec.jobs.review import Review
 from t5spec.progress import note, progress_bar
 from t5spec.text.pieces import Piece
 

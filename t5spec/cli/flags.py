@@ -12,7 +12,7 @@ from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES, Limits, split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, PRECISIONS, DraftChoice, Loading
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.files.formats import FORMATS
+from t5spec.formats.registry import FORMATS
 from t5spec.model.devices import COMPUTE_TYPES, DEVICES, set_threads
 from t5spec.model.quantize import QUANTIZATIONS
 

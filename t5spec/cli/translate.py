@@ -12,11 +12,11 @@ from t5spec.atomic import check_writable, write_atomically
 from t5spec.cli import display, flags
 from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError
-from t5spec.files.base import FileOptions
-from t5spec.files.folder import source_at
-from t5spec.files.lines import TextWriter, check_encoding
-from t5spec.files.review import Review
-from t5spec.files.sources import DatasetSource, Source
+from t5spec.formats.base import FileOptions
+from t5spec.formats.textfile import TextWriter, check_encoding
+from t5spec.jobs.folder import source_at
+from t5spec.jobs.review import Review
+from t5spec.jobs.sources import DatasetSource, Source
 from t5spec.progress import note
 from t5spec.text.languages import Task
 from t5spec.translator import DeferredTranslator, Translator

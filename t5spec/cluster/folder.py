@@ -16,13 +16,13 @@ from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DraftChoice, Loading, is_name
 from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError, OptionWarning, T5SpecError
-from t5spec.files.base import FileOptions
-from t5spec.files.folder import FolderSource
-from t5spec.files.formats import format_of
-from t5spec.files.identity import chosen, job_identity
-from t5spec.files.lines import TextFile
-from t5spec.files.sources import Warn
-from t5spec.files.workers import Item
+from t5spec.formats.base import FileOptions
+from t5spec.formats.registry import format_of
+from t5spec.formats.textfile import TextFile
+from t5spec.jobs.folder import FolderSource
+from t5spec.jobs.resuming.identity import chosen, job_identity
+from t5spec.jobs.sources import Warn
+from t5spec.jobs.workers import Item
 from t5spec.text.languages import Task
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from t5spec.cluster.worker import EntryWorker
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.files.journal import Entry
+from t5spec.jobs.resuming.journal import Entry
 
 _MOST_DEFAULT_THREADS = 4
 _BLOCK_TEXTS = 128

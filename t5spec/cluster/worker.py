@@ -7,9 +7,9 @@ from t5spec.checkpoint import freshness
 from t5spec.checkpoint.locate import ModelName
 from t5spec.decoding.pair import DEFAULT_MODEL
 from t5spec.errors import import_extra
-from t5spec.files.arrow import column_values, text_columns
-from t5spec.files.base import FileOptions, Reading, default_output_column
-from t5spec.files.nested import as_text
+from t5spec.formats.base import FileOptions, Reading, default_output_column
+from t5spec.formats.tables.arrow import column_values, text_columns
+from t5spec.formats.tables.nested import as_text
 from t5spec.model.devices import set_threads
 from t5spec.text.language_tags import language_code
 from t5spec.text.languages import Task

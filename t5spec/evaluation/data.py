@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from t5spec.decoding.prompts import each_of
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.files.base import ColumnError, FileOptions, Format, Reading, listed, match_name
-from t5spec.files.dataset import load_split, open_dataset
-from t5spec.files.inputs import open_for_reading
-from t5spec.files.lines import TextFile
+from t5spec.formats.base import ColumnError, FileOptions, Format, Reading, listed, match_name
+from t5spec.formats.opening import open_for_reading
+from t5spec.formats.tables.dataset import load_split, open_dataset
+from t5spec.formats.textfile import TextFile
 from t5spec.text.language_tags import language_name
 from t5spec.text.languages import Task
 from t5spec.text.preparing import check_size

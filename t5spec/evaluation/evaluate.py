@@ -24,8 +24,8 @@ from t5spec.evaluation.summary import Report
 from t5spec.evaluation.sweep import Sweep
 from t5spec.evaluation.tables import sentence_rows
 from t5spec.evaluation.timing import Measured, Round, Translate, measure, speed_figures
-from t5spec.files.identity import mark_of
-from t5spec.files.log import Log
+from t5spec.jobs.resuming.identity import mark_of
+from t5spec.jobs.resuming.log import Log
 from t5spec.progress import progress_bar
 from t5spec.text.languages import Task
 from t5spec.translator import DeferredTranslator, Translator

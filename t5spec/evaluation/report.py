@@ -14,7 +14,7 @@ from t5spec.errors import T5SpecError, T5SpecWarning, first_line, import_extra
 from t5spec.evaluation.advice import Run
 from t5spec.evaluation.summary import Report, as_markdown
 from t5spec.evaluation.tables import Row, run_rows
-from t5spec.files.cells import write_table
+from t5spec.formats.tables.cells import write_table
 
 FORMAT_VERSION = 2
 JOURNAL = "measurements.jsonl"

@@ -15,11 +15,11 @@ from starlette.requests import ClientDisconnect
 
 from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
-from t5spec.files.base import ColumnError, FileOptions, Record
-from t5spec.files.journal import Entry
-from t5spec.files.progress import Recorder
-from t5spec.files.sources import Source
-from t5spec.files.workers import Item
+from t5spec.formats.base import ColumnError, FileOptions, Record
+from t5spec.jobs.observer import Recorder
+from t5spec.jobs.resuming.journal import Entry
+from t5spec.jobs.sources import Source
+from t5spec.jobs.workers import Item
 from t5spec.server.forms import ONE_OR_MORE, Fields, Name, Switch
 from t5spec.server.libretranslate import Languages
 from t5spec.server.model_thread import Event, Order

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from t5spec.decoding.results import Stats
-from t5spec.files.base import FileOptions, Reading
-from t5spec.files.documents.html import HtmlReader
-from t5spec.files.documents.manuscript import Manuscript
+from t5spec.formats.base import FileOptions, Reading
+from t5spec.formats.documents.html import HtmlReader
+from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.text.languages import Task
 from t5spec.text.preparing import check_size
 from t5spec.text.spans import Segment

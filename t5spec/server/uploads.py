@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from starlette.datastructures import UploadFile
 
 from t5spec.errors import T5SpecError
-from t5spec.files.formats import SUFFIXES
+from t5spec.formats.registry import SUFFIXES
 from t5spec.server.downloads import Downloads
 from t5spec.server.file_job import MAX_FILE_BYTES, FileForm, FileJob
 from t5spec.server.forms import MAX_CHARACTERS, Fields, open_fields

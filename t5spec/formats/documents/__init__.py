@@ -1,0 +1,1 @@
+"""Prose, which is replaced where it stands."""

@@ -1,0 +1,299 @@
+"""HTML. The standard library's parser finds the tokens, and each keeps its place in the file."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from html.parser import HTMLParser
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from t5spec.formats.base import Reading
+from t5spec.formats.splicing.manuscript import Manuscript, TextDocument
+from t5spec.formats.splicing.passage import (
+    MAX_NESTING,
+    Code,
+    Inline,
+    Words,
+    text_of,
+    trimmed,
+    with_placeholders,
+    words_and_codes,
+)
+from t5spec.text.spans import Kind
+
+# Any other element ends a sentence, but for one's own, whose name has a hyphen.
+_INLINE = frozenset(
+    "a abbr acronym b bdi bdo big br cite code data del dfn em font i img ins kbd mark "
+    "math nobr output picture q rb ruby s samp small source span strike strong sub sup "
+    "svg time tt u var wbr".split()
+)
+VOID = frozenset("area base br col embed hr img input link meta param source track wbr".split())
+CODE = frozenset("code kbd math pre samp script style svg textarea tt var xmp".split())
+# For each element, those whose end tag it stands for.
+_ENDS = {name: {"p", "li"} if name == "li" else {"p", "dd", "dt"} for name in ("li", "dd", "dt")}
+_ENDS |= {name: {"p", "td", "th"} for name in ("td", "th")}
+_ENDS |= {name: {"p", "td", "th", "tr"} for name in ("tr", "tbody", "tfoot")}
+_ENDS |= {"option": {"option"}, "optgroup": {"option", "optgroup"}, "body": {"head"}}
+_ENDS |= {
+    name: set() for name in "button input label noscript script select textarea video".split()
+}
+_PROSE = ("title", "alt", "placeholder", "aria-label", "aria-description", "aria-placeholder")
+_DESCRIPTIONS = re.compile(r"(?i)description|(?:og|twitter):(?:title|description|image:alt)")
+_ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?""")
+TEMPLATES = r"\{\{.{0,500}?\}\}|(?P<logic>\{%.{0,500}?%\}|\{\#.{0,500}?\#\})"
+_TEMPLATES = re.compile(TEMPLATES, re.S)
+
+
+class Token(NamedTuple):
+    start: int
+    kind: str  # text, start, end, empty or other
+    name: str = ""
+    attributes: dict[str, str] = {}  # noqa: RUF012 (never changed)
+
+
+class _Element(NamedTuple):
+    name: str
+    is_allowed: bool = True  # to be translated, as its attributes and its ancestors' say
+    is_code: bool = False
+
+
+class _Tokenizer(HTMLParser):
+    def __init__(self, text: str, offset: int) -> None:
+        super().__init__()
+        self._lines = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=offset))
+        self.tokens: list[Token] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._add("empty" if tag in VOID else "start", tag, attrs)
+
+    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._add("empty", tag, attrs)
+
+    def handle_endtag(self, tag: str) -> None:
+        self._add("end", tag)
+
+    def handle_data(self, data: str) -> None:
+        if not self.tokens or self.tokens[-1].kind != "text":
+            self._add("text")
+
+    def handle_comment(self, data: str) -> None:
+        self._add("other")
+
+    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
+
+    def parse_marked_section(self, i: int, report: int = 1) -> int:
+        """As browsers do. The inherited one raises for a section that it doesn't know."""
+        is_data = self.rawdata.startswith("<![CDATA[", i)
+        return super().parse_marked_section(i) if is_data else self.parse_bogus_comment(i)
+
+    def _add(self, kind: str, name: str = "", attrs: Sequence[tuple[str, str | None]] = ()) -> None:
+        line, column = self.getpos()
+        values = {key: value or "" for key, value in reversed(attrs)}
+        self.tokens.append(Token(self._lines[line - 1] + column, kind, name, values))
+
+
+def tokens_in(text: str, offset: int = 0) -> Iterator[tuple[Token, int]]:
+    """Each with its end. What never ends, such as half a tag, is one last token."""
+    tokenizer = _Tokenizer(text, offset)
+    tokenizer.feed(text + "<!---->")  # or it would hold back a last "AT&T"
+    end = offset + len(text)
+    tokens = [token for token in tokenizer.tokens if token.start < end]
+    if (rest := end + len("<!---->") - len(tokenizer.rawdata)) < end:
+        tokens.append(Token(rest, "other"))
+    return ((token, after.start) for token, after in pairwise([*tokens, Token(end, "other")]))
+
+
+def is_kept(token: Token, source: str) -> bool:
+    """Whether a tag says that its element isn't to be translated."""
+    attributes = token.attributes
+    language = attributes.get("lang", "") if token.name != "html" else ""
+    return (
+        attributes.get("translate", "").lower() == "no"
+        or "notranslate" in attributes.get("class", "").split()
+        or (bool(language) and not _is_in(language, source))
+    )
+
+
+def _is_in(tag: str, language: str) -> bool:
+    return re.split("[-_]", tag.lower())[0] == re.split("[-_]", language)[0]
+
+
+class HtmlReader:
+    """Finds the passages in any parts of a manuscript that are HTML, taken in order."""
+
+    def __init__(self, manuscript: Manuscript, reading: Reading) -> None:
+        self._manuscript, self._reading = manuscript, reading
+        self._elements = [_Element("")]
+        self._open: Counter[str] = Counter()
+        # The passage so far, and each inline element that is open in it.
+        self._frames: list[tuple[_Element, range, list[Inline]]] = [(_Element(""), range(0), [])]
+
+    @property
+    def is_translating(self) -> bool:
+        return self._elements[-1].is_allowed and not self._elements[-1].is_code
+
+    def read(self, text: str, offset: int = 0, apart: int = 0) -> None:
+        """`text` stands at `offset`. No passage takes in a token that begins before `apart`."""
+        for token, end in tokens_in(text, offset):
+            own = range(token.start, end)
+            if token.kind == "text" and self.is_translating:
+                found = words_and_codes(text, own.start - offset, end - offset, _TEMPLATES, _read)
+                self._frames[-1][2].extend(_shifted(item, offset) for item in found)
+            elif token.kind == "end":
+                self._end(token.name, own)
+            elif token.name:
+                self._start(token, own)
+            else:
+                self._add(own, Kind.MARK if self.is_translating else Kind.WORD)
+            if token.start < apart:
+                self._flush()
+        self._flush()
+
+    def translate_attributes(self, token: Token, tag: range) -> None:
+        manuscript, given = self._manuscript, token.attributes
+        names = list(_PROSE) + ["label"] * (token.name in ("option", "optgroup", "track"))
+        if token.name == "input" and given.get("type", "").lower() in ("submit", "button", "reset"):
+            names.append("value")
+        subject = given.get("name") or given.get("property", "")
+        if token.name == "meta" and _DESCRIPTIONS.fullmatch(subject):
+            names.append("content")
+        if token.name in ("link", "style"):  # there it names a style sheet
+            names.remove("title")
+        after_name = tag.start + 1 + len(token.name)
+        language = (self._reading.target or "").replace("_", "-")
+        if language and token.name == "html" and "lang" not in given:
+            manuscript.splice(after_name, after_name, lambda: f' lang="{language}"')
+        for match in _ATTRIBUTE.finditer(manuscript.text, after_name, tag.stop):
+            name, written = match[1].lower(), match[2]
+            quote = "'" if (written or "").startswith("'") else '"'
+            if written and language and name in ("lang", "xml:lang"):
+                manuscript.splice(*match.span(2), partial(str, quote + language + quote))
+            elif written and name in names:
+                self._translate_value(match.span(2), given.get(name, ""), quote)
+
+    def _translate_value(self, span: tuple[int, int], value: str, quote: str) -> None:
+        def escape(text: str) -> str:
+            return html.escape(text, False).replace(quote, html.escape(quote))
+
+        content = with_placeholders(re.sub(r"\s*\n\s*", " ", value), _TEMPLATES)
+        write = self._manuscript.written
+        self._manuscript.translate(*span, content, lambda own: quote + write(own, escape) + quote)
+
+    def _start(self, token: Token, tag: range) -> None:
+        is_inline = _is_inline(token.name)
+        while not is_inline and self._closes(token.name):
+            self._pop()
+        parent = self._elements[-1]
+        says_yes = token.attributes.get("translate", "no").lower() in ("yes", "")
+        is_allowed = (parent.is_allowed or says_yes) and not is_kept(token, self._reading.source)
+        element = _Element(token.name, is_allowed, parent.is_code or token.name in CODE)
+        if is_allowed and not parent.is_code:
+            self.translate_attributes(token, tag)
+        was_translating = self.is_translating
+        if token.kind == "start":
+            self._elements.append(element)
+            self._open[token.name] += 1
+        if not (is_inline or parent.is_code) or (self.is_translating and not was_translating):
+            self._flush()
+        elif not self.is_translating:
+            self._add(tag, Kind.WORD)
+        elif token.kind == "start" and len(self._frames) < MAX_NESTING:
+            self._frames.append((element, tag, []))
+        else:
+            self._add(tag, {"br": Kind.BREAK, "img": Kind.WORD}.get(token.name, Kind.MARK))
+
+    def _end(self, name: str, tag: range) -> None:
+        element, was_translating, was_code = None, self.is_translating, self._elements[-1].is_code
+        while self._open[name] and not (element and element.name == name):
+            element = self._pop()
+        if element and any(frame[0] is element for frame in self._frames) and was_translating:
+            while self._frames[-1][0] is not element:
+                self._unpair()
+            _, opening, content = self._frames.pop()
+            self._frames[-1][2].append(Code([opening], Kind.MARK, content, [tag]))
+        elif was_translating and not self.is_translating:
+            self._flush()
+        elif _is_inline(name) or (was_code and self._elements[-1].is_code):
+            self._add(tag, Kind.MARK if was_translating else Kind.WORD)
+        else:
+            self._flush()
+
+    def _closes(self, name: str) -> bool:
+        ended = _ENDS.get(name, {"p"})
+        nearest = (each.name for each in self._elements[:-MAX_NESTING:-1])
+        return next((each for each in nearest if not _is_inline(each)), None) in ended
+
+    def _pop(self) -> _Element:
+        self._open[self._elements[-1].name] -= 1
+        return self._elements.pop()
+
+    def _add(self, own: range, kind: Kind) -> None:
+        content = self._frames[-1][2]
+        last = content[-1] if content else None
+        if isinstance(last, Code) and last.kind is kind is Kind.WORD and last.end == own.start:
+            own = range(content.pop().start, own.stop)
+        content.append(Code([own], kind))
+
+    def _unpair(self) -> None:
+        _, opening, content = self._frames.pop()
+        self._frames[-1][2].extend([Code([opening]), *content])
+
+    def _flush(self) -> None:
+        while self._frames[1:]:
+            self._unpair()
+        manuscript, content = self._manuscript, self._frames[0][2]
+        for run in _apart(list(content)):
+            if core := trimmed(run):
+                manuscript.translate(core[0].start, core[-1].end, core, self._written)
+        content.clear()
+
+    def _written(self, content: Sequence[Inline]) -> str:
+        return self._manuscript.written(content, lambda text: html.escape(text, False))
+
+
+def _apart(content: list[Inline]) -> list[list[Inline]]:
+    """Links or labels that only stand in a row, as in a menu, are no sentence."""
+    is_row = all(not i.text.strip(" |·•/-–—") if isinstance(i, Words) else True for i in content)
+    pairs = [item for item in content if isinstance(item, Code) and item.content is not None]
+    return [[pair] for pair in pairs] if is_row and not _flows(pairs) else [content]
+
+
+def _flows(pairs: list[Code]) -> bool:
+    """As `<b>Do</b> <i>not</i>` does."""
+    return any(text_of([pair]).lstrip()[:1].islower() for pair in pairs[1:])
+
+
+def _is_inline(name: str) -> bool:
+    return name in _INLINE or "-" in name
+
+
+def _read(text: str) -> str:
+    return re.sub(r"[ \t\r\n\f]+", " ", html.unescape(text))
+
+
+def _shifted(item: Inline, by: int) -> Inline:
+    if isinstance(item, Words):
+        return Words(item.text, item.start + by, item.end + by)
+    return Code([range(item.start + by, item.end + by)], item.kind)
+
+
+class Html(TextDocument):
+    declaration = re.compile(r"""(?i)<meta\b[^<>]{0,200}?charset\s*=\s*["']?([\w.:-]+)""")
+    has_references = True
+
+    def find_passages(self) -> None:
+        text = self.manuscript.text
+        HtmlReader(self.manuscript, self.reading).read(text)
+        is_known = self.file.has_mark or self.reading.options.output_encoding
+        if re.search("(?i)<html", text) and not (is_known or self.declaration.search(text)):
+            self.file.remark(
+                f"{self.file.name} names no encoding, and its translation is UTF-8; unless its "
+                'server says so, add <meta charset="utf-8">'
+            )
+
+    def codec(self, name: str) -> str | None:
+        """As browsers read them."""
+        own = super().codec(name)
+        return "cp1252" if own in ("iso8859-1", "ascii") else own

@@ -1,0 +1,1 @@
+"""Markdown: its tree is read by blocks, then inline, and written back."""

@@ -1,0 +1,157 @@
+"""Reads the inline content of a Markdown block."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from html.entities import html5
+from itertools import groupby
+
+from t5spec.formats.documents.html import CODE, TEMPLATES, HtmlReader, Token, is_kept, tokens_in
+from t5spec.formats.documents.markdown.tree import Node, with_line_feeds
+from t5spec.formats.documents.markdown.writing import EMPHASES, InlineWriter
+from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.passage import Code, Inline, Words, has_words, words_and_codes
+from t5spec.text.spans import Kind
+
+_MOST_OPEN_TAGS = 4
+TITLE = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\((?:[^()\\]|\\.)*+\))"""
+_LINK_TITLE = re.compile(rf"(?<=\s){TITLE}\s*+\)\Z", re.S)
+_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|(\w{1,32}));")
+# What GitHub or a site's generator makes something of, though CommonMark takes it for text.
+_OPAQUE = re.compile(
+    rf"""(?<!\\)(?: {TEMPLATES}
+    | \b(?:https?://|ftp://|www\.|mailto:)(?:[^\s<()]|\([^\s()]{{0,200}}+\))*
+        (?:[^\s<?!.,:;*_~'"()\]]|\([^\s()]{{0,200}}+\))
+    | (?<![\w.+-])[\w.+-]{{1,64}}+@[\w-]++(?:\.[\w-]++)++
+    | \[\[[^\[\]]{{1,200}}\]\] | \[(?:![A-Za-z]+|\^[\w-]+|TOC|toc)\] | \{{:[^{{}}]{{1,200}}\}}
+    | (?<![\w:]):[a-z][a-z\d_+-]{{1,40}}:(?![\w:])
+    | (?:(?<!\S):::+|^(?:!!!|\?\?\?\+?))(?:\ ?[\w-]+)?
+    | \\\((?=[^()]{{0,100}}[\\^_=][^)]).{{1,500}}?\\\) )""",
+    re.VERBOSE | re.MULTILINE,
+)
+# A line that is a block to such a generator, or a picture, keeps its breaks.
+_OWN_LINE = re.compile(r"[\s>]*+(?::::|!!!|\?\?\?|\[!\w+\]|(?:\{[{%:].*\}|\[?!\[.*[)\]])\s*$)")
+
+
+def unescaped(text: str) -> str:
+    def character(match: re.Match[str]) -> str:
+        is_unknown = match[2] and f"{match[2]};" not in html5
+        return match[1] or (match[0] if is_unknown else re.sub(r"\s", " ", html.unescape(match[0])))
+
+    return _ESCAPE.sub(character, text)
+
+
+class InlineReader:
+    def __init__(
+        self, manuscript: Manuscript, html: HtmlReader, writer: InlineWriter, language: str
+    ) -> None:
+        self._manuscript, self._text = manuscript, with_line_feeds(manuscript.text)
+        self._html, self._writer, self._language = html, writer, language
+
+    def read(self, nodes: Sequence[Node], after: int = -1) -> list[Inline]:
+        """`after` is where the content's own mark ends, if it has one."""
+        content: list[Inline] = []
+        tags: list[tuple[Token, int]] = []  # those that are open, with their index in `content`
+        for node, until in self._runs(nodes, after):
+            if node.kind != "InlineHtml":
+                content += self._items(node, until)
+                continue
+            own = range(node.start, node.end)
+            token = next(tokens_in(node.value), (Token(0, "other"), 0))[0]
+            if token.kind == "end" and tags and tags[-1][0].name == token.name:
+                self._pair(content, *tags.pop(), own)
+                continue
+            if token.kind != "end" and token.name and not is_kept(token, self._language):
+                self._html.translate_attributes(token, own)
+            if token.kind == "start" and len(tags) < _MOST_OPEN_TAGS:
+                tags.append((token, len(content)))
+            content.append(
+                Code([own], {"br": Kind.BREAK, "img": Kind.WORD}.get(token.name, Kind.MARK))
+            )
+        return content
+
+    def translate_title(self, span: tuple[int, int], title: str) -> None:
+        opening, closing = self._text[span[0]], self._text[span[1] - 1]
+        special = rf"[\\|{re.escape(opening + closing)}]|&(?=#?\w+;)"
+
+        def write(content: Sequence[Inline]) -> str:
+            text = self._manuscript.written(content, lambda t: re.sub(special, r"\\\g<0>", t))
+            return opening + text + closing
+
+        self._manuscript.translate(*span, [Words(" ".join(title.split()))], write)
+
+    def _runs(self, nodes: Sequence[Node], done: int) -> Iterator[tuple[Node, int]]:
+        """With texts joined. Each comes with the start of the next."""
+        runs: list[Node] = []
+        for is_text, group in groupby(nodes, lambda node: node.kind == "Text"):
+            own = list(group)
+            if is_text:  # the parser leaves out an escape's backslash
+                start = own[0].start
+                start -= start > done and self._text[start - 1 : start] == "\\"
+                own = [Node("Text", start, own[-1].end)]
+            for node in own:
+                node.end += 2 * (node.kind in ("Link", "Image") and _is_collapsed(node, self._text))
+            runs += own
+            done = own[-1].end
+        ends = [node.start for node in runs[1:]] + [done]
+        return zip(runs, ends, strict=False)
+
+    def _items(self, node: Node, until: int) -> list[Inline]:
+        text, (start, end) = self._text, (node.start, node.end)
+        if node.kind == "Text":
+            return list(words_and_codes(text, start, end, _OPAQUE, unescaped))
+        if node.kind == "SoftBreak" and not self._borders_own_line(start, end):
+            return [Words(" ", start, until)]
+        if node.kind in ("SoftBreak", "HardBreak"):
+            return [Code([range(start, until)], Kind.BREAK)]
+        if node.kind in EMPHASES and node.children:
+            mark = text[start : start + 2]
+            size = 1 if node.kind == "Emphasis" or mark[0] != mark[1] else 2
+            marks = range(start, start + size), range(end - size, end)
+            content = self.read(node.children, start + size)
+            return [Code(marks[:1], Kind.MARK, content, marks[1:], node.kind)]
+        if node.kind in ("Link", "Image") and node.value["link_type"] not in ("Autolink", "Email"):
+            return [self._link(node)]
+        return [
+            Code([range(start, end)], Kind.MARK if node.kind == "FootnoteReference" else Kind.WORD)
+        ]
+
+    def _link(self, node: Node) -> Code:
+        first = node.start + (1 if node.kind == "Link" else 2)
+        content = self.read(node.children, first)
+        bracket = self._text.index("]", content[-1].end if content else first)
+        opening = range(node.start, content[0].start if content else first)
+        closing = range(bracket, node.end)
+        title = node.value["link_type"] == "Inline" and node.value["title"]
+        if title and (written := _LINK_TITLE.search(self._text, bracket, node.end)):
+            self.translate_title(written.span(1), title)
+        # Its text is its label too, so once that is translated the label has to be spelled out.
+        label = node.value["id"] if node.value["link_type"] in ("Shortcut", "Collapsed") else None
+        link = Code([opening], Kind.MARK, content, [closing], ("Link", label))
+        if node.kind == "Link" and has_words(content):
+            return link
+        if label and content:
+            self._manuscript.translate(
+                first, node.end, content, lambda own: f"{self._writer.written(own)}][{label}]"
+            )
+        elif content:
+            self._manuscript.translate(first, bracket, content, self._writer.written)
+        return Code([range(node.start, node.end)], Kind.WORD)
+
+    def _pair(self, content: list[Inline], token: Token, index: int, closing: range) -> None:
+        (tag, *inner), content[index:] = content[index:], []
+        if token.name in CODE or is_kept(token, self._language):
+            content.append(Code([range(tag.start, closing.stop)], Kind.WORD))
+        else:
+            content.append(Code([range(tag.start, tag.end)], Kind.MARK, inner, [closing]))
+
+    def _borders_own_line(self, start: int, end: int) -> bool:
+        text = self._text
+        before, after = text.rfind("\n", 0, start) + 1, text.find("\n", end)
+        lines = (before, start), (end, len(text) if after < 0 else after)
+        return any(_OWN_LINE.match(text, *line) for line in lines)
+
+
+def _is_collapsed(link: Node, text: str) -> bool:
+    """The parser leaves the `[]` of `[label][]` out of its range."""
+    return link.value["link_type"] == "Collapsed" and not text.endswith("[]", 0, link.end)

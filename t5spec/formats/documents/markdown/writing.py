@@ -1,0 +1,115 @@
+"""Writes translated inline content as Markdown that reads as it was meant to."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from t5spec.formats.documents.markdown.tree import kinds_in
+from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.passage import Code, Inline, Words
+from t5spec.text.spans import Kind
+
+EMPHASES = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
+
+_SPECIAL = r"""
+    [*`\[\]~] | \\(?![\w\s]) | \\(?=_) | <(?![\s\d=]) | &(?=\#?\w+;) | (?<![^\W_])_ | _(?![^\W_])
+    | \$(?![\s\d]|\Z) | (?<=\S)\$(?!\d)"""
+_SPECIALS = {
+    "TableCell": re.compile(_SPECIAL + r"| \|", re.VERBOSE),
+    "Heading": re.compile(_SPECIAL + r"| (?<!\S)\#(?=\#*\s*\Z) | \}(?=\s*\Z)", re.VERBOSE),
+    "": re.compile(_SPECIAL, re.VERBOSE),
+}
+_BLOCK_MARK = re.compile(
+    r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=>|[-+](?:\s|\Z)|#+(?:\s|\Z)|[-=][-=\s]*\Z))"
+)
+
+
+class InlineWriter:
+    def __init__(self, manuscript: Manuscript) -> None:
+        self._manuscript = manuscript
+
+    def written(self, content: Sequence[Inline], block: str = "") -> str:
+        """Where its new neighbours would undo an emphasis's marks, it gets HTML's tags."""
+        content = list(_hugging(content))
+        special = _SPECIALS.get(block, _SPECIALS[""])
+        starts_line = block in ("Paragraph", "Item", "Heading")
+        text = self._joined(content, special, starts_line, as_tags=False)
+        if not (expected := list(_emphases(content))):
+            return text
+        # Without the prefixes of its lines, and with simple stand-ins for its other codes.
+        outline = self._joined(_outlined(content), special, True, as_tags=False)
+        if [kind for kind in kinds_in(outline) if kind in EMPHASES] == expected:
+            return text
+        return self._joined(content, special, starts_line, as_tags=True)
+
+    def _joined(
+        self,
+        content: Sequence[Inline],
+        special: re.Pattern[str],
+        starts_line: bool,
+        *,
+        as_tags: bool,
+    ) -> str:
+        parts: list[str] = []
+        for item in content:
+            if isinstance(item, Words):
+                text = special.sub(r"\\\g<0>", re.sub(r"\s*[\r\n]\s*", " ", item.text))
+                text = _BLOCK_MARK.sub(r"\1\\", text.lstrip(" \t")) if starts_line else text
+                # A table takes a backslash before its `|` for an escape, even a doubled one.
+                parts.append(text[:-2] + "&#92;" if text.endswith("\\\\") else text)
+                starts_line &= not text
+                continue
+            opening, closing = map(self._manuscript.copied, (item.opening, item.closing))
+            if item.style in EMPHASES and as_tags:
+                opening, closing = f"<{EMPHASES[item.style]}>", f"</{EMPHASES[item.style]}>"
+            elif isinstance(item.style, tuple) and (label := item.style[1]):
+                closing = f"][{label}]"
+            if opening.startswith("[") and parts and parts[-1].endswith("!"):
+                parts[-1] = parts[-1][:-1] + "\\!"
+            inner = self._joined(item.content or (), special, False, as_tags=as_tags)
+            parts.append(opening + inner + closing)
+            starts_line = item.kind is Kind.BREAK and "\n" in opening
+        return "".join(parts)
+
+
+def _hugging(content: Sequence[Inline]) -> Iterator[Inline]:
+    """Words are joined, and an emphasis leaves its outer spaces outside. An empty one goes."""
+    held = ""
+    for item in content:
+        if isinstance(item, Words):
+            held += item.text
+            continue
+        inner, after = None if item.content is None else list(_hugging(item.content)), ""
+        if item.style in EMPHASES and inner:
+            if isinstance(first := inner[0], Words):
+                inner[0] = Words(first.text.lstrip())
+                held += first.text.removesuffix(first.text.lstrip())
+            if isinstance(last := inner[-1], Words):
+                inner[-1], after = Words(last.text.rstrip()), last.text[len(last.text.rstrip()) :]
+        if item.style not in EMPHASES or any(each != Words("") for each in inner or ()):
+            yield from [Words(held)] * bool(held)
+            yield replace(item, content=inner)
+            held = ""
+        held += after
+    yield from [Words(held)] * bool(held)
+
+
+def _emphases(content: Sequence[Inline]) -> Iterator[str]:
+    for item in content:
+        if isinstance(item, Code):
+            yield from [item.style] * (item.style in EMPHASES)
+            yield from _emphases(item.content or ())
+
+
+def _outlined(content: Sequence[Inline]) -> list[Inline]:
+    def outline(code: Code) -> Code:
+        if code.content is None:
+            return Code([" " if code.kind is Kind.BREAK else "`x`"])
+        inner = _outlined(code.content)
+        if code.style in EMPHASES:
+            return replace(code, content=inner)
+        return Code(
+            ["[" if code.style else "<b>"], content=inner, closing=["]()" if code.style else "</b>"]
+        )
+
+    return [outline(item) if isinstance(item, Code) else item for item in content]

@@ -1,0 +1,228 @@
+"""SRT and WebVTT. A sentence that runs over several cues is translated whole, and shared out."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import regex
+
+from t5spec.formats.documents.cues import spoken_lines, wrapped
+from t5spec.formats.splicing.manuscript import TextDocument
+from t5spec.formats.splicing.passage import Code, Inline, Words, has_words, text_of
+from t5spec.text.letters import word_frequencies
+from t5spec.text.spans import Kind
+
+_TAG = r"</?[A-Za-z][^<>\r\n]{0,200}>|\{\\[^{}\r\n]{1,200}\}"
+_TIME = r"<\d[\d:.]{4,14}>"
+_SPEAKER = (
+    r"(?:>|&gt;){2,3}|[-–—](?!\d)|\p{Lu}[\p{Lu}\d .'-]{0,30}:(?=\s)|\p{Lu}\p{Ll}+:(?=\s\p{Lu})"
+)
+_NEW_TURN = regex.compile(rf"(?:{_TAG})*?(?:<v[ .]|{_SPEAKER}|[♪♫\[(])")
+_LEAD = regex.compile(
+    rf"(?:{_TAG}|{_TIME}|\s)*+(?P<speaker>(?:(?:{_SPEAKER}|[♪♫])(?:{_TAG}|\s)*+)*+)"
+)
+_TOKEN = re.compile(rf"({_TAG}|{_TIME})")
+_ENDS = regex.compile(r"""[.!?…♪♫\])。！？:]["”’']*$""")
+_MOST_CUES, _LONGEST_PAUSE = 8, 3.0  # seconds
+_COMMON_WORD = 3e-4  # more frequent than any name
+
+
+class _Turn(NamedTuple):
+    """One speaker's words in one cue, without the marks and tags around them."""
+
+    start: int
+    end: int
+    content: list[Inline]
+    times: list[str]  # of its single words
+    voice: str | None  # None if a mark says that another speaker begins
+    seconds: tuple[float, float]
+
+
+class Subtitles(TextDocument):
+    def find_passages(self) -> None:
+        self._is_vtt = self.reading.options.format == "vtt"
+        group: list[_Turn] = []
+        for turn in self._turns():
+            if group and not (len(group) < _MOST_CUES and self._goes_on(group[-1], turn)):
+                self._translate(group)
+                group = []
+            group.append(turn)
+        self._translate(group)
+
+    def _turns(self) -> Iterator[_Turn]:
+        text = self.manuscript.text
+        lines = re.split(r"(\r*\n|\r)", text)
+        starts = list(accumulate(map(len, lines), initial=0))[::2]
+        lines = lines[::2]
+        for timing, numbers in spoken_lines(lines, self._is_vtt, self.file.name):
+            seconds = _seconds(lines[timing])
+            if not seconds:
+                raise self.manuscript.damaged(starts[timing], "has a timing that can't be read")
+            if broken := next((n for n in numbers if re.search(r"\d\s*-+>\s*\w+:", lines[n])), 0):
+                raise self.manuscript.damaged(starts[broken], "has a timing that can't be read")
+            firsts = [
+                n
+                for n in numbers
+                if n == numbers[0]
+                or _NEW_TURN.match(lines[n].lstrip())
+                or lines[n - 1].rstrip().endswith("]")
+            ]
+            for first, after in pairwise([*firsts, numbers[-1] + 1]):
+                end = starts[after - 1] + len(lines[after - 1].rstrip())
+                turn = self._turn(starts[first], end, seconds)
+                yield turn if first == numbers[0] else turn._replace(voice=None)
+
+    def _turn(self, start: int, end: int, seconds: tuple[float, float]) -> _Turn:
+        text = self.manuscript.text
+        lead = _LEAD.match(text, start, end)
+        assert lead
+        voice = None if lead["speaker"] else "".join(re.findall(r"<v[ .][^<>]*>", lead[0]))
+        pieces = _TOKEN.split(text[lead.end() : end])
+        # A tag at either edge stays there, unless its other half is within the words.
+        before = list(re.finditer(r"<([a-zA-Z]+)[^<>]*>$", lead[0]))
+        start = lead.end()
+        if before and before[0][1] != "v" and _closes_early(pieces, before[0][1]):
+            start -= len(before[0][0])
+            pieces = ["", before[0][0], *pieces]
+        paired = _paired_closings(pieces)
+        while pieces[1:] and not pieces[-1].strip(" ♪♫") and len(pieces) - 2 not in paired:
+            end -= len(pieces.pop()) + len(pieces.pop())
+        end -= len(pieces[-1]) - len(pieces[-1].rstrip(" ♪♫"))
+        pieces[-1] = pieces[-1].rstrip(" ♪♫")
+        times = [piece for piece in pieces[1::2] if re.fullmatch(_TIME, piece)]
+        return _Turn(start, end, self._content(pieces, bool(times)), times, voice, seconds)
+
+    def _content(self, pieces: list[str], has_times: bool) -> list[Inline]:
+        content: list[Inline] = []
+        opened: list[tuple[str, int]] = []
+        for index, piece in enumerate(pieces):
+            if index % 2 == 0:
+                content.append(Words(self._read(re.sub(r"\s*[\r\n]\s*", " ", piece))))
+            elif re.fullmatch(_TIME, piece) or (has_times and piece in ("<c>", "</c>")):
+                continue
+            elif opened and piece == f"</{_name(opened[-1][0])}>":
+                tag, at = opened.pop()
+                content[at:] = [Code([tag], Kind.MARK, content[at + 1 :], [piece])]
+            else:
+                opened += [(piece, len(content))] * (bool(_name(piece)) and len(opened) < 5)
+                content.append(Code([piece]))
+        return content
+
+    def _read(self, text: str) -> str:
+        """SRT has no escapes, so there a reference to a sign of markup stays as it is."""
+        kept = "" if self._is_vtt else "(?!lt;|gt;|amp;)"
+        return re.sub(rf"&{kept}#?\w{{1,32}};", lambda match: html.unescape(match[0]), text)
+
+    def _escaped(self, text: str) -> str:
+        text = re.sub(r"\s*[\r\n]\s*", " ", text)
+        return html.escape(text, False) if self._is_vtt else text.replace("-->", "->")
+
+    def _goes_on(self, earlier: _Turn, later: _Turn) -> bool:
+        before, after = text_of(earlier.content).strip(), text_of(later.content).strip()
+        is_same = later.voice is not None and later.voice in ("", earlier.voice)
+        is_soon = (
+            later.seconds[0] - earlier.seconds[0] >= 0
+            and later.seconds[0] - earlier.seconds[1] <= _LONGEST_PAUSE
+        )
+        if (
+            not (is_same and is_soon and before and after)
+            or _ENDS.search(before)
+            or after[0] in "[("
+        ):
+            return False
+        # A capital may begin a name. Before a common word, it begins a sentence.
+        word = regex.split(r"\P{L}", after)[0]
+        is_common = (
+            word.istitle()
+            and word != "I"
+            and word_frequencies(self.reading.source).get(word.lower(), 0) > _COMMON_WORD
+        )
+        return before.endswith(",") or not is_common
+
+    def _translate(self, turns: Sequence[_Turn]) -> None:
+        content = [item for turn in turns for item in (Words(" "), *turn.content)][1:]
+        if not has_words(content):
+            return
+        passage = self.manuscript.passage(turns[0].start, content)
+
+        @cache
+        def shares() -> list[list[str]]:
+            sizes = [len(text_of(turn.content)) for turn in turns]
+            return _shared_out(self._words(passage.translation or ()), sizes)
+
+        def write(index: int) -> str | None:
+            return self._written(turns[index], shares()[index]) if passage.is_changed else None
+
+        for index, turn in enumerate(turns):
+            self.manuscript.splice(turn.start, turn.end, partial(write, index))
+
+    def _words(self, content: Sequence[Inline]) -> list[str]:
+        """As they are written. All that a pair of tags holds counts as one."""
+        words = [""]
+        for item in content:
+            written = self.manuscript.written([item], self._escaped)
+            first, *rest = written.split(" ") if isinstance(item, Words) else [written]
+            words[-1] += first
+            words += rest
+        return _with_signs_attached([word for word in words if word])
+
+    def _written(self, turn: _Turn, words: list[str]) -> str:
+        for number, time in reversed(list(enumerate(turn.times, 1))):
+            at = min(round(number * len(words) / (len(turn.times) + 1)), len(words) - 1)
+            words[at] = time + words[at]
+        count = len(self.manuscript.text[turn.start : turn.end].splitlines())
+        return wrapped(" ".join(words), count).replace("\n", self.manuscript.newline)
+
+
+def _shared_out(words: list[str], sizes: Sequence[int]) -> list[list[str]]:
+    """In proportion to `sizes`, and after a comma where one is near."""
+    words = words + ["…"] * (len(sizes) - len(words))
+    ends = list(accumulate(len(word) + 1 for word in words))
+    cuts = [0]
+    for index, size in enumerate(accumulate(sizes[:-1]), 1):
+        wanted, bonus = ends[-1] * size / sum(sizes), ends[-1] / len(sizes) / 3
+        possible = range(cuts[-1] + 1, len(words) - len(sizes) + index + 1)
+        costs = [
+            abs(ends[at - 1] - wanted) - bonus * (words[at - 1][-1] in ",;:.!?") for at in possible
+        ]
+        cuts.append(possible[costs.index(min(costs))])
+    return [words[start:end] for start, end in pairwise([*cuts, len(words)])]
+
+
+def _with_signs_attached(words: list[str]) -> list[str]:
+    """French has a space before some, and no cue should begin with one."""
+    joined: list[str] = []
+    for word in words:
+        if joined and word in ("?", "!", ":", ";", "»"):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _seconds(timing: str) -> tuple[float, float] | None:
+    times = re.findall(r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,3}))?", timing)[:2]
+    values = [3600 * int(h or 0) + 60 * int(m) + float(f"{s}.{rest}") for h, m, s, rest in times]
+    return (values[0], values[1]) if len(values) == 2 else None
+
+
+def _name(tag: str) -> str:
+    return match[1] if (match := re.match(r"<([A-Za-z]+)", tag)) else ""
+
+
+def _closes_early(pieces: list[str], name: str) -> bool:
+    closing = f"</{name}>"
+    return closing in pieces and has_words(map(Words, pieces[pieces.index(closing) + 1 :: 2]))
+
+
+def _paired_closings(pieces: list[str]) -> set[int]:
+    """The places of the tags that close an earlier one."""
+    awaited, places = set(), set()
+    for index in range(1, len(pieces), 2):
+        if pieces[index] in awaited:
+            places.add(index)
+        awaited.add(f"</{_name(pieces[index])}>")
+    return places

@@ -1,0 +1,42 @@
+"""Plain text, line for line or paragraph by paragraph."""
+
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.textfile import TextFile, TextWriter, without_end
+from t5spec.text.preparing import MAX_TEXT_CHARACTERS
+from t5spec.text.splitting import is_wrapped
+
+
+class PlainText:
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._file, self._encoding = file, reading.options.output_encoding
+        self._paragraphs = bool(reading.task and reading.task.paragraphs)
+
+    def records(self) -> Iterator[Record]:
+        held: list[str] = []
+        first = size = 0
+        previous: str | None = ""  # None once a run-on line has been found
+        for number, line in enumerate(map(without_end, self._file.lines()), 1):
+            joins = self._paragraphs and line.strip()
+            if joins:
+                first, size = (first, size + len(line)) if held else (number, len(line))
+                held.append(line)
+            # An overlong paragraph goes on at once, to be refused.
+            if held and (not joins or size > MAX_TEXT_CHARACTERS):
+                yield Record(f"line {first}", "\n".join(held))
+                held = []
+            if not joins:
+                is_run_on = previous is not None and is_wrapped(previous, line)
+                previous = None if is_run_on or previous is None else line
+                yield Record(f"line {number}", line, is_run_on=is_run_on)
+        if held:
+            yield Record(f"line {first}", "\n".join(held))
+
+    def write(self, out: BinaryIO, translated: Translated) -> None:
+        is_stream = out is getattr(sys.stdout, "buffer", None)  # where a mark would be text
+        writer = TextWriter(out, self._encoding, lambda: self._file.has_mark and not is_stream)
+        for _, translation in translated:
+            writer.write(f"{translation}\n")

@@ -1,0 +1,1 @@
+"""Changes the passages of a file, and leaves all its other bytes."""

@@ -1,0 +1,165 @@
+"""A file's text, the passages in it, and the places where their translations go."""
+
+import codecs
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from t5spec.errors import T5SpecError
+from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.splicing.passage import Inline, Part, Passage, Words, has_words
+from t5spec.formats.textfile import TextFile, TextWriter
+
+Write = Callable[[Sequence[Inline]], str]
+
+
+class _Splice(NamedTuple):
+    start: int
+    end: int
+    write: Callable[[], str | None]  # None leaves what is there
+
+
+class Manuscript:
+    """All that no splice covers keeps its characters. Splices may lie within one another."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.text = name, text
+        self._passages: list[tuple[int, Passage]] = []
+        self._splices: list[_Splice] = []
+
+    @property
+    def passages(self) -> list[Passage]:
+        return [passage for _, passage in sorted(self._passages, key=lambda each: each[0])]
+
+    @cached_property
+    def newline(self) -> str:
+        return found[0] if (found := re.search(r"\r\n?|\n", self.text)) else "\n"
+
+    def place(self, at: int) -> str:
+        return f"line {bisect_right(self._line_starts, at) + 1}"
+
+    def damaged(self, at: int, cause: str) -> T5SpecError:
+        return T5SpecError(f"{self.name}, {self.place(at)} {cause}")
+
+    def passage(self, at: int, content: Sequence[Inline], place: str | None = None) -> Passage:
+        self._passages.append((at, passage := Passage(place or self.place(at), content)))
+        return passage
+
+    def splice(self, start: int, end: int, write: Callable[[], str | None]) -> None:
+        self._splices.append(_Splice(start, end, write))
+
+    def translate(
+        self,
+        start: int,
+        end: int,
+        content: Sequence[Inline],
+        write: Write,
+        place: str | None = None,
+    ) -> None:
+        """In its place, if it has words, and if its translation differs from them."""
+        if has_words(content):
+            own = self.passage(start, content, place)
+            self.splice(
+                start, end, lambda: write(own.translation or ()) if own.is_changed else None
+            )
+
+    def written(self, content: Iterable[Inline], escape: Callable[[str], str]) -> str:
+        return "".join(
+            escape(item.text)
+            if isinstance(item, Words)
+            else self.copied(item.opening)
+            + self.written(item.content or (), escape)
+            + self.copied(item.closing)
+            for item in content
+        )
+
+    def copied(self, parts: Iterable[Part]) -> str:
+        return "".join(p if isinstance(p, str) else "".join(self._spliced(p)) for p in parts)
+
+    def translated(self) -> str:
+        self._splices.sort(key=lambda each: (each.start, each.end > each.start, -each.end))
+        return self.copied([range(len(self.text))])
+
+    def _spliced(self, part: range) -> Iterator[str]:
+        done, first = part.start, bisect_left(self._splices, part.start, key=lambda s: s.start)
+        for index in range(first, len(self._splices)):
+            start, end, write = self._splices[index]
+            if start > part.stop:
+                break
+            if done <= start and end <= part.stop and (text := write()) is not None:
+                yield self.text[done:start] + text
+                done = end
+        yield self.text[done : part.stop]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [match.end() for match in re.finditer(r"\r\n?|\n", self.text)]
+
+
+def character_offsets(data: bytes) -> Sequence[int]:
+    """For parsers that count the bytes of UTF-8."""
+    if data.isascii():
+        return range(len(data) + 1)
+    is_first = np.frombuffer(b"\0" + data, np.uint8) & 0xC0 != 0x80
+    return memoryview(np.cumsum(is_first, dtype=np.int32) - 1)  # type: ignore[arg-type]
+
+
+def records_of(passages: Iterable[Passage]) -> Iterator[Record]:
+    return (Record(passage.place, passage.segment, passage) for passage in passages)
+
+
+def take_translations(translated: Translated) -> None:
+    for record, translation in translated:
+        if translation is not None:
+            record.rest.take(translation)
+
+
+class TextDocument:
+    """A format that is one text file. A subclass finds its passages."""
+
+    declaration: re.Pattern[str] | None = None  # its group 1 is the encoding that a file names
+    has_references = False  # with which any encoding can hold any character
+
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self.file, self.reading = file, reading
+        self._declared = self._declared_in(next(file.chunks(), b"").decode("latin-1"))
+        self.manuscript = Manuscript(file.name, file.whole(self._declared))
+        self.find_passages()
+
+    def find_passages(self) -> None:
+        raise NotImplementedError
+
+    def records(self) -> Iterator[Record]:
+        return records_of(self.manuscript.passages)
+
+    def write(self, out: BinaryIO, translated: Translated) -> None:
+        take_translations(translated)
+        text, asked = self.manuscript.translated(), self.reading.options.output_encoding
+        encoding = asked or (None if self.file.has_mark else self._declared)
+        if encoding and self.has_references:
+            text = text.encode(encoding, "xmlcharrefreplace").decode(encoding)
+        elif encoding and not asked and text.encode(encoding, "ignore").decode(encoding) != text:
+            encoding = None
+        if self.declaration and (found := self.declaration.search(text)):
+            own = encoding or "utf-8"
+            if self.codec(found[1]) != self.codec(own):
+                text = (
+                    text[: found.start(1)] + own.removesuffix("-sig").upper() + text[found.end(1) :]
+                )
+        TextWriter(out, encoding, lambda: self.file.has_mark).write(text)
+
+    def _declared_in(self, start: str) -> str | None:
+        found = self.declaration and self.declaration.search(start)
+        name = found and self.codec(found[1])
+        return name if name and "a".encode(name) == b"a" else None  # it was readable as ASCII
+
+    def codec(self, name: str) -> str | None:
+        try:
+            "a".encode(name)
+        except (LookupError, ValueError):
+            return None
+        return codecs.lookup(name).name.removesuffix("-sig")

@@ -1,0 +1,102 @@
+"""The zip archive of a Word or Excel file. Parts that aren't opened are copied as they are."""
+
+import posixpath
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from t5spec.errors import T5SpecError, first_line
+from t5spec.formats.splicing import xml
+from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.textfile import MAX_DOCUMENT_BYTES, TextFile, UnwritableError
+
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_PARTS = 20_000
+
+
+class Package:
+    def __init__(self, file: TextFile, kind: str) -> None:
+        self._file, self._kind = file, kind
+        self._edited: dict[str, Manuscript] = {}
+        if next(file.chunks(), b"").startswith(b"\xd0\xcf\x11\xe0"):
+            raise T5SpecError(
+                f"{file.name} has a password or an older format; save it as plain {kind}"
+            )
+        with self._archive() as archive:
+            self._parts = {
+                part.filename.replace("\\", "/").lower(): part for part in archive.infolist()
+            }
+            size = sum(part.file_size for part in archive.infolist())
+        if size > MAX_UNPACKED_BYTES or len(self._parts) > MAX_PARTS:
+            raise T5SpecError(
+                f"{file.name} unpacks to more than {MAX_UNPACKED_BYTES:,} bytes or {MAX_PARTS:,} "
+                "parts; split it"
+            )
+
+    def main_part(self) -> str:
+        found = (path for kind, path in self.related("").values() if kind == "officeDocument")
+        usual = "word/document.xml" if self._kind == "docx" else "xl/workbook.xml"
+        return next((path for path in found if path.lower() in self._parts), usual)
+
+    def related(self, part: str) -> dict[str, tuple[str, str]]:
+        """The kind and the path of each part that it refers to, by the reference's id."""
+        folder, name = posixpath.split(part)
+        if (path := posixpath.join(folder, "_rels", f"{name}.rels")).lower() not in self._parts:
+            return {}
+        found = {}
+        for each in self.read(path)[1].children:
+            if each.get("TargetMode") != "External":
+                kind = posixpath.basename(each.get("Type") or "")
+                target = posixpath.normpath(posixpath.join("/", folder, each.get("Target") or ""))
+                found[each.get("Id") or ""] = kind, target.lstrip("/")
+        return found
+
+    def read(self, path: str) -> tuple[Manuscript, xml.Element]:
+        name = f"{self._file.name}, {path}"
+        if not (part := self._parts.get(path.lower())):
+            raise T5SpecError(f"{self._file.name} is no {self._kind} file: it lacks {path}")
+        if part.file_size > MAX_DOCUMENT_BYTES:
+            raise T5SpecError(f"{name} is larger than {MAX_DOCUMENT_BYTES:,} bytes; split the file")
+        with self._archive() as archive, archive.open(part) as opened:
+            data = opened.read(part.file_size)
+            text = data.decode(_encoding_of(data))
+        manuscript = Manuscript(name, text)
+        return manuscript, xml.parse(manuscript)
+
+    def edit(self, path: str, manuscript: Manuscript) -> None:
+        self._edited[self._parts[path.lower()].filename] = manuscript
+
+    def write(self, out: BinaryIO) -> None:
+        with zipfile.ZipFile(out, "w") as copy, zipfile.ZipFile(self._file.path or "") as archive:
+            for part in archive.infolist():
+                own = zipfile.ZipInfo(part.filename, part.date_time)
+                own.compress_type, own.external_attr = part.compress_type, part.external_attr
+                with self._refusing_damage(), archive.open(part) as old, copy.open(own, "w") as new:
+                    if manuscript := self._edited.get(part.filename):
+                        new.write(manuscript.translated().encode(_encoding_of(old.read(2))))
+                    else:
+                        shutil.copyfileobj(old, new)
+
+    @contextmanager
+    def _archive(self) -> Iterator[zipfile.ZipFile]:
+        with self._refusing_damage(OSError), zipfile.ZipFile(self._file.path or "") as archive:
+            yield archive
+
+    @contextmanager
+    def _refusing_damage(self, also: type[Exception] = EOFError) -> Iterator[None]:
+        faults = zipfile.BadZipFile, zlib.error, EOFError, UnicodeError, RuntimeError, also
+        try:
+            yield
+        except faults as error:
+            raise UnwritableError(
+                f"{self._file.name} is damaged, or is no {self._kind} file "
+                f"({first_line(error):.100})"
+            ) from error
+
+
+def _encoding_of(data: bytes) -> str:
+    """The format allows only these, and the byte order mark stays a part of the text."""
+    return {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(data[:2], "utf-8")

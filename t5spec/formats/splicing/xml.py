@@ -1,0 +1,116 @@
+"""XML as a tree whose elements know their places in the text. It fetches and expands nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from t5spec.errors import T5SpecError
+from t5spec.formats.splicing.manuscript import Manuscript, character_offsets
+
+MAX_DEPTH = 200
+DECLARATION = re.compile(r"""\A\s*<\?xml[^<>]*?encoding\s*=\s*["']([\w.:-]+)""")
+
+_TAG = re.compile(r"""<[^<>"']*+(?:(?:"[^"]*+"|'[^']*+')[^<>"']*+)*+>""")
+_ESCAPES = {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;", ord("\r"): "&#13;"}
+_ESCAPES |= dict.fromkeys([*range(9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF], "")
+
+
+@dataclass(slots=True, eq=False)
+class Element:
+    prefix: str  # with its colon
+    name: str
+    attributes: dict[str, str]  # by their names as they are written
+    start: int
+    inner_start: int
+    inner_end: int = 0
+    end: int = 0
+    content: list["Element | str"] = field(default_factory=list)
+
+    @property
+    def children(self) -> list["Element"]:
+        return [each for each in self.content if isinstance(each, Element)]
+
+    @property
+    def text(self) -> str:
+        return "".join(each if isinstance(each, str) else each.text for each in self.content)
+
+    @property
+    def whole(self) -> range:
+        return range(self.start, self.end)
+
+    @property
+    def tags(self) -> tuple[range, range]:
+        return range(self.start, self.inner_start), range(self.inner_end, self.end)
+
+    def get(self, name: str) -> str | None:
+        """An attribute, with any prefix."""
+        values = (value for key, value in self.attributes.items() if key.rpartition(":")[2] == name)
+        return next(values, None)
+
+    def child(self, name: str) -> "Element | None":
+        return next((each for each in self.children if each.name == name), None)
+
+    def descendants(self, name: str) -> Iterator["Element"]:
+        for child in self.children:
+            if child.name == name:
+                yield child
+            yield from child.descendants(name)
+
+
+def parse(manuscript: Manuscript) -> Element:
+    text, data = manuscript.text, manuscript.text.encode()
+    offsets, parser = character_offsets(data), expat.ParserCreate("utf-8")
+    opened = [Element("", "", {}, 0, 0)]
+
+    def here() -> int:
+        return offsets[parser.CurrentByteIndex]
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        if len(opened) > MAX_DEPTH:
+            raise manuscript.damaged(here(), f"is nested more than {MAX_DEPTH} deep")
+        prefix, colon, local = name.rpartition(":")
+        tag = _TAG.match(text, here())
+        assert tag
+        opened[-1].content.append(
+            element := Element(prefix + colon, local, attributes, *tag.span())
+        )
+        opened.append(element)
+
+    def end(_name: str) -> None:
+        element = opened.pop()
+        is_empty = text.endswith("/>", 0, element.inner_start)
+        element.inner_end = element.inner_start if is_empty else here()
+        element.end = element.inner_start if is_empty else text.index(">", here()) + 1
+
+    def refuse_entity(name: str, *_: object) -> None:
+        raise manuscript.damaged(here(), f"has the entity {name!r:.40}; t5spec expands none")
+
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = lambda words: opened[-1].content.append(words)
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code)
+        raise T5SpecError(f"{manuscript.name}, line {error.lineno} isn't XML ({cause})") from None
+    return opened[0].children[0]
+
+
+def escape(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
+def start_tag(manuscript: Manuscript, element: Element, changes: dict[str, str | None]) -> str:
+    """With those attributes set, or for None, removed."""
+    tag = manuscript.text[element.start : element.inner_start]
+    for name, value in changes.items():
+        own = "" if value is None else f' {name}="{value}"'
+        attribute = r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')"""
+        old = next((match for match in re.finditer(attribute, tag) if match[1] == name), None)
+        start, end = (
+            old.span() if old else [len(tag.removesuffix(">").removesuffix("/").rstrip())] * 2
+        )
+        tag = tag[:start] + own + tag[end:]
+    return tag

@@ -1,0 +1,1 @@
+"""Rows, which gain a column for each one that is translated."""

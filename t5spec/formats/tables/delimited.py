@@ -1,0 +1,187 @@
+"""CSV and TSV. Each row is copied as it was written, and gains a cell for each translation."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import BinaryIO, NamedTuple
+
+from t5spec.errors import OptionError, T5SpecError
+from t5spec.formats.base import Reading, Record, Translated, by_row, match_name, row_records
+from t5spec.formats.tables.cells import DELIMITERS, Cells
+from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
+from t5spec.formats.textfile import MAX_RECORD_CHARACTERS, TextFile, TextWriter, without_end
+
+_EXCELS_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?\1*\s*')
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quoted: bool = True
+
+
+class Delimited:
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._file, self._reading, options = file, reading, reading.options
+        self._excels_line = self._declared(next(file.lines(), ""))
+        usual = "\t" if options.format == "tsv" else ","
+        given = _named(options.delimiter) or (self._excels_line and self._excels_line[1])
+        samples = {d: self._sample(d) for d in given or usual + DELIMITERS.replace(usual, "")}
+        column = None if options.no_header else reading.columns[0]
+        headers = {d: self._header(rows, column) for d, rows in samples.items()}
+        delimiter = max(samples, key=lambda d: _fit(samples[d], headers[d], column))
+        if not (header := headers[delimiter]):
+            raise T5SpecError(f"{file.name} is empty; give a table with a header")
+        self.dialect = Dialect(delimiter, delimiter != "\t" or self._uses_quotes())
+        self._header_line = 0 if options.no_header else header.line
+        self.names = header.cells
+        if not self.dialect.quoted:
+            self.names = next(row.cells for row in self.rows() if row.line == header.line)
+        if options.no_header:
+            self.names = [str(number) for number in range(1, len(self.names) + 1)]
+        self._columns = reading.choose(self.names, file.name)
+        remark = remark_on(header, samples[delimiter], column, "line")
+        if remark and not options.no_header:
+            file.remark(f"{file.name}: {remark}")
+
+    def records(self) -> Iterator[Record]:
+        if self._excels_line:
+            yield Record("line 1", None, (without_end(self._excels_line[0]), []))
+        for row in self.rows():
+            place = f"line {row.line}"
+            if row.line < self._header_line or not (row.written.strip() or row.cells[1:]):
+                yield Record(place, None, (row.written, []))
+            elif row.line == self._header_line:
+                yield Record(place, None, (row.written, self._reading.new_columns))
+            else:
+                _, cells, written = self._evened(row)
+                yield from row_records(place, [cells[i] for i in self._columns], (written, None))
+
+    def rows(self) -> Iterator[Row]:
+        """Titles and header included."""
+        return self._rows(self.dialect)
+
+    def write(self, out: BinaryIO, translated: Translated) -> None:
+        file, (delimiter, quoted) = self._file, self.dialect
+        cells = Cells(delimiter, quoted=quoted)
+        # Without a mark, Excel would go on reading it in the encoding that it had.
+        is_marked = file.has_mark or (file.is_legacy and out.seekable())
+        writer = TextWriter(out, self._reading.options.output_encoding, lambda: is_marked)
+        for record, translations in by_row(translated):
+            written, headings = record.rest
+            added = map(cells.cell, translations if headings is None else headings)
+            writer.write(delimiter.join([written, *added]) + "\n")
+        if remark := cells.remark():
+            file.remark(f"in the translation of {file.name}, {remark}")
+
+    def _evened(self, row: Row) -> Row:
+        """With as many cells as the header."""
+        (line, cells, written), width = row, len(self.names)
+        delimiter, where = self.dialect.delimiter, f"{self._file.name}, line {row.line}"
+        if (
+            "\n" in written
+            and width > 1
+            and {each.count(delimiter) for each in written.split("\n")} == {width - 1}
+        ):
+            self._file.remark(
+                f"{where} opens a quotation that takes in the next lines, which look like rows of "
+                "their own; check its quotation marks",
+                "merged",
+            )
+        if len(cells) == width:
+            return row
+        problem = f"{where} has {len(cells)} cells, but the table has {width} columns"
+        if len(cells) > width and self._is_shifted(row):
+            raise OptionError(
+                f"{problem}; quote cells that hold {delimiter!r}, or name another `delimiter`"
+            )
+        self._file.remark(f"{problem}; such rows gain or lose empty cells at their end", "uneven")
+        for _ in cells[width:]:
+            written = written[: written.rindex(delimiter)]
+        missing = max(width - len(cells), 0)
+        return Row(line, cells + [""] * missing, written + delimiter * missing)
+
+    def _is_shifted(self, row: Row) -> bool:
+        """Whether a row that is too long may be so for a sentence's own comma."""
+        unquoted = re.sub(r'"[^"]*"', "_", row.written).rstrip(f"{self.dialect.delimiter} ")
+        return any(row.cells[len(self.names) :]) or f"{self.dialect.delimiter} " in unquoted
+
+    def _declared(self, first_line: str) -> re.Match[str] | None:
+        return _EXCELS_LINE.fullmatch(first_line)
+
+    def _header(self, rows: list[Row], column: str | None) -> Row | None:
+        return find_header(rows, column)
+
+    def _rows(self, dialect: Dialect, strict: bool = True) -> Iterator[Row]:
+        taken: list[str] = []
+        skipped = int(bool(self._excels_line))
+
+        def lines() -> Iterator[str]:
+            for line in islice(self._file.lines(), skipped, None):
+                taken.append(line)
+                yield line
+
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARACTERS))
+        reader = csv.reader(
+            lines(),
+            delimiter=dialect.delimiter,
+            quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+            skipinitialspace=dialect.delimiter in ",;",
+            strict=strict,
+        )
+        line = 1 + skipped
+        try:
+            for cells in reader:
+                yield Row(line, cells, without_end("".join(taken)))
+                line += len(taken)
+                taken.clear()
+        except csv.Error as error:
+            raise InvalidRowError(
+                f"{self._file.name}, line {line} isn't a valid row ({error}); mend its quotation "
+                "marks, or name another `delimiter`"
+            ) from None
+
+    def _sample(self, delimiter: str) -> list[Row]:
+        rows = self._rows(Dialect(delimiter), strict=False)
+        return list(islice((row for row in rows if row.n_filled), SAMPLE_ROWS))
+
+    def _uses_quotes(self) -> bool:
+        """Spreadsheets quote the cells of a TSV file. In corpora, a quotation mark is just text."""
+        is_even = len({len(row.cells) for row in self._rows(Dialect("\t", False)) if row.cells}) < 2
+        has_breaks, swallowing = False, None
+        try:
+            for row in (row for row in self._rows(Dialect("\t")) if "\n" in row.written):
+                has_breaks = True
+                if not swallowing and any("\n" in cell and "\t" in cell for cell in row.cells):
+                    swallowing = row
+        except InvalidRowError:
+            return False
+        if swallowing and not is_even:
+            self._refuse_merging(swallowing)
+        return not (has_breaks and is_even)
+
+    def _refuse_merging(self, row: Row) -> None:
+        raise T5SpecError(
+            f"{self._file.name}, line {row.line} has a quotation mark that would merge it with "
+            "the next rows; give each row all its cells, or save the table as CSV"
+        )
+
+
+class InvalidRowError(OptionError):
+    pass
+
+
+def _named(delimiter: str | None) -> str | None:
+    delimiter = {"tab": "\t", r"\t": "\t"}.get(delimiter or "", delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise OptionError(f"`delimiter` must be one character or tab, not {delimiter!r:.20}")
+    return delimiter
+
+
+def _fit(rows: list[Row], header: Row | None, column: str | None) -> tuple[bool, bool, float]:
+    """How well a delimiter explains a sample."""
+    if header is None:
+        return False, False, 0
+    body = [row for row in rows if row.line >= header.line]
+    even = sum(len(row.cells) == len(header.cells) for row in body) / len(rows)
+    return bool(column and match_name(column, header.cells)), len(header.cells) > 1, even

@@ -1,0 +1,1 @@
+"""What a file's or a folder's translation reads and writes."""

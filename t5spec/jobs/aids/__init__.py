@@ -1,0 +1,1 @@
+"""The glossary and the memory, as the files that people keep."""

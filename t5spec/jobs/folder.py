@@ -1,0 +1,149 @@
+"""A folder as a job's source: which of its files are translated, and which only copied."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from t5spec.atomic import move_into_place
+from t5spec.errors import OptionError, T5SpecError, first_line
+from t5spec.formats import registry as formats
+from t5spec.formats.base import FileOptions, Reading
+from t5spec.formats.catalogues.messages import holds_messages
+from t5spec.formats.opening import Input, open_input
+from t5spec.formats.textfile import TextFile
+from t5spec.jobs.resuming import format1
+from t5spec.jobs.sources import Parts, Source, Warn
+from t5spec.text.languages import Task
+
+_NO_PROSE = re.compile(
+    r"(?i)(?:requirements|constraints|cmakelists|robots|licen[cs]e|copying).*\.txt|~\$.*"
+    r"|(?:package|package-lock|composer|manifest|[tj]sconfig.*|.*\.(?:config|schema))\.json"
+)
+_LEFT_OUT = (".git", ".hg", ".svn")
+
+
+class FolderSource(Source):
+    is_folder = skips_bad_files = True
+
+    def __init__(self, path: Path, options: FileOptions, warn: Warn) -> None:
+        super().__init__(path, options, warn)
+        self._folder = path
+        self._files: dict[Path, TextFile] = {}
+        for name in self._names(Path()):
+            file = TextFile(str(path / name), path / name, options.encoding, warn)
+            if self._is_translated(name, file):
+                self._files[name] = file
+            else:
+                self.copied.append(name)
+
+    def check_output(self, output: Path) -> None:
+        ours, theirs = self._folder.resolve(), output.resolve()
+        if output.exists() and not output.is_dir():
+            raise OptionError(f"{output} is a file; name a folder as the `output` of a folder")
+        if not theirs.parent.is_dir() or theirs.is_relative_to(ours) or ours.is_relative_to(theirs):
+            raise OptionError(
+                f"`output` must be in a folder that exists, apart from {self._folder}"
+            )
+
+    @contextmanager
+    def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:
+        if output is None:
+            raise OptionError(
+                f"{self._folder} is a folder; name one as `output` too, without `json`"
+            )
+        if not self._files:
+            raise OptionError(
+                f"{self._folder} has no file to translate; its tables need a `column`"
+            )
+        yield
+
+    def parts(self, task: Task, output: Path | None, *, as_released: bool = False) -> Parts:
+        return {name: partial(self._open, name, task, as_released) for name in self._files}
+
+    def digest(self, parts: Parts) -> object:
+        return {str(name): format1.digest_of(file) for name, file in self._files.items()}
+
+    def copy(self, name: Path, folder: Path) -> None:
+        path, copy = self._folder / name, folder / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            if path.is_symlink() and not path.is_file():
+                copy.symlink_to(path.readlink())
+            elif path.is_dir() and not any(path.iterdir()):
+                copy.mkdir()
+            else:
+                shutil.copy2(path, copy)
+        except OSError as error:
+            raise T5SpecError(f"can't copy {path}: {first_line(error)}") from error
+
+    def publish(self, staged: Path, output: Path) -> None:
+        """A new folder appears at once. One that exists has its files replaced, and loses none."""
+        if not (staged.exists() or staged.is_symlink()):  # every file failed
+            return
+        if staged.is_symlink():
+            staged.replace(output)
+        elif staged.is_dir() and output.is_dir():
+            for path in list(staged.iterdir()):
+                self.publish(path, output / path.name)
+        else:
+            move_into_place(staged, output)
+
+    def _open(self, name: Path, task: Task, as_released: bool) -> Input:
+        reading = Reading(self.options, task, self._linked)
+        # Each option is for those files that have a use for it.
+        kind = self.options.format or str(formats.format_of(name))
+        unused = formats.unused_options(reading, kind)
+        if kind == "json" and self._has_messages(name):
+            unused += ["column", "columns"]
+        usual = {option: getattr(FileOptions, option) for option in unused}
+        reading = replace(reading, options=replace(self.options, **usual))
+        opener = format1.open_as_released if as_released else open_input
+        return opener(self._files[name], self._folder / name, reading, name)
+
+    def _is_translated(self, name: Path, file: TextFile) -> bool:
+        kind, options = formats.format_of(name), self.options
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if is_hidden or not (self._folder / name).is_file() or _NO_PROSE.fullmatch(name.name):
+            return False
+        has_column = bool(options.column or options.columns)
+        if kind == "json":
+            return holds_messages(file) or (
+                has_column and next(file.chunks(), b"").strip()[:1] == b"["
+            )
+        return has_column if kind in formats.TABLES else kind is not None
+
+    def _has_messages(self, name: Path) -> bool:
+        return holds_messages(self._files[name])
+
+    def _names(self, folder: Path) -> Iterator[Path]:
+        """Its files, its empty folders, and its links to folders."""
+        try:
+            paths = sorted((self._folder / folder).iterdir())
+        except OSError as error:
+            raise T5SpecError(f"can't read {self._folder / folder}: {first_line(error)}") from error
+        for path in (path for path in paths if path.name not in _LEFT_OUT):
+            is_inner = path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK)
+            within = list(self._names(folder / path.name)) if is_inner else []
+            yield from within or [folder / path.name]
+
+    @cached_property
+    def _linked(self) -> set[str]:
+        from t5spec.formats.documents.markdown.blocks import linked_fragments
+
+        fragments = set()
+        for name, file in self._files.items():
+            if formats.format_of(name) in ("md", "html"):
+                with suppress(T5SpecError):  # it is reported when its turn comes
+                    fragments |= linked_fragments(file.whole())
+        return fragments
+
+
+def source_at(path: Path | None, options: FileOptions, warn: Warn) -> Source:
+    if path and path.is_dir():
+        return FolderSource(path, options, warn)
+    return Source(path, options, warn)

@@ -1,0 +1,192 @@
+"""Translates a source into one language: to a stream, or in a way that survives a kill."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO
+
+from t5spec.errors import T5SpecError, naming
+from t5spec.formats import registry as formats
+from t5spec.formats.opening import Input
+from t5spec.formats.textfile import UnwritableError
+from t5spec.jobs.observer import Observer
+from t5spec.jobs.resuming import format1
+from t5spec.jobs.resuming.journal import (
+    STAGING,
+    Entry,
+    Journal,
+    folder_for,
+    journals_in,
+    work_folder,
+)
+from t5spec.jobs.review import Review
+from t5spec.jobs.sources import Source
+from t5spec.jobs.workers import Item, Workers
+from t5spec.text.languages import Task
+
+_BY_ROWS = "txt", "dataset", *formats.TABLES  # whose places need no file's name
+
+
+class Job:
+    """With `as_json`, it writes an object for each text in place of the input's format."""
+
+    def __init__(
+        self,
+        source: Source,
+        output: Path | BinaryIO,
+        task: Task,
+        workers: Workers,
+        observer: Observer,
+        review: Review,
+        *,
+        as_json: bool = False,
+    ) -> None:
+        self._source, self._task, self._workers = source, task, workers
+        self._output = output.resolve() if isinstance(output, Path) else output
+        self._observer, self._review, self._as_json = observer, review, as_json
+        self.failures: list[T5SpecError] = []  # of a folder's files, which stop no other
+        self._count: int | None = 0
+        named = output if isinstance(output, Path) and not as_json else None
+        self._parts = source.parts(task, named)
+        self._parser = "folder" if source.is_folder else ""
+        self._released = self._released_entries(named)
+
+    def check(self, check_text: Callable[[str, Task], None]) -> None:
+        """Counts the texts, and finds any fault in the input before a model has to load."""
+        count = 0
+        for name, open_part in list(self._parts.items()):
+            with self._failing_alone(name):
+                input, own = open_part(), 0
+                self._parser = self._parser or input.kind
+                if input.is_pipe:
+                    self._count = None
+                    return
+                for record in input.records():
+                    with naming(f"{input.file.name}, {record.place}"):
+                        check_text(record.words, self._task)
+                    own += record.text is not None
+                count += own
+        self._count = count
+
+    def run(self) -> None:
+        if isinstance(output := self._output, Path):
+            self._run_to_path(output)
+        else:
+            self._observer.started(self._count)
+            for _, input, items in self._translated(None):
+                self._write(input, output, _flushing(items, output))
+        self._review.write()
+        self._observer.ended(self._review)
+
+    def _run_to_path(self, output: Path) -> None:
+        """The output appears whole or not at all, and a later run takes up an unfinished one."""
+        identity = self._workers.identity(self._task) | {"parser": self._parser}
+        with work_folder(output) as folder, closing(Journal(folder, identity)) as journal:
+            self._resume(journal)
+            staging = folder / STAGING
+            for name, input, items in self._translated(journal):
+                with self._failing_alone(name, UnwritableError):
+                    self._stage(input, staging / name, items)
+            for name in self._source.copied:
+                with self._failing_alone(name):
+                    self._source.copy(name, staging)
+            self._source.publish(staging, output)
+            for path in [] if self.failures else journals_in(folder):
+                path.unlink()
+
+    def _stage(self, input: Input, path: Path, items: Iterable[Item]) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("wb") as out:
+                self._write(input, out, items)
+                out.flush()
+                os.fsync(out.fileno())
+        except UnwritableError:
+            path.unlink()
+            raise
+        input.check_unchanged()
+
+    def _released_entries(self, named: Path | None) -> Iterator[Entry] | None:
+        """If a job of format 1 is to go on, this also turns to the readers that it began with."""
+        output, source = self._output, self._source
+        if not (isinstance(output, Path) and format1.has_journals(folder := folder_for(output))):
+            return None
+        parts = source.parts(self._task, named, as_released=True)
+        identity = self._workers.identity(self._task, as_released=True)
+        if entries := format1.entries_of(folder, identity, source.digest(parts), source.options):
+            self._parts, self._parser = parts, "format 1"
+        return entries
+
+    def _resume(self, journal: Journal) -> None:
+        texts = (i.record.text for i in self._items(None) if i.record and i.record.text is not None)
+        for entry, text in zip(self._released or (), texts, strict=False):
+            journal.adopt(text, entry)
+        done = sum(bool(item.entry) for item in self._items(journal)) if journal.count else 0
+        has_changed = done < journal.count or (journal.has_others and not done)
+        self._observer.started(self._count, done, has_changed)
+
+    def _items(self, journal: Journal | None) -> Iterator[Item]:
+        for name, open_part in list(self._parts.items()):
+            yield Item(name, input := open_part())
+            for record in input.records():
+                entry = journal.find(record.text) if journal and record.text is not None else None
+                yield Item(name, input, record, None if self._is_corrected(entry) else entry)
+
+    def _is_corrected(self, entry: Entry | None) -> bool:
+        """Whether the memory has come to say otherwise since the entry was made."""
+        if not (entry and (memory := self._task.memory)):
+            return False
+        sentences = entry.get("sentences", ())
+        return any(memory.recall(each["source"]) not in (None, each["text"]) for each in sentences)
+
+    def _translated(self, journal: Journal | None) -> Iterator[tuple[Path, Input, Iterator[Item]]]:
+        """One stream for all files, so that small ones share a batch."""
+        is_pipe = self._count is None
+        items = self._workers.translated(lambda: self._items(journal), self._task, is_pipe=is_pipe)
+        with closing(items):
+            for name, own in groupby((self._noted(i, journal) for i in items), lambda i: i.part):
+                yield name, next(own).input, own  # noqa: B031 (its first item only opens it)
+
+    def _noted(self, item: Item, journal: Journal | None) -> Item:
+        record, entry = item.record, item.entry
+        if not (record and record.text is not None and entry):
+            return item
+        if journal and item.stats is not None:
+            journal.append(record.text, entry)
+        if memory := self._task.memory:
+            memory.learn(entry.get("sentences", ()))
+        is_named = self._source.is_folder or item.input.kind not in _BY_ROWS
+        place = f"{item.input.file.name}, {record.place}" if is_named else record.place
+        self._review.add(place, record.words, entry)
+        self._observer.finished(place, entry, item.stats)
+        return item
+
+    def _write(self, input: Input, out: BinaryIO, items: Iterable[Item]) -> None:
+        if not self._as_json:
+            texts = ((i.record, i.entry["text"] if i.entry else None) for i in items if i.record)
+            input.format.write(out, texts)
+            return
+        for entry in filter(None, (item.entry for item in items)):
+            out.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())
+
+    @contextmanager
+    def _failing_alone(self, name: Path, kind: type[T5SpecError] = T5SpecError) -> Iterator[None]:
+        try:
+            yield
+        except kind as error:
+            if not self._source.skips_bad_files:
+                raise
+            self._parts.pop(name, None)
+            if name.name not in str(error):
+                error.args = (f"{name}: {error}",)
+            self.failures.append(error)
+            self._observer.failed(error)
+
+
+def _flushing(items: Iterator[Item], out: BinaryIO) -> Iterator[Item]:
+    for item in items:
+        yield item
+        out.flush()

@@ -1,0 +1,75 @@
+"""Runs a job for each language, and names their outputs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from t5spec.errors import OptionError, T5SpecError
+from t5spec.jobs.aids.memory_file import remembering
+from t5spec.jobs.job import Job
+from t5spec.jobs.observer import Observer
+from t5spec.jobs.review import Review
+from t5spec.jobs.sources import Source
+from t5spec.jobs.workers import Workers
+from t5spec.text.languages import Task
+
+LANGUAGE = "{lang}"
+
+
+def run_jobs(
+    source: Source,
+    output: Path | BinaryIO,
+    tasks: Sequence[Task],
+    workers: Workers,
+    observer: Observer,
+    *,
+    check_text: Callable[[str, Task], None],
+    review: Path | None = None,
+    spared: Sequence[Path] = (),
+    as_json: bool = False,
+) -> None:
+    """All are checked before any runs. `spared` are files to leave alone, such as a glossary."""
+    are_several = len(tasks) > 1
+    if are_several and not isinstance(output, Path):
+        raise OptionError("several languages need an `output` to name their files after")
+    places: list[tuple[Path | BinaryIO, Review]] = []
+    for task in tasks:
+        own = _for_language(output, task, are_several, source) if isinstance(output, Path) else None
+        if own:
+            source.check_output(own)
+            if any(own.resolve() == each.resolve() for each in spared):
+                raise OptionError(f"the `output` would replace {own}; name another")
+        own_review = review and _for_language(review, task, are_several)
+        places.append((own or output, Review(own_review, source.path, own, *spared)))
+    named = output if isinstance(output, Path) and not as_json else None
+    with source.opened(named, is_streamed=not isinstance(output, Path)):
+        jobs = [
+            Job(source, place, task, workers, observer, doubts, as_json=as_json)
+            for task, (place, doubts) in zip(tasks, places, strict=True)
+        ]
+        for job in jobs:
+            job.check(check_text)
+        for job, task in zip(jobs, tasks, strict=True):
+            with remembering(task):
+                job.run()
+    if failures := list(dict.fromkeys(str(error) for job in jobs for error in job.failures)):
+        count = "1 file" if len(failures) == 1 else f"{len(failures):,} files"
+        raise OptionError(f"{count} failed, and all else was written; the first: {failures[0]}")
+
+
+def _for_language(path: Path, task: Task, are_several: bool, source: Source | None = None) -> Path:
+    """`{lang}` is replaced. Without one, `a.md` gives `a.de.md`, and a folder `a` gives `a/de`."""
+    code = task.target or "translation"
+    if LANGUAGE in str(path):
+        own = Path(str(path).replace(LANGUAGE, code))
+    elif not are_several:
+        return path
+    elif source and source.is_folder:
+        own = path / code
+    else:
+        return path.with_name(f"{path.stem}.{code}{path.suffix}")
+    try:
+        own.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise T5SpecError(f"can't make the folder {own.parent}: {error.strerror}") from error
+    return own

@@ -1,0 +1,1 @@
+"""How a job survives a kill."""

@@ -1,0 +1,62 @@
+"""The sentences of a job that need a look, as a table with the least sure first."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from t5spec.atomic import check_writable
+from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
+from t5spec.errors import OptionError
+from t5spec.formats.registry import check_own_table
+from t5spec.formats.tables.cells import write_table
+from t5spec.jobs.resuming.journal import Entry
+
+
+class _Row(NamedTuple):
+    place: str
+    source: str
+    translation: str
+    confidence: float | None  # None for a doubt about a whole text, or one from an older job
+    reason: str
+
+
+class Review:
+    """With no `path`, it only counts."""
+
+    def __init__(self, path: Path | None, *others: Path | None) -> None:
+        """`others` are the job's own files, which it must not replace."""
+        self.path = path
+        self.count = 0
+        self._rows: list[_Row] = []
+        if path is None:
+            return
+        check_own_table(path, "review")
+        for other in filter(None, others):
+            if path.resolve() == other.resolve() or (
+                other.exists() and path.exists() and path.samefile(other)
+            ):
+                raise OptionError(f"the `review` would replace {other}; name another file")
+        check_writable(path)
+
+    def add(self, place: str, source: str, entry: Entry) -> None:
+        doubtful = [sentence for sentence in entry.get("sentences", ()) if sentence["warnings"]]
+        rows = [
+            _Row(
+                place, each["source"], each["text"], each["confidence"], "; ".join(each["warnings"])
+            )
+            for each in doubtful
+        ]
+        told = {UNUSED_DRAFT, *(warning for each in doubtful for warning in each["warnings"])}
+        if others := [warning for warning in entry["warnings"] if warning not in told]:
+            rows.append(_Row(place, source, entry["text"], None, "; ".join(others)))
+        self.count += len(rows)
+        self._rows += rows if self.path else []
+
+    def write(self) -> None:
+        if self.path:
+            rows = sorted(self._rows, key=lambda row: row.confidence or 0)
+            write_table(self.path, map(_cells, rows), _Row._fields)
+
+
+def _cells(row: _Row) -> dict[str, object]:
+    confidence = None if row.confidence is None else f"{row.confidence:.2f}"
+    return row._asdict() | {"confidence": confidence}

@@ -1,0 +1,85 @@
+"""Who translates a job's texts: this process, or in `cluster/`, Ray's workers."""
+
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from t5spec.decoding.decoder import SpeculativeDecoder
+from t5spec.decoding.results import Stats
+from t5spec.errors import naming
+from t5spec.formats.base import Record
+from t5spec.formats.opening import Input
+from t5spec.jobs.pipe import ReadAhead
+from t5spec.jobs.resuming.format1 import mark_as_released
+from t5spec.jobs.resuming.identity import job_identity, mark_of
+from t5spec.jobs.resuming.journal import Entry
+from t5spec.text.document import Document
+from t5spec.text.languages import Task
+from t5spec.text.pipeline import Pipeline
+from t5spec.text.preparing import HARD_WRAPPED, Prepared, prepare
+from t5spec.text.translation import Translation
+
+
+class Item(NamedTuple):
+    """A record on its way through a job. Each input begins with an empty one."""
+
+    part: Path  # the name of its output
+    input: Input
+    record: Record | None = None
+    entry: Entry | None = None
+    stats: Stats | None = None  # None unless this run translated it
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self.record and self.record.text is not None and not self.entry)
+
+    def prepared(self, task: Task, decoder: SpeculativeDecoder) -> Prepared | None:
+        """None unless it `is_wanted`."""
+        if self.entry or not self.record or self.record.text is None:
+            return None
+        with naming(f"{self.input.file.name}, {self.record.place}"):
+            text = prepare(self.record.text, task, decoder.engine.vocabulary)
+        if self.record.is_run_on and not task.raw:
+            text.warnings.append(HARD_WRAPPED)
+        return text
+
+    def with_translation(self, done: Translation | None, decoder: SpeculativeDecoder) -> "Item":
+        if not done:
+            return self
+        entry = done.as_dict() | {"backend": decoder.model.backend}
+        return self._replace(entry=entry, stats=done.stats)
+
+
+class Workers(Protocol):
+    def identity(self, task: Task, *, as_released: bool = False) -> dict[str, Any]: ...
+
+    def translated(
+        self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
+    ) -> Generator[Item, None, None]:
+        """In order, with an entry for each that `is_wanted`. A pipe's `items` come only once."""
+
+
+class OwnWorkers:
+    """`decoder` is called only once the input has been checked."""
+
+    def __init__(self, decoder: Callable[[], SpeculativeDecoder], options: dict[str, Any]) -> None:
+        self._decoder, self._options = decoder, options
+
+    def identity(self, task: Task, *, as_released: bool = False) -> dict[str, Any]:
+        decoder, mark = self._decoder(), mark_as_released if as_released else mark_of
+        settings = decoder.options.but(**self._options), decoder.limits.max_kv_size
+        return job_identity(task, *settings, mark(decoder.model), mark(decoder.draft_model))
+
+    def translated(
+        self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
+    ) -> Generator[Item, None, None]:
+        decoder = self._decoder()
+        client = (pipeline := Pipeline(decoder)).open(**self._options)
+
+        def document(item: Item) -> Document | None:
+            return client.add(text) if (text := item.prepared(task, decoder)) else None
+
+        pipe = ReadAhead(items()) if is_pipe else None
+        documents = ((item, document(item)) for item in pipe or items())
+        for item, done in pipeline.translations(documents, pipe.is_ready if pipe else lambda: True):
+            yield item.with_translation(done, decoder)
