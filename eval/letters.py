@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from t5spec.checkpoint.locate import describe
-from t5spec.text.letters import Letters, native_letters
+from t5spec.text.languages.letters import Letters, native_letters
 from t5spec.text.pieces import GAP, Piece, edited, joined
 
 

@@ -26,14 +26,14 @@ from t5spec.jobs.observer import FileResult, Observer, Recorder
 from t5spec.jobs.plan import run_jobs
 from t5spec.jobs.sources import Source
 from t5spec.jobs.workers import OwnWorkers, Workers
-from t5spec.text.document import Document
 from t5spec.text.glossary import Glossary
-from t5spec.text.languages import Languages, Task
+from t5spec.text.languages.tasks import Languages, Task
 from t5spec.text.memory import Memory
+from t5spec.text.pending import Document
 from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Client, Pipeline
-from t5spec.text.preparing import Prepared, check, prepare
-from t5spec.text.spans import Segment
+from t5spec.text.prepare.preparing import Prepared, check, prepare
+from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
 
 PathName = str | os.PathLike[str]

@@ -18,7 +18,7 @@ from t5spec.cli import main
 from t5spec.model.devices import COMPUTE_TYPES
 from t5spec.model.stock.backend import StockBackend
 from t5spec.model.streams import has_gpu
-from t5spec.text import attempt
+from t5spec.text.attempts import attempt
 
 os.environ.setdefault("MLX_ENABLE_TF32", "0")  # MLX reads it once, whichever test comes first
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)

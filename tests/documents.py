@@ -6,7 +6,7 @@ import re
 from t5spec.formats.base import FileOptions, Reading
 from t5spec.formats.opening import open_input
 from t5spec.formats.textfile import TextFile
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 
 def unchanged(text):

@@ -17,7 +17,7 @@ DOCUMENT = " ".join(f"In {1000 + i} they said: {SENTENCES[i % 16]}" for i in ran
 SPANISH = "El ferry fue cancelado por la tormenta."
 # The machine fails whenever this word is on its way through the model.
 FAILING = """
-from t5spec.text import attempt
+from t5spec.text.attempts import attempt
 usual = attempt.Attempt.watch
 def watch(self):
     if "Boom" in self._segment.text and len(self.request.tokens) > 12:

@@ -6,8 +6,8 @@ from t5spec.text.checks import numbers
 from t5spec.text.checks.doubts import Cause
 from t5spec.text.checks.judge import doubts_about
 from t5spec.text.checks.language import other_language
-from t5spec.text.languages import Task
-from t5spec.text.splitting import is_wrapped
+from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.splitting import is_wrapped
 
 
 def doubts(source, output, target="de"):

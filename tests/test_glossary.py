@@ -9,7 +9,7 @@ from conftest import load
 from t5spec import T5SpecError, Translator
 from t5spec.jobs.aids.glossary_file import read_glossary
 from t5spec.text.glossary import Glossary, has_term
-from t5spec.text.spans import Segment, find_spans
+from t5spec.text.prepare.spans import Segment, find_spans
 
 TERMS = {"house": "Gebäude", "Acme Cloud": ""}
 

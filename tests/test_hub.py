@@ -19,7 +19,7 @@ from tokenizers import decoders, models, pre_tokenizers, trainers
 from t5spec import SpeculativeDecoder, T5SpecError, T5SpecWarning, Translator, convert, load_model
 from t5spec.checkpoint.locate import describe, locate
 from t5spec.checkpoint.tokenizer import Tokenizer
-from t5spec.text.language_tags import closest_tag, find_code
+from t5spec.text.languages.tags import closest_tag, find_code
 
 NAME, PROMPT = "me/model", "The ferry"
 

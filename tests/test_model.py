@@ -17,7 +17,7 @@ from t5spec.checkpoint.locate import describe
 from t5spec.model.encoder_cache import EncoderCache
 from t5spec.model.slots import History
 from t5spec.model.streams import on_device
-from t5spec.text.languages import Languages
+from t5spec.text.languages.tasks import Languages
 
 large = pytest.mark.large
 

@@ -16,7 +16,7 @@ from t5spec import RayTranslator
 from t5spec.cluster.folder import RayWorkers
 from t5spec.cluster.pool import share_cores
 from t5spec.machine import usable_cpus
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 TEXTS = [f"{i}: {SENTENCES[i % 16]}" for i in range(240)]
 TEXTS[120] = "El ferry fue cancelado por la tormenta."

@@ -10,8 +10,8 @@ import pytest
 from conftest import ROOT, SENTENCES, load
 
 from t5spec import PromptLookup, Translator
-from t5spec.text.icu import choices_in
 from t5spec.text.pieces import joined
+from t5spec.text.prepare.icu import choices_in
 
 CASES = [
     json.loads(line) for line in (ROOT / "tests/check_cases.jsonl").read_text("utf-8").splitlines()

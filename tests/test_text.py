@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from t5spec import T5SpecError, Translator
-from t5spec.text.alphabet import Alphabet
-from t5spec.text.language_tags import language_code
-from t5spec.text.letters import Letters
-from t5spec.text.loops import LoopWatch
-from t5spec.text.markers import STYLES, Masked
+from t5spec.text.checks.loops import LoopWatch
+from t5spec.text.languages.alphabet import Alphabet
+from t5spec.text.languages.letters import Letters
+from t5spec.text.languages.tags import language_code
 from t5spec.text.pieces import GAP, Piece, edited, joined
-from t5spec.text.spans import Segment, find_spans
-from t5spec.text.splitting import LONGEST_SENTENCE, split_text
+from t5spec.text.prepare.markers import STYLES, Masked
+from t5spec.text.prepare.spans import Segment, find_spans
+from t5spec.text.prepare.splitting import LONGEST_SENTENCE, split_text
 
 CASES = [
     json.loads(line) for line in (ROOT / "tests/text_cases.jsonl").read_text("utf-8").splitlines()

@@ -16,8 +16,8 @@ from t5spec.evaluation.evaluate import evaluate
 from t5spec.evaluation.report import redraw
 from t5spec.evaluation.summary import summary
 from t5spec.formats.base import FileOptions
-from t5spec.text.language_tags import language_code
-from t5spec.text.languages import Task
+from t5spec.text.languages.tags import language_code
+from t5spec.text.languages.tasks import Task
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:

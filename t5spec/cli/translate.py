@@ -18,7 +18,7 @@ from t5spec.jobs.folder import source_at
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import DatasetSource, Source
 from t5spec.progress import note
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 from t5spec.translator import DeferredTranslator, Translator
 
 _FILE_FLAGS = [

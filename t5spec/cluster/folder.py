@@ -23,7 +23,7 @@ from t5spec.jobs.folder import FolderSource
 from t5spec.jobs.resuming.identity import chosen, job_identity
 from t5spec.jobs.sources import Warn
 from t5spec.jobs.workers import Item
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 
 class Corpus(FolderSource):

@@ -11,8 +11,8 @@ from t5spec.formats.base import FileOptions, Reading, default_output_column
 from t5spec.formats.tables.arrow import column_values, text_columns
 from t5spec.formats.tables.nested import as_text
 from t5spec.model.devices import set_threads
-from t5spec.text.language_tags import language_code
-from t5spec.text.languages import Task
+from t5spec.text.languages.tags import language_code
+from t5spec.text.languages.tasks import Task
 from t5spec.text.translation import Translation
 from t5spec.translator import Translator
 

@@ -15,9 +15,9 @@ from t5spec.formats.base import ColumnError, FileOptions, Format, Reading, liste
 from t5spec.formats.opening import open_for_reading
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
-from t5spec.text.language_tags import language_name
-from t5spec.text.languages import Task
-from t5spec.text.preparing import check_size
+from t5spec.text.languages.tags import language_name
+from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.preparing import check_size
 
 _SAMPLE = Path(__file__).with_name("sample.tsv")
 

@@ -27,7 +27,7 @@ from t5spec.evaluation.timing import Measured, Round, Translate, measure, speed_
 from t5spec.jobs.resuming.identity import mark_of
 from t5spec.jobs.resuming.log import Log
 from t5spec.progress import progress_bar
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 from t5spec.translator import DeferredTranslator, Translator
 
 

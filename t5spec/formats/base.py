@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.text.languages import Task
-from t5spec.text.spans import Segment
+from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.spans import Segment
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from t5spec.formats.documents.cues import Cues
 from t5spec.formats.registry import format_of
 from t5spec.formats.tables import arrow
 from t5spec.formats.textfile import TextFile, check_encoding
-from t5spec.text.preparing import check_size
+from t5spec.text.prepare.preparing import check_size
 
 
 @dataclass

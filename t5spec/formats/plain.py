@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 from t5spec.formats.base import Reading, Record, Translated
 from t5spec.formats.textfile import TextFile, TextWriter, without_end
-from t5spec.text.preparing import MAX_TEXT_CHARACTERS
-from t5spec.text.splitting import is_wrapped
+from t5spec.text.prepare.preparing import MAX_TEXT_CHARACTERS
+from t5spec.text.prepare.splitting import is_wrapped
 
 
 class PlainText:

@@ -18,7 +18,7 @@ from t5spec.formats.opening import Input, open_input
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.resuming import format1
 from t5spec.jobs.sources import Parts, Source, Warn
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 _NO_PROSE = re.compile(
     r"(?i)(?:requirements|constraints|cmakelists|robots|licen[cs]e|copying).*\.txt|~\$.*"

@@ -25,7 +25,7 @@ from t5spec.jobs.resuming.journal import (
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import Source
 from t5spec.jobs.workers import Item, Workers
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 _BY_ROWS = "txt", "dataset", *formats.TABLES  # whose places need no file's name
 

@@ -11,7 +11,7 @@ from t5spec.jobs.observer import Observer
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import Source
 from t5spec.jobs.workers import Workers
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 LANGUAGE = "{lang}"
 

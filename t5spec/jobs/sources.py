@@ -15,7 +15,7 @@ from t5spec.formats.opening import Input, kind_of, open_input, rereadable, table
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.resuming import format1
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 Warn = Callable[[Warning], object]
 # How to open each file, by its path within the output. An output that is one file has ".".

@@ -13,10 +13,10 @@ from t5spec.jobs.pipe import ReadAhead
 from t5spec.jobs.resuming.format1 import mark_as_released
 from t5spec.jobs.resuming.identity import job_identity, mark_of
 from t5spec.jobs.resuming.journal import Entry
-from t5spec.text.document import Document
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
+from t5spec.text.pending import Document
 from t5spec.text.pipeline import Pipeline
-from t5spec.text.preparing import HARD_WRAPPED, Prepared, prepare
+from t5spec.text.prepare.preparing import HARD_WRAPPED, Prepared, prepare
 from t5spec.text.translation import Translation
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.request import cut_warning
 from t5spec.decoding.results import FinishReason, Stats
-from t5spec.text.attempt import Outcome
-from t5spec.text.document import Document
-from t5spec.text.sentence import Sentence
+from t5spec.text.attempts.attempt import Outcome
+from t5spec.text.attempts.sentence import Sentence
+from t5spec.text.pending import Document
 from t5spec.text.tokens import Token, tokens_of
 
 

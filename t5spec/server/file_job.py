@@ -25,7 +25,7 @@ from t5spec.server.libretranslate import Languages
 from t5spec.server.model_thread import Event, Order
 from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 from t5spec.text.translation import Translation
 
 MAX_FILE_BYTES = 10_000_000

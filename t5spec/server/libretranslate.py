@@ -17,10 +17,10 @@ from t5spec.server.model_thread import Order, by_pieces, whole
 from t5spec.server.service import Service, each_named
 from t5spec.server.streams import Messages, event_stream
 from t5spec.server.texts import HtmlText, Text
-from t5spec.text.detection import Detected, detect
-from t5spec.text.language_tags import language_name
+from t5spec.text.languages.detection import Detected, detect
+from t5spec.text.languages.tags import language_name
 from t5spec.text.pieces import Piece
-from t5spec.text.spans import Segment
+from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
 
 MAX_ALTERNATIVES = 10

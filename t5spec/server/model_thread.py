@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from t5spec.text.document import Document
+from t5spec.text.pending import Document
 from t5spec.text.pipeline import Client
-from t5spec.text.preparing import Prepared
+from t5spec.text.prepare.preparing import Prepared
 from t5spec.translator import Translator
 
 _WATCHED_TEXTS = 256  # of an order's unfinished ones; they start in turn, so no later one runs

@@ -18,9 +18,9 @@ from t5spec.server.openai_forms import ChatForm, CompletionForm, OpenAiForm, ref
 from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service, as_asked, each_named
 from t5spec.server.streams import Messages, event_stream
-from t5spec.text.language_tags import find_code
-from t5spec.text.languages import Task
-from t5spec.text.preparing import Prepared, prepare_tokens
+from t5spec.text.languages.tags import find_code
+from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.preparing import Prepared, prepare_tokens
 
 MAX_TOKENS = 4096  # of a completion, whose model may write that many at a stretch
 

@@ -14,11 +14,11 @@ from t5spec.errors import T5SpecError, naming
 from t5spec.server.forms import Translating
 from t5spec.server.model_thread import ModelThread, Order, Update
 from t5spec.server.refusals import Refusal
-from t5spec.text.detection import Detected, detect
 from t5spec.text.glossary import Glossary
-from t5spec.text.language_tags import language_name
-from t5spec.text.languages import Task
-from t5spec.text.spans import Segment
+from t5spec.text.languages.detection import Detected, detect
+from t5spec.text.languages.tags import language_name
+from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.spans import Segment
 from t5spec.translator import Translator
 
 Given = TypeVar("Given")

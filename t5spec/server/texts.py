@@ -6,9 +6,9 @@ from t5spec.decoding.results import Stats
 from t5spec.formats.base import FileOptions, Reading
 from t5spec.formats.documents.html import HtmlReader
 from t5spec.formats.splicing.manuscript import Manuscript
-from t5spec.text.languages import Task
-from t5spec.text.preparing import check_size
-from t5spec.text.spans import Segment
+from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.preparing import check_size
+from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
 
 

@@ -11,7 +11,7 @@ import regex
 
 from t5spec.decoding.prompts import check_text
 from t5spec.errors import OptionError
-from t5spec.text.spans import Segment
+from t5spec.text.prepare.spans import Segment
 
 MAX_TERM_CHARACTERS = 200
 

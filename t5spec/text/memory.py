@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from t5spec.text.spans import plain
+from t5spec.text.prepare.spans import plain
 
 # A document's inline codes are numbered through a paragraph, and in here through a sentence.
 CODE = re.compile(r"(?<=<)\d+(?=/?>)|(?<=</)\d+(?=>)")

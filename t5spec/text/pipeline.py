@@ -11,15 +11,15 @@ from t5spec.decoding.ordered import in_order
 from t5spec.decoding.prompts import Prompt
 from t5spec.decoding.request import Request
 from t5spec.errors import OptionError
-from t5spec.text.attempt import Brief
+from t5spec.text.attempts.attempt import Brief
+from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.checks.doubts import quoted
 from t5spec.text.checks.judge import thresholds_for
-from t5spec.text.document import Document
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
+from t5spec.text.pending import Document
 from t5spec.text.pieces import Piece
-from t5spec.text.preparing import Prepared
-from t5spec.text.sentence import Sentence
-from t5spec.text.spans import Segment
+from t5spec.text.prepare.preparing import Prepared
+from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
 
 _REMEMBERED_SENTENCES = 2048

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.search.base import Likeliest
-from t5spec.text.attempt import Outcome
-from t5spec.text.document import Document
+from t5spec.text.attempts.attempt import Outcome
+from t5spec.text.attempts.sentence import Sentence
+from t5spec.text.pending import Document
 from t5spec.text.pieces import joined
-from t5spec.text.sentence import Sentence
 
 
 class Token(NamedTuple):

@@ -10,7 +10,7 @@ from babel.messages.plurals import get_plural
 
 from t5spec.formats.splicing.manuscript import TextDocument
 from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, with_placeholders
-from t5spec.text.language_tags import find_code
+from t5spec.text.languages.tags import find_code
 
 # No library tells where a field lies in the file, which is all that is needed of the grammar.
 _STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'

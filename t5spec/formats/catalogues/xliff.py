@@ -9,8 +9,8 @@ from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.manuscript import TextDocument
 from t5spec.formats.splicing.passage import Code, Inline, Passage, Words
 from t5spec.formats.splicing.xml import Element
-from t5spec.text.language_tags import find_code
-from t5spec.text.spans import Kind
+from t5spec.text.languages.tags import find_code
+from t5spec.text.prepare.spans import Kind
 
 _CONTAINERS = ("file", "body", "group", "unit")
 _SEGMENTS = ("trans-unit", "segment")

@@ -13,7 +13,7 @@ from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.passage import Code, Inline, Words, has_words
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.textfile import TextFile
-from t5spec.text.spans import Kind
+from t5spec.text.prepare.spans import Kind
 
 _STORIES = ("header", "footer", "footnotes", "endnotes")
 _CONTAINERS = ("hyperlink", "ins", "moveTo", "smartTag", "customXml", "sdt", "dir", "bdo")

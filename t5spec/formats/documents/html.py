@@ -21,7 +21,7 @@ from t5spec.formats.splicing.passage import (
     with_placeholders,
     words_and_codes,
 )
-from t5spec.text.spans import Kind
+from t5spec.text.prepare.spans import Kind
 
 # Any other element ends a sentence, but for one's own, whose name has a hyphen.
 _INLINE = frozenset(

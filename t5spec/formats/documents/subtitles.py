@@ -12,8 +12,8 @@ import regex
 from t5spec.formats.documents.cues import spoken_lines, wrapped
 from t5spec.formats.splicing.manuscript import TextDocument
 from t5spec.formats.splicing.passage import Code, Inline, Words, has_words, text_of
-from t5spec.text.letters import word_frequencies
-from t5spec.text.spans import Kind
+from t5spec.text.languages.letters import word_frequencies
+from t5spec.text.prepare.spans import Kind
 
 _TAG = r"</?[A-Za-z][^<>\r\n]{0,200}>|\{\\[^{}\r\n]{1,200}\}"
 _TIME = r"<\d[\d:.]{4,14}>"

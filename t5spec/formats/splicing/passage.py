@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, NamedTuple
 
-from t5spec.text.spans import Kind, Segment, Span, plain
+from t5spec.text.prepare.spans import Kind, Segment, Span, plain
 
 MAX_NESTING = 40  # of pairs of codes
 

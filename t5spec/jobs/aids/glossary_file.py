@@ -12,7 +12,7 @@ from t5spec.formats.registry import check_own_table, format_of
 from t5spec.formats.tables.delimited import Delimited
 from t5spec.formats.textfile import TextFile
 from t5spec.text.glossary import Glossary
-from t5spec.text.language_tags import find_code, language_name
+from t5spec.text.languages.tags import find_code, language_name
 
 MAX_TERMS = 200_000
 _MOST_TITLES = 10

@@ -15,8 +15,8 @@ from t5spec.formats.base import listed, match_name
 from t5spec.formats.registry import check_own_table, format_of
 from t5spec.formats.tables.cells import Cells, unguarded
 from t5spec.jobs.aids.glossary_file import open_own_table, own_file
-from t5spec.text.language_tags import closest_tag, find_code
-from t5spec.text.languages import Task
+from t5spec.text.languages.tags import closest_tag, find_code
+from t5spec.text.languages.tasks import Task
 from t5spec.text.memory import Memory
 
 COLUMNS = ("language", "source", "translation")

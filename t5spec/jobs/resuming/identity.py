@@ -10,7 +10,7 @@ from typing import Any
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import Options
-from t5spec.text.languages import Task
+from t5spec.text.languages.tasks import Task
 
 
 def job_identity(

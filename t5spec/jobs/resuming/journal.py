@@ -12,7 +12,7 @@ from typing import Any
 from t5spec.atomic import locked
 from t5spec.errors import T5SpecError, first_line
 from t5spec.jobs.resuming.log import Log
-from t5spec.text.spans import Segment
+from t5spec.text.prepare.spans import Segment
 
 FORMAT_VERSION = 2
 STAGING = "output"

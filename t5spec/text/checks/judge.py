@@ -11,8 +11,8 @@ from t5spec.checkpoint.family import Family, family_of
 from t5spec.text.checks import numbers, units
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import is_copy, other_language, words_of
-from t5spec.text.language_tags import language_name
-from t5spec.text.languages import Task
+from t5spec.text.languages.tags import language_name
+from t5spec.text.languages.tasks import Task
 
 # The usual length of a text in characters, beside its English.
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.18, "ro": 1.1}

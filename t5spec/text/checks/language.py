@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from t5spec.text.letters import word_frequencies
+from t5spec.text.languages.letters import word_frequencies
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+")
 _TITLE = regex.compile(r'(?<=\w )["“]\p{Lu}[^"“”]{1,60}["”]')

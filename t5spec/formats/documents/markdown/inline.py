@@ -11,7 +11,7 @@ from t5spec.formats.documents.markdown.tree import Node, with_line_feeds
 from t5spec.formats.documents.markdown.writing import EMPHASES, InlineWriter
 from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.formats.splicing.passage import Code, Inline, Words, has_words, words_and_codes
-from t5spec.text.spans import Kind
+from t5spec.text.prepare.spans import Kind
 
 _MOST_OPEN_TAGS = 4
 TITLE = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\((?:[^()\\]|\\.)*+\))"""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from t5spec.formats.documents.markdown.tree import kinds_in
 from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.formats.splicing.passage import Code, Inline, Words
-from t5spec.text.spans import Kind
+from t5spec.text.prepare.spans import Kind
 
 EMPHASES = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
 

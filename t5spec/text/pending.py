@@ -3,9 +3,9 @@
 from statistics import fmean
 
 from t5spec.decoding.results import Stats
-from t5spec.text.attempt import Outcome
+from t5spec.text.attempts.attempt import Outcome
+from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.pieces import Piece
-from t5spec.text.sentence import Sentence
 from t5spec.text.translation import TranslatedSentence, Translation
 
 

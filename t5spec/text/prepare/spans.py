@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.icu import choices_in
 from t5spec.text.pieces import blanked
+from t5spec.text.prepare.icu import choices_in
 
 
 class Kind(Enum):

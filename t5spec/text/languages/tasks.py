@@ -9,7 +9,7 @@ from t5spec.checkpoint.family import Family, family_of, language_tags
 from t5spec.decoding.prompts import check_prompt, check_text
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.text.glossary import Glossary
-from t5spec.text.language_tags import closest_tag, find_code, language_code, language_name
+from t5spec.text.languages.tags import closest_tag, find_code, language_code, language_name
 from t5spec.text.memory import Memory
 
 MAX_PREFIX_CHARACTERS = 500

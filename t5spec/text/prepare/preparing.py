@@ -8,12 +8,12 @@ import regex
 
 from t5spec.decoding.prompts import Vocabulary, check_text
 from t5spec.errors import T5SpecError
-from t5spec.text.alphabet import OTHER_LETTER, Alphabet, alphabet_for
-from t5spec.text.icu import OPENING
-from t5spec.text.languages import Task
+from t5spec.text.languages.alphabet import OTHER_LETTER, Alphabet, alphabet_for
+from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import blanked
-from t5spec.text.spans import Kind, Segment, find_spans, plain, with_plain_letters
-from t5spec.text.splitting import is_wrapped, split_text, unwrapped
+from t5spec.text.prepare.icu import OPENING
+from t5spec.text.prepare.spans import Kind, Segment, find_spans, plain, with_plain_letters
+from t5spec.text.prepare.splitting import is_wrapped, split_text, unwrapped
 
 MAX_TEXT_CHARACTERS = 1_000_000
 HARD_WRAPPED = (

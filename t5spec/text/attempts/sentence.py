@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from t5spec.decoding.request import Request
 from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
-from t5spec.text.attempt import Brief, Outcome, RawAttempt
+from t5spec.text.attempts.attempt import Brief, Outcome, RawAttempt
+from t5spec.text.attempts.strategy import attempts_at
 from t5spec.text.checks.doubts import Cause, Doubt
 from t5spec.text.pieces import Piece
-from t5spec.text.spans import Segment
-from t5spec.text.strategy import attempts_at
+from t5spec.text.prepare.spans import Segment
 
 
 class Sentence:

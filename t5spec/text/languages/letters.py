@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from t5spec.text.pieces import GAP, Edit
-from t5spec.text.spans import Carries
+from t5spec.text.prepare.spans import Carries
 
 _GAPPED_WORD = regex.compile(rf"(?<![\p{{L}}{GAP}])\p{{L}}*+{GAP}[\p{{L}}{GAP}]*+")
 _QUOTATION = regex.compile(r"""["“„«]|(?<!\w)['‘]""")

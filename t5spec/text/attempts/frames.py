@@ -5,8 +5,8 @@ T5 invents or copies where a sentence looks like a web page's boilerplate, and s
 
 import regex
 
-from t5spec.text.attempt import Brief, Frame
-from t5spec.text.spans import Segment
+from t5spec.text.attempts.attempt import Brief, Frame
+from t5spec.text.prepare.spans import Segment
 
 _LONGEST_LABEL = 4  # words
 _QUOTES = '"“”„«»'

@@ -13,16 +13,16 @@ from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
 from t5spec.decoding.request import Request, cut_warning
 from t5spec.decoding.results import Chunk, Result
 from t5spec.decoding.search.base import Likeliest
-from t5spec.text.alphabet import Alphabet
 from t5spec.text.checks.doubts import WEIGHTS, Cause, Doubt, quoted
 from t5spec.text.checks.judge import Thresholds, doubts_about, too_short
 from t5spec.text.checks.language import words_of
-from t5spec.text.languages import Task
-from t5spec.text.loops import LoopWatch
-from t5spec.text.markers import Masked
+from t5spec.text.checks.loops import LoopWatch
+from t5spec.text.languages.alphabet import Alphabet
+from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import GAP, Edit, Piece, blanked, edited, joined
-from t5spec.text.spans import Segment
-from t5spec.text.styling import Styling
+from t5spec.text.prepare.markers import Masked
+from t5spec.text.prepare.spans import Segment
+from t5spec.text.prepare.styling import Styling
 
 # In any language, a translation has about as many tokens as its source.
 _SHORT_SHARE = 0.5

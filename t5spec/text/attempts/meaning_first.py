@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.attempt import Attempt, Brief, Outcome
+from t5spec.text.attempts.attempt import Attempt, Brief, Outcome
+from t5spec.text.attempts.retrying import Attempts, best_of_attempts
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
 from t5spec.text.pieces import Edit, edited
-from t5spec.text.retrying import Attempts, best_of_attempts
-from t5spec.text.spans import Segment, Span, find_spans
-from t5spec.text.styling import Styling
+from t5spec.text.prepare.spans import Segment, Span, find_spans
+from t5spec.text.prepare.styling import Styling
 
 _SAME_WORDS = 0.8  # as a share of the letters
 _LIKE_WORDS = 0.5

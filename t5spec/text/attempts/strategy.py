@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import regex
 
-from t5spec.text.attempt import Attempt, Brief, Outcome, RawAttempt
+from t5spec.text.attempts.attempt import Attempt, Brief, Outcome, RawAttempt
+from t5spec.text.attempts.meaning_first import meaning_first
+from t5spec.text.attempts.retrying import Attempts, best_of_attempts
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
-from t5spec.text.icu import Branch, Choice, choices_in, shared_ends
-from t5spec.text.language_tags import language_name
-from t5spec.text.markup import meaning_first
+from t5spec.text.languages.tags import language_name
 from t5spec.text.pieces import Piece
-from t5spec.text.retrying import Attempts, best_of_attempts
-from t5spec.text.spans import Kind, Segment, find_spans
-from t5spec.text.splitting import split_text
-from t5spec.text.styling import unstyled
+from t5spec.text.prepare.icu import Branch, Choice, choices_in, shared_ends
+from t5spec.text.prepare.spans import Kind, Segment, find_spans
+from t5spec.text.prepare.splitting import split_text
+from t5spec.text.prepare.styling import unstyled
 
 _MOST_VARIANTS = 24  # of a sentence with several plurals or selects
 _COUNT = regex.compile(r"\{#([\d.]+)\}")  # a plural's `#`, with the number that the model reads

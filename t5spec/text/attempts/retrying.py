@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.attempt import Attempt, Brief, Frame, Outcome, RawAttempt
+from t5spec.text.attempts.attempt import Attempt, Brief, Frame, Outcome, RawAttempt
+from t5spec.text.attempts.frames import frames_for
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import is_foreign, words_of
 from t5spec.text.checks.numbers import NUMBER, localised
-from t5spec.text.frames import frames_for
 from t5spec.text.glossary import Term, has_term
-from t5spec.text.markers import STYLES
-from t5spec.text.spans import Kind, Segment, Span
+from t5spec.text.prepare.markers import STYLES
+from t5spec.text.prepare.spans import Kind, Segment, Span
 
 # Yields each attempt that it wants made, gets its outcome, and returns the final one.
 Attempts = Generator[RawAttempt, Outcome, Outcome]

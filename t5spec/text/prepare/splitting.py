@@ -7,7 +7,7 @@ from itertools import chain
 import regex
 import sentencex
 
-from t5spec.text.spans import Kind, Segment, Span
+from t5spec.text.prepare.spans import Kind, Segment, Span
 
 # T5 learnt from single sentences, and leaves out more and more of a longer input.
 LONGEST_SENTENCE = 400

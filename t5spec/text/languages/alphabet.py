@@ -5,7 +5,7 @@ from functools import lru_cache
 import regex
 
 from t5spec.checkpoint.tokenizer import Tokenizer
-from t5spec.text.letters import Letters, native_letters
+from t5spec.text.languages.letters import Letters, native_letters
 
 OTHER_LETTER = regex.compile(r"[^\P{L}\p{Latin}]")
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.alphabet import Alphabet
+from t5spec.text.languages.alphabet import Alphabet
 from t5spec.text.pieces import GAP, Edit
-from t5spec.text.spans import Kind, Segment, Span
+from t5spec.text.prepare.spans import Kind, Segment, Span
 
 # A style is how a marker is written, and how it may come back.
 # t5-small copies the first in 95% of news sentences, and the others fail on different ones.

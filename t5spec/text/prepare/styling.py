@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.letters import word_frequencies
+from t5spec.text.languages.letters import word_frequencies
 from t5spec.text.pieces import Edit, Piece, edited, joined
-from t5spec.text.spans import Segment
+from t5spec.text.prepare.spans import Segment
 
 _ACCESS_KEY = regex.compile(r"(?<![\w&])(\p{L}*+)([_&])(\p{L}\p{Ll}*+)(?![\w;&])")
 _LONGEST_LABEL = 8  # words

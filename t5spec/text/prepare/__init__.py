@@ -1,0 +1,1 @@
+"""Before the model: a text becomes sentences, and its protected spans become markers."""
