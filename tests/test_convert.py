@@ -16,7 +16,7 @@ from safetensors.numpy import save_file
 
 from t5spec import SpeculativeDecoder, T5SpecError, T5SpecWarning, convert, load_model
 from t5spec.checkpoint.fingerprint import fingerprint
-from t5spec.checkpoint.hf_config import rename
+from t5spec.checkpoint.hf.config import rename
 from t5spec.checkpoint.locate import locate
 from t5spec.model.tensors import widened
 

@@ -15,8 +15,9 @@ import tiny
 from conftest import finish, linux_only, load, start
 
 from t5spec import SpeculativeDecoder, T5SpecError, convert, load_model
-from t5spec.checkpoint import packed, packed_cache
 from t5spec.checkpoint.load import load_rough_draft
+from t5spec.checkpoint.packed import cache as packed_cache
+from t5spec.checkpoint.packed import file as packed
 from t5spec.model.tuned import backend as tuned
 
 pytestmark = linux_only

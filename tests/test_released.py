@@ -14,7 +14,7 @@ import tiny
 from conftest import ROOT, SMALL, finish, load, start
 
 import t5spec
-from t5spec.checkpoint.hf_config import rename
+from t5spec.checkpoint.hf.config import rename
 from t5spec.checkpoint.locate import locate
 from t5spec.cli import main
 from t5spec.evaluation.environment import hardware

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.setup import note
 from t5spec import T5SpecError
-from t5spec.checkpoint.cache import cache_folder
+from t5spec.checkpoint.store.cache import cache_folder
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
 

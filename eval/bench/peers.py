@@ -12,8 +12,8 @@ from unittest import mock
 from bench.environments import python_for, python_for_openvino
 from bench.rounds import Contestants, Figures, measure, run_python
 from bench.setup import PREFIX, Setup, note, prompts, rotated, show
-from t5spec.checkpoint.cache import cache_folder
 from t5spec.checkpoint.locate import locate
+from t5spec.checkpoint.store.cache import cache_folder
 from t5spec.model.quantize import QUANTIZATIONS
 
 OURS, PLAIN, OURS_INT8 = "t5spec", "t5spec --regular-decode", "t5spec --quantize int8"

@@ -4,8 +4,7 @@ import warnings
 from pathlib import Path
 
 from t5spec.atomic import check_writable, write_atomically
-from t5spec.checkpoint import hub
-from t5spec.checkpoint.archive import Archive
+from t5spec.checkpoint.hf import hub
 from t5spec.checkpoint.locate import (
     ModelName,
     Place,
@@ -14,7 +13,8 @@ from t5spec.checkpoint.locate import (
     find_path,
     npz_name,
 )
-from t5spec.checkpoint.npz import stored_quantization, write_npz
+from t5spec.checkpoint.store.archive import Archive
+from t5spec.checkpoint.store.npz import stored_quantization, write_npz
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.model.quantize import check_quantization, coarsest
 from t5spec.model.tensors import FLOAT_TYPES

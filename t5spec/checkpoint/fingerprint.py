@@ -7,7 +7,7 @@ from pathlib import Path
 from zlib_ng import zlib_ng
 
 from t5spec.checkpoint.base import Checkpoint
-from t5spec.checkpoint.cache import cache_folder
+from t5spec.checkpoint.store.cache import cache_folder
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.quantize import as_floats
 

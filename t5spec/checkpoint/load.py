@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from t5spec.checkpoint.base import Description
-from t5spec.checkpoint.cache import quantized_copy
 from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
 from t5spec.checkpoint.fit import check_fit, keep_resident
 from t5spec.checkpoint.locate import ModelName, at_revision, describe, is_here, lasting_name, locate
-from t5spec.checkpoint.packed_cache import packed_shelf
+from t5spec.checkpoint.packed.cache import packed_shelf
+from t5spec.checkpoint.store.cache import quantized_copy
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecWarning
 from t5spec.model.devices import select_backend

@@ -6,11 +6,12 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from t5spec.checkpoint import cache, freshness, hub, mlx_examples
-from t5spec.checkpoint.archive import Archive
 from t5spec.checkpoint.base import Checkpoint, Description
-from t5spec.checkpoint.folder import describe_folder, open_folder
-from t5spec.checkpoint.npz import METADATA, describe_npz, open_npz
+from t5spec.checkpoint.hf import freshness, hub
+from t5spec.checkpoint.hf.folder import describe_folder, open_folder
+from t5spec.checkpoint.store import cache, mlx_examples
+from t5spec.checkpoint.store.archive import Archive
+from t5spec.checkpoint.store.npz import METADATA, describe_npz, open_npz
 from t5spec.errors import OptionError, T5SpecError
 
 ModelName = str | os.PathLike[str]

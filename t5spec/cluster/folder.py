@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from t5spec.checkpoint.cache import cached_path
 from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
-from t5spec.checkpoint.freshness import commit_of
+from t5spec.checkpoint.hf.freshness import commit_of
 from t5spec.checkpoint.locate import locate
+from t5spec.checkpoint.store.cache import cached_path
 from t5spec.cluster.connection import check_installed, connected
 from t5spec.cluster.pool import translate_texts
 from t5spec.decoding.options import split_settings

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from t5spec.checkpoint import freshness
+from t5spec.checkpoint.hf import freshness
 from t5spec.checkpoint.locate import ModelName
 from t5spec.decoding.pair import DEFAULT_MODEL
 from t5spec.errors import import_extra

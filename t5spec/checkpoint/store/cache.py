@@ -9,11 +9,11 @@ from typing import BinaryIO
 import platformdirs
 
 from t5spec.atomic import write_atomically
-from t5spec.checkpoint import freshness, hub
-from t5spec.checkpoint.archive import Archive
 from t5spec.checkpoint.base import Checkpoint
-from t5spec.checkpoint.folder import open_folder
-from t5spec.checkpoint.npz import open_npz, write_npz
+from t5spec.checkpoint.hf import freshness, hub
+from t5spec.checkpoint.hf.folder import open_folder
+from t5spec.checkpoint.store.archive import Archive
+from t5spec.checkpoint.store.npz import open_npz, write_npz
 from t5spec.errors import T5SpecError, T5SpecWarning, first_line
 from t5spec.progress import note
 

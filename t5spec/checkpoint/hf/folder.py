@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
-from t5spec.checkpoint.hf_config import TABLES, read_config, read_json, rename
-from t5spec.checkpoint.hf_tokenizer import SETTINGS_FILES, TOKENIZER_FILES, read_tokenizer
+from t5spec.checkpoint.hf.config import TABLES, read_config, read_json, rename
+from t5spec.checkpoint.hf.tokenizer import SETTINGS_FILES, TOKENIZER_FILES, read_tokenizer
 from t5spec.errors import T5SpecError, first_line, import_extra
 from t5spec.model.config import DECODER_EMBEDDING, EMBEDDING, HEAD
 from t5spec.model.tensors import BFLOAT16, FLOAT_TYPES, Tensor, same_values

@@ -7,8 +7,8 @@ from typing import IO, Any, Literal, get_args, get_origin
 
 import numpy as np
 
-from t5spec.checkpoint.archive import Archive, write_archive
 from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
+from t5spec.checkpoint.store.archive import Archive, write_archive
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.config import T5Config

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.checkpoint.base import Checkpoint
-from t5spec.checkpoint.cache import cache_folder, write_once
 from t5spec.checkpoint.fingerprint import state_of
 from t5spec.checkpoint.fit import bytes_needed
-from t5spec.checkpoint.packed import Packer, open_packed, read_key
+from t5spec.checkpoint.packed.file import Packer, open_packed, read_key
+from t5spec.checkpoint.store.cache import cache_folder, write_once
 from t5spec.errors import T5SpecError
 from t5spec.model.t5 import T5
 from t5spec.model.tuned.backend import TunedBackend

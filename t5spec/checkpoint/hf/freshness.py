@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t5spec.atomic import write_atomically
-from t5spec.checkpoint import hub
+from t5spec.checkpoint.hf import hub
 from t5spec.errors import T5SpecError
 
 _TRUSTED_SHARE = 0.1  # of the time for which it has been the same

@@ -6,7 +6,7 @@ from typing import Any
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers
 
-from t5spec.checkpoint.hf_config import read_json
+from t5spec.checkpoint.hf.config import read_json
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError, first_line
 

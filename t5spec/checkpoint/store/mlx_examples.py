@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from t5spec.checkpoint import hub
-from t5spec.checkpoint.archive import Archive
 from t5spec.checkpoint.base import Checkpoint, Description, check_shapes
-from t5spec.checkpoint.folder import describe_folder
+from t5spec.checkpoint.hf import hub
+from t5spec.checkpoint.hf.folder import describe_folder
+from t5spec.checkpoint.store.archive import Archive
 from t5spec.errors import T5SpecError
 from t5spec.model.config import EMBEDDING, HEAD
 from t5spec.model.tensors import same_values

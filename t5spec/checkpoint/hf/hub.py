@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from t5spec.checkpoint.folder import (
+from t5spec.checkpoint.hf.folder import (
     DESCRIPTION_FILES,
     WEIGHT_FILES,
     describe_folder,

@@ -1,0 +1,1 @@
+"""Hugging Face's checkpoints, in a folder or on the Hub."""

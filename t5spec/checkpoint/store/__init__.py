@@ -1,0 +1,1 @@
+"""Our own `.npz` files, and the cache that holds them."""
