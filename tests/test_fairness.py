@@ -9,7 +9,7 @@ from test_decoding import PROMPT
 
 from t5spec import SpeculativeDecoder, T5SpecError, Translator
 from t5spec.decoding.batch import Batch
-from t5spec.server.model_thread import ModelThread, Order
+from t5spec.sharing.model_thread import ModelThread, Order
 from t5spec.text.attempts import attempt
 
 NO_END = {"bad_words": [[token, 1] for token in range(128)]}

@@ -85,10 +85,10 @@ def run(arguments: Sequence[str]) -> None:
     for module in ("fastapi", "uvicorn", "python_multipart", "sse_starlette"):
         import_extra(module, "server", "the server")
     from t5spec.server.app import bind, create_app, serve
-    from t5spec.server.downloads import Downloads
-    from t5spec.server.model_thread import ModelThread
+    from t5spec.server.libretranslate.downloads import Downloads
     from t5spec.server.refusals import log
     from t5spec.server.service import Service
+    from t5spec.sharing.model_thread import ModelThread
 
     translator = DeferredTranslator(**flags.translator_keywords(args))
     only_task = translator.task(args.target, args.source) if args.target else None

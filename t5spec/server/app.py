@@ -15,10 +15,12 @@ from starlette.exceptions import HTTPException
 
 from t5spec import __version__
 from t5spec.errors import OptionError, first_line
-from t5spec.server import libretranslate, openai_api, uploads
 from t5spec.server.connection import Connection
-from t5spec.server.downloads import Downloads
 from t5spec.server.gate import Gate
+from t5spec.server.libretranslate import files as uploads
+from t5spec.server.libretranslate import texts as libretranslate
+from t5spec.server.libretranslate.downloads import Downloads
+from t5spec.server.openai import routes as openai_api
 from t5spec.server.service import Service
 
 _PAGE = {path.name: path for path in Path(__file__).with_name("page").iterdir()}

@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect
 
 from t5spec.errors import T5SpecError, naming
 from t5spec.server.forms import Translating
-from t5spec.server.model_thread import ModelThread, Order, Update
 from t5spec.server.refusals import Refusal
+from t5spec.sharing.model_thread import ModelThread, Order, Update
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.detection import Detected, detect
 from t5spec.text.languages.tags import language_name

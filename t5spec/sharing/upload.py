@@ -21,10 +21,10 @@ from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.sources import Source
 from t5spec.jobs.workers import Item
 from t5spec.server.forms import ONE_OR_MORE, Fields, Name, Switch
-from t5spec.server.libretranslate import Languages
-from t5spec.server.model_thread import Event, Order
+from t5spec.server.libretranslate.texts import Languages
 from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service
+from t5spec.sharing.model_thread import Event, Order
 from t5spec.text.languages.tasks import Task
 from t5spec.text.translation import Translation
 

@@ -12,13 +12,13 @@ from starlette.datastructures import UploadFile
 
 from t5spec.errors import T5SpecError
 from t5spec.formats.registry import SUFFIXES
-from t5spec.server.downloads import Downloads
-from t5spec.server.file_job import MAX_FILE_BYTES, FileForm, FileJob
 from t5spec.server.forms import MAX_CHARACTERS, Fields, open_fields
-from t5spec.server.libretranslate import language_entry
+from t5spec.server.libretranslate.downloads import Downloads
+from t5spec.server.libretranslate.texts import language_entry
 from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service, mailbox_for
 from t5spec.server.streams import event_stream
+from t5spec.sharing.upload import MAX_FILE_BYTES, FileForm, FileJob
 
 _FILES_AT_ONCE = 2  # a parsed document takes far more memory than its file
 _TYPING_PAUSE_MS = 300

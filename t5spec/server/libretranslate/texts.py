@@ -13,10 +13,10 @@ from pydantic import Field
 from t5spec.decoding.options import PLAIN, check_whole
 from t5spec.errors import T5SpecError
 from t5spec.server.forms import Fields, Form, Texts, Translating, Whole, listed, read_fields
-from t5spec.server.model_thread import Order, by_pieces, whole
 from t5spec.server.service import Service, each_named
 from t5spec.server.streams import Messages, event_stream
-from t5spec.server.texts import HtmlText, Text
+from t5spec.sharing.model_thread import Order, by_pieces, whole
+from t5spec.sharing.texts import HtmlText, Text
 from t5spec.text.languages.detection import Detected, detect
 from t5spec.text.languages.tags import language_name
 from t5spec.text.pieces import Piece

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.request import cut_warning
 from t5spec.decoding.results import FinishReason, Stats
+from t5spec.sharing.tokens import Token, tokens_of
 from t5spec.text.attempts.attempt import Outcome
 from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.pending import Document
-from t5spec.text.tokens import Token, tokens_of
 
 
 class Ending(NamedTuple):

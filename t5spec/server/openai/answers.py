@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.results import Stats
-from t5spec.server.completion import Ending
 from t5spec.server.forms import Fields
-from t5spec.text.tokens import Token
+from t5spec.sharing.completion import Ending
+from t5spec.sharing.tokens import Token
 
 
 class Answer:

@@ -10,14 +10,14 @@ from fastapi.responses import JSONResponse
 
 from t5spec.decoding.options import check_whole
 from t5spec.errors import T5SpecError
-from t5spec.server.completion import Completion
 from t5spec.server.forms import Fields, listed, read_fields
-from t5spec.server.model_thread import Order
-from t5spec.server.openai_answers import Answer, ChatAnswer
-from t5spec.server.openai_forms import ChatForm, CompletionForm, OpenAiForm, refuse_unsupported
+from t5spec.server.openai.answers import Answer, ChatAnswer
+from t5spec.server.openai.forms import ChatForm, CompletionForm, OpenAiForm, refuse_unsupported
 from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service, as_asked, each_named
 from t5spec.server.streams import Messages, event_stream
+from t5spec.sharing.completion import Completion
+from t5spec.sharing.model_thread import Order
 from t5spec.text.languages.tags import find_code
 from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.preparing import Prepared, prepare_tokens

@@ -1,0 +1,1 @@
+"""LibreTranslate's API, and what our page needs beyond it."""

@@ -1,0 +1,1 @@
+"""One translator that many clients use at once."""
