@@ -9,7 +9,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import mlx.core as mx
-from bench import drafting, endurance, fairness, graph, limits, memory, peers, serving
+from bench import drafting, endurance, fairness, graph, limits, peers, serving
 from bench.setup import Setup
 
 from t5spec import T5SpecError, set_threads
@@ -28,7 +28,6 @@ SUITES = {
     "new-process": peers.new_process,
     "drafting": drafting.auto_against_fixed,
     "lookup": drafting.lookup,
-    "memory": memory.run,
     "server": serving.run,
     "fairness": fairness.run,
     "endurance": endurance.run,

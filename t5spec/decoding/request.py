@@ -44,7 +44,6 @@ class Request:
         self.warnings: list[str] = []
         self.result: Result | None = None
         self.cancelled = False
-        self.precedent: Sequence[int] = ()  # an output that this one is likely to resemble
         self.n_likeliest = 0  # how many of each place's best tokens its choices are to name
         self.work = 0.0  # done for it so far, counted in rows of the target
         self._tokenizer, self._end_tokens = vocabulary.tokenizer, vocabulary.config.end_tokens

@@ -33,7 +33,7 @@ class Planner:
         return other
 
     def plan(self, drafts: dict[Request, Draft]) -> dict[Request, Plan]:
-        """For those that should guess. Any `drafts` so far are forced or recalled."""
+        """For those that should guess. Any `drafts` so far are forced."""
         rows = sum(len(each.hypotheses) + len(draft.tokens) for each, draft in drafts.items())
         free = [each for each, draft in drafts.items() if _may_guess(each, draft)]
         if not free:
@@ -75,4 +75,4 @@ class Planner:
 
 
 def _may_guess(request: Request, draft: Draft) -> bool:
-    return request.options.num_beams == 1 and not (draft.is_forced or draft.is_recalled)
+    return request.options.num_beams == 1 and not draft.is_forced

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.drafting.drafters import Drafter, read_guesses
 from t5spec.decoding.drafting.planner import Planner
-from t5spec.decoding.drafting.precedent import recalled
 from t5spec.decoding.drafting.proposal import Proposal
 from t5spec.decoding.drafting.tuner import Plan
 from t5spec.decoding.request import Request
@@ -19,14 +18,12 @@ _FORCED_TOKENS = 64  # in one step, which bounds its logits
 
 
 class Proposer:
-    """This one guesses nothing. It proposes what a request is forced to, or has a precedent for."""
+    """This one guesses nothing. It proposes only what a request is forced to."""
 
     guesses = False
 
     def __init__(self, target: Model) -> None:
         self._target = target.network
-        # A precedent is right nine times in ten, which is worth some rows beyond the free ones.
-        self._recalled_rows = round(1.5 * self._target.ops.pace.free_rows)
 
     def fresh(self) -> "Proposer":
         """One for another batch, which goes on from what this one has learnt."""
@@ -40,8 +37,6 @@ class Proposer:
         for request in requests:
             forced = request.forced[len(request.tokens) :][:_FORCED_TOKENS]
             drafts[request] = Draft(list(forced), is_forced=bool(forced))
-            if request.precedent and not forced:
-                drafts[request] = recalled(request, self._recalled_rows // len(requests))
         return Proposal(drafts, self._target.config.end_tokens)
 
     def learn(

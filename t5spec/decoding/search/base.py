@@ -32,7 +32,6 @@ class Draft:
     confidences: list[float] = field(default_factory=list)  # the top probability at each place
     distributions: list[Array] = field(default_factory=list)  # what sampled tokens came from
     is_forced: bool = False  # the user's own tokens, which are all kept
-    is_recalled: bool = False  # from the request's precedent, and no drafter's work
 
     def cut(self, length: int) -> None:
         del self.tokens[length:], self.confidences[length:], self.distributions[length:]

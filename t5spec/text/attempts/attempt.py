@@ -48,7 +48,6 @@ class Brief:
     thresholds: Thresholds | None = None  # None where unlikely tokens are chosen on purpose
     keeps_beams: bool = False  # its alternatives are wanted
     styling: Styling = field(default_factory=Styling)
-    precedent: str = ""  # the translation of a like sentence, which serves as a draft
     tokens: Sequence[int] = ()  # as `Prepared` has them
 
 
@@ -148,8 +147,6 @@ class Attempt(RawAttempt):
         task, frame = self._brief.task, self._frame
         prompt = task.prefix + frame.before + self._masked.text + frame.after
         self.request = submit(prompt, output_prefix=self._prefix)
-        if precedent := self._masked.hide(self._brief.precedent):
-            self.request.precedent = self._brief.alphabet.tokenizer.encode(precedent)
         skipped = len(self._brief.alphabet.tokenizer.encode(task.prefix))
         self._source_tokens = self.request.source[skipped:]
         self._loops, self._watched = LoopWatch(self._source_tokens), len(self.request.forced)

@@ -34,7 +34,6 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
         is_form = any(span.reading not in (None, "1", "7") for span in segment.spans)
         if not is_form and (text := task.memory.recall(segment.text)):
             return Outcome([Piece(text)], list(_lost_spans(segment, text, brief)))
-        brief = replace(brief, precedent=task.memory.nearest(segment.text) or "")
     if not brief.prefix and any(span.kind is Kind.CHOICE for span in segment.spans):
         return (yield from _by_branches(segment, brief, variants))
     segment, styling = unstyled(segment, task.source)
