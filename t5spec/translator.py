@@ -29,7 +29,7 @@ from t5spec.jobs.workers import OwnWorkers, Workers
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.tasks import Languages, Task
 from t5spec.text.memory import Memory
-from t5spec.text.pending import Document
+from t5spec.text.pending import PendingText
 from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Client, Pipeline
 from t5spec.text.prepare.preparing import Prepared, check, prepare
@@ -152,11 +152,11 @@ class Translator:
         task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
         if is_one := isinstance(text, str | bytes) or _is_missing(text):
-            documents = [self._document(client, text, task)]
+            pendings = [self._pending(client, text, task)]
         else:
-            documents = list(self._documents(client, each_of(text, "the texts"), task))
+            pendings = list(self._pendings(client, each_of(text, "the texts"), task))
         client.start_longest_first()
-        translations = list(_translations(pipeline, documents, task))
+        translations = list(_translations(pipeline, pendings, task))
         return translations[0] if is_one else translations
 
     def translate_iter(
@@ -172,8 +172,8 @@ class Translator:
         """Like `translate`, but takes each text only when the batch has room for it."""
         task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
         client = (pipeline := self.pipeline()).open(**options)
-        documents = self._documents(client, each_of(texts, "the texts"), task)
-        return _translations(pipeline, documents, task)
+        pendings = self._pendings(client, each_of(texts, "the texts"), task)
+        return _translations(pipeline, pendings, task)
 
     def stream(
         self,
@@ -264,11 +264,11 @@ class Translator:
         """For driving the texts of many clients at once."""
         return Pipeline(self.decoder, shared=shared)
 
-    def begin(self, text: str, task: Task, **options: Any) -> tuple[Iterator[Piece], Document]:
-        """The document has its translation once all the pieces have been read."""
+    def begin(self, text: str, task: Task, **options: Any) -> tuple[Iterator[Piece], PendingText]:
+        """The pending has its translation once all the pieces have been read."""
         prepared = self.prepare(text, task)
-        document = (pipeline := self.pipeline()).open(**options).add(prepared)
-        return _pieces(pipeline, document, task), document
+        pending = (pipeline := self.pipeline()).open(**options).add(prepared)
+        return _pieces(pipeline, pending, task), pending
 
     def translate_source(
         self,
@@ -329,13 +329,13 @@ class Translator:
         self._memories[key].refresh()
         return self._memories[key]
 
-    def _documents(self, client: Client, texts: Iterator[Any], task: Task) -> Iterator[Any]:
+    def _pendings(self, client: Client, texts: Iterator[Any], task: Task) -> Iterator[Any]:
         for index, text in enumerate(texts):
             with naming(f"at index {index}"):
-                document = self._document(client, text, task)
-            yield document
+                pending = self._pending(client, text, task)
+            yield pending
 
-    def _document(self, client: Client, text: Any, task: Task) -> Document | None:
+    def _pending(self, client: Client, text: Any, task: Task) -> PendingText | None:
         text = text.as_py() if hasattr(text, "as_py") else text  # from an Arrow column
         return None if _is_missing(text) else client.add(self.prepare(text, task))
 
@@ -359,18 +359,18 @@ def _is_missing(value: object) -> bool:
 
 
 def _translations(
-    pipeline: Pipeline, documents: Iterable[Document | None], task: Task
+    pipeline: Pipeline, pendings: Iterable[PendingText | None], task: Task
 ) -> Iterator[Any]:
     with remembering(task):
-        for _, translation in pipeline.translations(enumerate(documents)):
+        for _, translation in pipeline.translations(enumerate(pendings)):
             _learn(translation, task)
             yield translation
 
 
-def _pieces(pipeline: Pipeline, document: Document, task: Task) -> Iterator[Piece]:
+def _pieces(pipeline: Pipeline, pending: PendingText, task: Task) -> Iterator[Piece]:
     with remembering(task):
-        yield from pipeline.pieces(document)
-        _learn(document.translation(), task)
+        yield from pipeline.pieces(pending)
+        _learn(pending.translation(), task)
 
 
 def _learn(translation: Translation | None, task: Task) -> None:

@@ -68,9 +68,9 @@ def test_what_is_streamed_is_never_taken_back(translator, retry):
     assert joined(translator.stream(text, "de", retry=retry)) == (
         translator.translate(text, "de", retry=retry).text
     )
-    pieces, document = translator.begin(SENTENCES[5], translator.task("de", None, {"retry": retry}))
+    pieces, pending = translator.begin(SENTENCES[5], translator.task("de", None, {"retry": retry}))
     next(pieces)
-    assert document.is_done == retry
+    assert pending.is_done == retry
 
 
 @pytest.mark.parametrize("options", [{"temperature": 3.0, "seed": 0}, {"repetition_penalty": 1.01}])

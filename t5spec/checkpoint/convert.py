@@ -6,8 +6,8 @@ from pathlib import Path
 from t5spec.atomic import check_writable, write_atomically
 from t5spec.checkpoint.hf import hub
 from t5spec.checkpoint.locate import (
+    Location,
     ModelName,
-    Place,
     at_revision,
     checked_name,
     find_path,
@@ -42,7 +42,7 @@ def convert(
     check_writable(path)
     if place and path.exists() and path.samefile(place.path):
         raise T5SpecError(f"the output would replace {name}; choose another path")
-    place = place or Place(hub.download(name, progress=progress), hub.repository_of(name))
+    place = place or Location(hub.download(name, progress=progress), hub.repository_of(name))
     checkpoint = place.open()
     quantize = coarsest(quantize, checkpoint.quantize)
     _warn_of_precision(path, quantize, is_default_name=not output)

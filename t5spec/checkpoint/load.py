@@ -9,7 +9,7 @@ from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
 from t5spec.checkpoint.fit import check_fit, keep_resident
 from t5spec.checkpoint.locate import ModelName, at_revision, describe, is_here, lasting_name, locate
-from t5spec.checkpoint.packed.cache import packed_shelf
+from t5spec.checkpoint.packed.cache import packing_for
 from t5spec.checkpoint.store.cache import quantized_copy
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecWarning
@@ -96,7 +96,7 @@ def _load(recipe: Recipe, progress: bool) -> Model:
     weights = Weights(stored.config, stored.read, ops, quantize, recipe.is_draft)
     with on_device(ops.device):
         keep_resident(ops)
-        network = T5(weights._replace(shelf=packed_shelf(checkpoint, weights, progress=progress)))
+        network = T5(weights._replace(packing=packing_for(checkpoint, weights, progress=progress)))
     fingerprints = fingerprint(checkpoint), sampled_fingerprint(checkpoint)
     recipe = recipe._replace(model=lasting_name(recipe.model))
     seconds = time.perf_counter() - started

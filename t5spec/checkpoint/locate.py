@@ -18,7 +18,7 @@ ModelName = str | os.PathLike[str]
 Given = TypeVar("Given")
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A file or a folder, and the name of its model if it doesn't hold one itself."""
 
     path: Path
@@ -42,7 +42,7 @@ class Place(NamedTuple):
 def locate(model: ModelName, *, progress: bool = False) -> Checkpoint:
     """A model that isn't on this machine yet, or has changed, is fetched from the Hub."""
     name = checked_name(model)
-    return (find_own(name) or Place(cache.fetch(name, progress=progress), name)).open()
+    return (find_own(name) or Location(cache.fetch(name, progress=progress), name)).open()
 
 
 def describe(model: ModelName) -> Description:
@@ -52,18 +52,18 @@ def describe(model: ModelName) -> Description:
     cached = cache.cached_path(name)
     if not cached.is_file() or freshness.is_outdated(name, cached):
         with suppress(T5SpecError) if cached.is_file() else nullcontext():
-            return Place(hub.download_description(name), hub.repository_of(name)).describe()
-    return Place(cached, name).describe()
+            return Location(hub.download_description(name), hub.repository_of(name)).describe()
+    return Location(cached, name).describe()
 
 
 def is_here(model: ModelName) -> bool:
     return bool(find_own(name := checked_name(model))) or cache.cached_path(name).is_file()
 
 
-def find_own(name: str) -> Place | None:
+def find_own(name: str) -> Location | None:
     """Try `NAME.npz` in the current folder, and then a path."""
     if not name.endswith(".npz") and (local := Path(npz_name(name))).is_file():
-        return Place(local, name)
+        return Location(local, name)
     return find_path(name)
 
 
@@ -84,13 +84,13 @@ def lasting_name(model: ModelName) -> str:
     return str(own.path.absolute()) if own else name
 
 
-def find_path(name: str) -> Place | None:
+def find_path(name: str) -> Location | None:
     """None if `name` can only be a Hub name."""
     path = Path(name)
     if path.is_dir():
-        return Place(path, path.resolve().name)
+        return Location(path, path.resolve().name)
     if path.is_file():
-        return Place(path, mlx_examples.named_after(path))
+        return Location(path, mlx_examples.named_after(path))
     if name.endswith(".npz") or name.startswith((".", "/")):
         raise T5SpecError(f"there is no file or folder {name}; check the path")
     return None

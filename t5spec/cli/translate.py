@@ -118,7 +118,7 @@ def _translate_text(
     if args.output:
         check_writable(args.output)
     review = Review(args.review, args.output, args.glossary, args.memory)
-    pieces, document = translator.begin(text, task)
+    pieces, pending = translator.begin(text, task)
     with ExitStack() as stack:
         out: BinaryIO = sys.stdout.buffer
         if args.output:
@@ -129,7 +129,7 @@ def _translate_text(
             if not args.json:
                 writer.write(display.coloured(piece) if colour else piece.text)
                 out.flush()
-        translation = document.translation()
+        translation = pending.translation()
         if args.json:
             fields = translation.as_dict() | {"backend": translator.decoder.model.backend}
             writer.write(json.dumps(fields, ensure_ascii=False))
@@ -155,9 +155,9 @@ def _translate_files(
     progress = display.Progress(shown=is_shown)
     workers = None
     if args.ray:
-        from t5spec.cluster.folder import Corpus, RayWorkers
+        from t5spec.cluster.folder import RayWorkers, TableFolder
 
-        source: Source = Corpus(args.input, options, progress.remark)
+        source: Source = TableFolder(args.input, options, progress.remark)
         workers = RayWorkers(args.ray, keywords, args.threads)
     elif args.dataset:
         source = DatasetSource(args.dataset, args.config, args.split, options, progress.remark)

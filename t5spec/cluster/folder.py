@@ -26,7 +26,7 @@ from t5spec.jobs.workers import Item
 from t5spec.text.languages.tasks import Task
 
 
-class Corpus(FolderSource):
+class TableFolder(FolderSource):
     """Its tables, all or none. Other files are left out."""
 
     skips_bad_files = False

@@ -11,7 +11,7 @@ from t5spec.formats.tables.cells import write_table
 from t5spec.jobs.resuming.journal import Entry
 
 
-class _Row(NamedTuple):
+class _Finding(NamedTuple):
     place: str
     source: str
     translation: str
@@ -26,7 +26,7 @@ class Review:
         """`others` are the job's own files, which it must not replace."""
         self.path = path
         self.count = 0
-        self._rows: list[_Row] = []
+        self._rows: list[_Finding] = []
         if path is None:
             return
         check_own_table(path, "review")
@@ -40,23 +40,23 @@ class Review:
     def add(self, place: str, source: str, entry: Entry) -> None:
         doubtful = [sentence for sentence in entry.get("sentences", ()) if sentence["warnings"]]
         rows = [
-            _Row(
+            _Finding(
                 place, each["source"], each["text"], each["confidence"], "; ".join(each["warnings"])
             )
             for each in doubtful
         ]
         told = {UNUSED_DRAFT, *(warning for each in doubtful for warning in each["warnings"])}
         if others := [warning for warning in entry["warnings"] if warning not in told]:
-            rows.append(_Row(place, source, entry["text"], None, "; ".join(others)))
+            rows.append(_Finding(place, source, entry["text"], None, "; ".join(others)))
         self.count += len(rows)
         self._rows += rows if self.path else []
 
     def write(self) -> None:
         if self.path:
             rows = sorted(self._rows, key=lambda row: row.confidence or 0)
-            write_table(self.path, map(_cells, rows), _Row._fields)
+            write_table(self.path, map(_cells, rows), _Finding._fields)
 
 
-def _cells(row: _Row) -> dict[str, object]:
+def _cells(row: _Finding) -> dict[str, object]:
     confidence = None if row.confidence is None else f"{row.confidence:.2f}"
     return row._asdict() | {"confidence": confidence}

@@ -14,7 +14,7 @@ from t5spec.jobs.resuming.format1 import mark_as_released
 from t5spec.jobs.resuming.identity import job_identity, mark_of
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.text.languages.tasks import Task
-from t5spec.text.pending import Document
+from t5spec.text.pending import PendingText
 from t5spec.text.pipeline import Pipeline
 from t5spec.text.prepare.preparing import HARD_WRAPPED, Prepared, prepare
 from t5spec.text.translation import Translation
@@ -76,10 +76,10 @@ class OwnWorkers:
         decoder = self._decoder()
         client = (pipeline := Pipeline(decoder)).open(**self._options)
 
-        def document(item: Item) -> Document | None:
+        def pending(item: Item) -> PendingText | None:
             return client.add(text) if (text := item.prepared(task, decoder)) else None
 
         pipe = ReadAhead(items()) if is_pipe else None
-        documents = ((item, document(item)) for item in pipe or items())
-        for item, done in pipeline.translations(documents, pipe.is_ready if pipe else lambda: True):
+        pendings = ((item, pending(item)) for item in pipe or items())
+        for item, done in pipeline.translations(pendings, pipe.is_ready if pipe else lambda: True):
             yield item.with_translation(done, decoder)

@@ -16,10 +16,10 @@ from t5spec.model.tensors import Tensor, narrowed, widened
 Layer = TypeVar("Layer")
 
 
-class Shelf:
+class Packing:
     """Where finished weights may be kept from one start to the next. This one keeps nothing."""
 
-    is_stocked = False
+    is_complete = False
 
     def matrix(self, name: str, make: Callable[[], Matrix]) -> Matrix:
         return make()
@@ -37,13 +37,13 @@ class Weights(NamedTuple):
     ops: Backend
     quantization: str | None = None
     is_draft: bool = False  # so its logits may be rough
-    shelf: Shelf = Shelf()
+    packing: Packing = Packing()
 
     def matrix(self, prefix: str, *parts: str, kind: MatrixKind = "dense") -> Matrix:
         return self._matrix([f"{prefix}.{part}.weight" for part in parts], kind)
 
     def embedding(self, name: str = EMBEDDING) -> Table:
-        return self.shelf.table(name, lambda: self.ops.table(*narrowed(self._floats(name))))
+        return self.packing.table(name, lambda: self.ops.table(*narrowed(self._floats(name))))
 
     def head(self) -> tuple[Norm, Matrix]:
         name = EMBEDDING if self.config.tied_head else HEAD
@@ -59,7 +59,7 @@ class Weights(NamedTuple):
             return self.ops.matrix([quantize((rows - rows.mean(axis=0)) * shares, 4)])
 
         evened = Norm(mx.array(np.array(norm.weight) / shares), norm.epsilon)
-        return evened, self.shelf.matrix(HEAD, pack)
+        return evened, self.packing.matrix(HEAD, pack)
 
     def norm(self, name: str, scale: float = 1.0) -> Norm:
         weight = self._small(f"{name}.weight") * np.float32(scale)
@@ -70,7 +70,7 @@ class Weights(NamedTuple):
     ) -> list[tuple[Layer, mx.array]]:
         """Each with its position bias. Layers that share one get the same array."""
         names = [f"{stack}.layers.{index}" for index in range(depth)]
-        if self.ops.load_threads == 1 or self.shelf.is_stocked:
+        if self.ops.load_threads == 1 or self.packing.is_complete:
             layers = [kind(self, name) for name in names]
         else:
             with ThreadPoolExecutor(self.ops.load_threads) as threads:
@@ -90,7 +90,7 @@ class Weights(NamedTuple):
         return as_floats(self.read(name))
 
     def _small(self, name: str) -> Tensor:
-        return self.shelf.tensor(name, lambda: widened(self._floats(name)))
+        return self.packing.tensor(name, lambda: widened(self._floats(name)))
 
     def _matrix(self, names: Sequence[str], kind: MatrixKind) -> Matrix:
         def part(name: str) -> Weight:
@@ -100,6 +100,6 @@ class Weights(NamedTuple):
             return quantize(self.read(name), bits, sparse=kind == "sparse")
 
         streamed = self.config.is_streamed(names[0])
-        return self.shelf.matrix(
+        return self.packing.matrix(
             names[0], lambda: self.ops.matrix([*map(part, names)], kind, streamed=streamed)
         )

@@ -10,7 +10,7 @@ from t5spec.decoding.results import FinishReason, Stats
 from t5spec.sharing.tokens import Token, tokens_of
 from t5spec.text.attempts.attempt import Outcome
 from t5spec.text.attempts.sentence import Sentence
-from t5spec.text.pending import Document
+from t5spec.text.pending import PendingText
 
 
 class Ending(NamedTuple):
@@ -24,13 +24,17 @@ class Completion:
     """A `Reader` of tokens. It holds back those that may be the beginning of a stop string."""
 
     def __init__(
-        self, document: Document, tokenizer: Tokenizer, max_tokens: int | None, stops: Sequence[str]
+        self,
+        pending: PendingText,
+        tokenizer: Tokenizer,
+        max_tokens: int | None,
+        stops: Sequence[str],
     ) -> None:
-        self._document, self._tokens = document, tokens_of(document, tokenizer)
+        self._pending, self._tokens = pending, tokens_of(pending, tokenizer)
         self._max_tokens, self._stops = max_tokens, stops
         self._held: list[Token] = []
         self._n_tokens = self._n_sentences = 0
-        self._sentences = [part for part in document.parts if isinstance(part, Sentence)]
+        self._sentences = [part for part in pending.parts if isinstance(part, Sentence)]
 
     def __call__(self) -> tuple[list[Token], Ending | None]:
         fresh: list[Token] = []
@@ -71,11 +75,11 @@ class Completion:
     def _ending(self, reason: FinishReason, *, is_whole: bool = False) -> Ending:
         begun = self._sentences[: self._n_sentences + 1]
         outcomes = [sentence.outcome for sentence in begun if sentence.outcome]
-        warnings = self._document.warnings + [w for each in outcomes for w in each.warnings]
+        warnings = self._pending.warnings + [w for each in outcomes for w in each.warnings]
         warnings += [note for sentence in begun for note in sentence.notes]
         warnings += [cut_warning(self._n_tokens)] * (reason == "length" and not is_whole)
         running = (each.request.chunks for each in begun if each.request and each.request.chunks)
         confidences = [each.confidence for each in outcomes]
         confidences += [math.exp(sum(c.logprob for c in own) / len(own)) for own in running]
-        stats = self._document.stats
+        stats = self._pending.stats
         return Ending(reason, min(confidences, default=1.0), list(dict.fromkeys(warnings)), stats)

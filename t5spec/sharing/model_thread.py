@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from t5spec.text.pending import Document
+from t5spec.text.pending import PendingText
 from t5spec.text.pipeline import Client
 from t5spec.text.prepare.preparing import Prepared
 from t5spec.translator import Translator
@@ -30,19 +30,19 @@ class Update(NamedTuple):
 Event = list[Update] | Exception | None
 
 
-def whole(document: Document) -> Reader:
-    return lambda: ((), document.translation() if document.is_done else None)
+def whole(pending: PendingText) -> Reader:
+    return lambda: ((), pending.translation() if pending.is_done else None)
 
 
-def by_pieces(document: Document) -> Reader:
-    return lambda: (document.read(), document.translation() if document.is_done else None)
+def by_pieces(pending: PendingText) -> Reader:
+    return lambda: (pending.read(), pending.translation() if pending.is_done else None)
 
 
 @dataclass(eq=False)
 class Order:
     texts: Sequence[Prepared]
     options: dict[str, Any]
-    reader: Callable[[Document], Reader] = whole
+    reader: Callable[[PendingText], Reader] = whole
     n_likeliest: int = 0
     notify: Callable[[Event], object] = lambda event: None
     cancelled: bool = False  # any thread may set it

@@ -9,7 +9,7 @@ from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.search.base import Likeliest
 from t5spec.text.attempts.attempt import Outcome
 from t5spec.text.attempts.sentence import Sentence
-from t5spec.text.pending import Document
+from t5spec.text.pending import PendingText
 from t5spec.text.pieces import joined
 
 
@@ -20,13 +20,13 @@ class Token(NamedTuple):
     likeliest: Likeliest = ()
 
 
-def tokens_of(document: Document, tokenizer: Tokenizer) -> Iterator[Token | Outcome | None]:
+def tokens_of(pending: PendingText, tokenizer: Tokenizer) -> Iterator[Token | Outcome | None]:
     """None says that the next isn't settled yet. A sentence's outcome comes before its last token.
 
     What lies between two sentences goes with the first one's EOS.
     """
     lead, sentences, afters = "", list[Sentence](), list[str]()
-    for part in document.parts:
+    for part in pending.parts:
         if isinstance(part, Sentence):
             sentences.append(part)
             afters.append("")

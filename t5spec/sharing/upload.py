@@ -21,7 +21,7 @@ from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.sources import Source
 from t5spec.jobs.workers import Item
 from t5spec.server.forms import ONE_OR_MORE, Fields, Name, Switch
-from t5spec.server.libretranslate.texts import Languages
+from t5spec.server.libretranslate.texts import PairForm
 from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service
 from t5spec.sharing.model_thread import Event, Order
@@ -35,7 +35,7 @@ _TEXTS_AT_ONCE = 256
 _MOST_WARNINGS = 200
 
 
-class FileForm(Languages):
+class FileForm(PairForm):
     format: Annotated[Name, BeforeValidator(lambda name: None if name == "text" else name)] = None
     column: Name = None
     columns: Annotated[

@@ -9,7 +9,7 @@ from t5spec.text.pieces import Piece
 from t5spec.text.translation import TranslatedSentence, Translation
 
 
-class Document:
+class PendingText:
     """`own` are the sentences that no earlier text had, and whose work counts for this one."""
 
     def __init__(

@@ -16,7 +16,7 @@ from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.checks.doubts import quoted
 from t5spec.text.checks.judge import thresholds_for
 from t5spec.text.languages.tasks import Task
-from t5spec.text.pending import Document
+from t5spec.text.pending import PendingText
 from t5spec.text.pieces import Piece
 from t5spec.text.prepare.preparing import Prepared
 from t5spec.text.prepare.spans import Segment
@@ -49,7 +49,7 @@ class Client:
     def is_busy(self) -> bool:
         return bool(self.waiting or self.running)
 
-    def add(self, text: Prepared) -> Document:
+    def add(self, text: Prepared) -> PendingText:
         self._count += sum(isinstance(part, Segment) for part in text.parts)
         if self._options.output_prefix and self._count > 1:
             raise OptionError("`output_prefix` can begin only one sentence; give one at a time")
@@ -65,7 +65,7 @@ class Client:
             self._seen.move_to_end(key)
             parts.append(self._seen[key])
         self.waiting += own
-        return Document(parts, own, text.warnings)
+        return PendingText(parts, own, text.warnings)
 
     def start_longest_first(self) -> None:
         """So that no long sentence runs on alone at the end."""
@@ -142,25 +142,25 @@ class Pipeline:
 
     def translations(
         self,
-        documents: Iterable[tuple[Label, Document | None]],
+        pendings: Iterable[tuple[Label, PendingText | None]],
         is_ready: Callable[[], bool] = lambda: True,
     ) -> Iterator[tuple[Label, Translation | None]]:
-        """In order. `documents` may add them as it goes; `is_ready` says that it wouldn't block."""
+        """In order. `pendings` may add them as it goes; `is_ready` says that it wouldn't block."""
 
         def wants_more() -> bool:
             return sum(len(each.waiting) for each in self._clients) < size and is_ready()
 
         size = self._decoder.limits.batch_size
-        done = in_order(iter(documents), self.step, _is_done, wants_more, size)
-        return ((label, document.translation() if document else None) for label, document in done)
+        done = in_order(iter(pendings), self.step, _is_done, wants_more, size)
+        return ((label, pending.translation() if pending else None) for label, pending in done)
 
-    def pieces(self, document: Document) -> Iterator[Piece]:
+    def pieces(self, pending: PendingText) -> Iterator[Piece]:
         """As they are settled. Nothing runs ahead of the reader."""
-        yield from document.read()
-        while not document.is_done:
+        yield from pending.read()
+        while not pending.is_done:
             self.step()
-            yield from document.read()
+            yield from pending.read()
 
 
-def _is_done(labelled: tuple[object, Document | None]) -> bool:
+def _is_done(labelled: tuple[object, PendingText | None]) -> bool:
     return labelled[1] is None or labelled[1].is_done

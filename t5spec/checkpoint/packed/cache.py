@@ -16,7 +16,7 @@ from t5spec.checkpoint.store.cache import cache_folder, write_once
 from t5spec.errors import T5SpecError
 from t5spec.model.t5 import T5
 from t5spec.model.tuned.backend import TunedBackend
-from t5spec.model.weights import Shelf, Weights
+from t5spec.model.weights import Packing, Weights
 from t5spec.progress import note
 
 RECIPE = 1  # rises when the Python side comes to pack the same checkpoint differently
@@ -25,18 +25,18 @@ MOST_FILES = 12
 _SPARE_DISK = 1 << 30  # a cache must not take the last of it
 
 
-def packed_shelf(checkpoint: Checkpoint, weights: Weights, *, progress: bool = False) -> Shelf:
-    """Where none can be kept, an empty one. That costs only time."""
+def packing_for(checkpoint: Checkpoint, weights: Weights, *, progress: bool = False) -> Packing:
+    """Where none can be kept, one that keeps nothing. That costs only time."""
     ops, count = weights.ops, sum(map(math.prod, weights.config.tensor_shapes().values()))
     if not isinstance(ops, TunedBackend) or count < FEWEST_WEIGHTS:
-        return Shelf()
+        return Packing()
     precision = "draft" if weights.is_draft else weights.quantization or "exact"
     key = _key(checkpoint, ops, precision)
     tag = hashlib.sha256(os.fsencode(key["source"])).hexdigest()[:8]
     name = f"{checkpoint.path.stem[:40]}-{tag}-{precision}-{ops.isa.name}"
     path = cache_folder() / "packed" / f"{name}.packed"
-    if shelf := open_packed(path, key, ops):
-        return shelf
+    if packing := open_packed(path, key, ops):
+        return packing
 
     def write(file: BinaryIO) -> None:
         _prune(path)
@@ -46,13 +46,13 @@ def packed_shelf(checkpoint: Checkpoint, weights: Weights, *, progress: bool = F
         if progress:
             note(f"Packing {checkpoint.origin} into {path.parent}, this once.")
         packer = Packer(file)
-        T5(weights._replace(shelf=packer))
+        T5(weights._replace(packing=packer))
         packer.seal(key)
 
-    # If the fault is the checkpoint's, it shows again when the model is loaded without a shelf.
+    # If the fault is the checkpoint's, it shows again when the model is loaded unpacked.
     with contextlib.suppress(T5SpecError):
         write_once(path, lambda: read_key(path) == key, write)
-    return open_packed(path, key, ops) or Shelf()
+    return open_packed(path, key, ops) or Packing()
 
 
 def _key(checkpoint: Checkpoint, ops: TunedBackend, precision: str) -> dict[str, Any]:

@@ -19,14 +19,14 @@ import numpy as np
 from t5spec.model.backend import Matrix, Table
 from t5spec.model.tensors import Tensor
 from t5spec.model.tuned.backend import Rows, TunedBackend, load_kernels
-from t5spec.model.weights import Shelf
+from t5spec.model.weights import Packing
 
 _LENGTH = struct.Struct("<Q")
 _PAGE = 4096
 _HUGE_PAGE = 2 << 20
 
 
-class Packer(Shelf):
+class Packer(Packing):
     """Writes down all that a model asks for. It keeps no matrix, so that model can't run."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -74,8 +74,8 @@ class Packer(Shelf):
             self._unwritten = self._unwritten[ready:]
 
 
-class Packed(Shelf):
-    is_stocked = True
+class Packed(Packing):
+    is_complete = True
 
     def __init__(self, file: BinaryIO, index: dict[str, Any], ops: TunedBackend) -> None:
         self._entries, self._isa = index["entries"], ops.isa

@@ -19,7 +19,7 @@ from t5spec.model.backend import Array, to_host
 from t5spec.model.encoder_cache import EncoderCache
 
 
-class _Guess(NamedTuple):
+class _Picks(NamedTuple):
     """One pass's token for each request."""
 
     requests: list[Request]
@@ -78,7 +78,7 @@ class ModelProposer(Guesser):
         proposal.seconds = time.perf_counter() - started
 
     def _go_on_while_sure(
-        self, last: _Guess, plans: dict[Request, Plan], proposal: Proposal
+        self, last: _Picks, plans: dict[Request, Plan], proposal: Proposal
     ) -> None:
         while True:
             going = []
@@ -96,7 +96,7 @@ class ModelProposer(Guesser):
             tokens = [proposal.drafts[request].tokens[-1] for request in going]
             last = self._pick(going, self._runner.decode(going, tokens, [1] * len(going)), proposal)
 
-    def _go_on_blindly(self, last: _Guess, plans: dict[Request, Plan], proposal: Proposal) -> None:
+    def _go_on_blindly(self, last: _Picks, plans: dict[Request, Plan], proposal: Proposal) -> None:
         """Each pass feeds the next on the device, and the last ones feed the target's."""
         guesses = [last]
         while True:
@@ -119,7 +119,7 @@ class ModelProposer(Guesser):
             mx.eval(proposal.pending)
             proposal.settle()
 
-    def _pick(self, requests: list[Request], logits: mx.array, proposal: Proposal) -> _Guess:
+    def _pick(self, requests: list[Request], logits: mx.array, proposal: Proposal) -> _Picks:
         xp, count, vocab_size = self._ops.xp, len(requests), self._target.config.vocab_size
         proposal.passes.append(count)
         best, logprobs, _ = self._ops.rank(logits)
@@ -130,4 +130,4 @@ class ModelProposer(Guesser):
                 q = distribution.filtered(xp, own, request.options)
                 proposal.drafts[request].distributions.append(q)
                 tokens[i : i + 1] = distribution.draw(xp, q, request.search.uniforms(1))
-        return _Guess(requests, tokens, logprobs[:count, 0])
+        return _Picks(requests, tokens, logprobs[:count, 0])

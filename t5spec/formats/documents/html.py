@@ -46,24 +46,24 @@ TEMPLATES = r"\{\{.{0,500}?\}\}|(?P<logic>\{%.{0,500}?%\}|\{\#.{0,500}?\#\})"
 _TEMPLATES = re.compile(TEMPLATES, re.S)
 
 
-class Token(NamedTuple):
+class Lexeme(NamedTuple):
     start: int
     kind: str  # text, start, end, empty or other
     name: str = ""
     attributes: dict[str, str] = {}  # noqa: RUF012 (never changed)
 
 
-class _Element(NamedTuple):
+class _Scope(NamedTuple):
     name: str
     is_allowed: bool = True  # to be translated, as its attributes and its ancestors' say
     is_code: bool = False
 
 
-class _Tokenizer(HTMLParser):
+class _Lexer(HTMLParser):
     def __init__(self, text: str, offset: int) -> None:
         super().__init__()
         self._lines = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=offset))
-        self.tokens: list[Token] = []
+        self.tokens: list[Lexeme] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._add("empty" if tag in VOID else "start", tag, attrs)
@@ -91,21 +91,21 @@ class _Tokenizer(HTMLParser):
     def _add(self, kind: str, name: str = "", attrs: Sequence[tuple[str, str | None]] = ()) -> None:
         line, column = self.getpos()
         values = {key: value or "" for key, value in reversed(attrs)}
-        self.tokens.append(Token(self._lines[line - 1] + column, kind, name, values))
+        self.tokens.append(Lexeme(self._lines[line - 1] + column, kind, name, values))
 
 
-def tokens_in(text: str, offset: int = 0) -> Iterator[tuple[Token, int]]:
+def tokens_in(text: str, offset: int = 0) -> Iterator[tuple[Lexeme, int]]:
     """Each with its end. What never ends, such as half a tag, is one last token."""
-    tokenizer = _Tokenizer(text, offset)
+    tokenizer = _Lexer(text, offset)
     tokenizer.feed(text + "<!---->")  # or it would hold back a last "AT&T"
     end = offset + len(text)
     tokens = [token for token in tokenizer.tokens if token.start < end]
     if (rest := end + len("<!---->") - len(tokenizer.rawdata)) < end:
-        tokens.append(Token(rest, "other"))
-    return ((token, after.start) for token, after in pairwise([*tokens, Token(end, "other")]))
+        tokens.append(Lexeme(rest, "other"))
+    return ((token, after.start) for token, after in pairwise([*tokens, Lexeme(end, "other")]))
 
 
-def is_kept(token: Token, source: str) -> bool:
+def is_kept(token: Lexeme, source: str) -> bool:
     """Whether a tag says that its element isn't to be translated."""
     attributes = token.attributes
     language = attributes.get("lang", "") if token.name != "html" else ""
@@ -125,10 +125,10 @@ class HtmlReader:
 
     def __init__(self, manuscript: Manuscript, reading: Reading) -> None:
         self._manuscript, self._reading = manuscript, reading
-        self._elements = [_Element("")]
+        self._elements = [_Scope("")]
         self._open: Counter[str] = Counter()
         # The passage so far, and each inline element that is open in it.
-        self._frames: list[tuple[_Element, range, list[Inline]]] = [(_Element(""), range(0), [])]
+        self._frames: list[tuple[_Scope, range, list[Inline]]] = [(_Scope(""), range(0), [])]
 
     @property
     def is_translating(self) -> bool:
@@ -151,7 +151,7 @@ class HtmlReader:
                 self._flush()
         self._flush()
 
-    def translate_attributes(self, token: Token, tag: range) -> None:
+    def translate_attributes(self, token: Lexeme, tag: range) -> None:
         manuscript, given = self._manuscript, token.attributes
         names = list(_PROSE) + ["label"] * (token.name in ("option", "optgroup", "track"))
         if token.name == "input" and given.get("type", "").lower() in ("submit", "button", "reset"):
@@ -181,14 +181,14 @@ class HtmlReader:
         write = self._manuscript.written
         self._manuscript.translate(*span, content, lambda own: quote + write(own, escape) + quote)
 
-    def _start(self, token: Token, tag: range) -> None:
+    def _start(self, token: Lexeme, tag: range) -> None:
         is_inline = _is_inline(token.name)
         while not is_inline and self._closes(token.name):
             self._pop()
         parent = self._elements[-1]
         says_yes = token.attributes.get("translate", "no").lower() in ("yes", "")
         is_allowed = (parent.is_allowed or says_yes) and not is_kept(token, self._reading.source)
-        element = _Element(token.name, is_allowed, parent.is_code or token.name in CODE)
+        element = _Scope(token.name, is_allowed, parent.is_code or token.name in CODE)
         if is_allowed and not parent.is_code:
             self.translate_attributes(token, tag)
         was_translating = self.is_translating
@@ -225,7 +225,7 @@ class HtmlReader:
         nearest = (each.name for each in self._elements[:-MAX_NESTING:-1])
         return next((each for each in nearest if not _is_inline(each)), None) in ended
 
-    def _pop(self) -> _Element:
+    def _pop(self) -> _Scope:
         self._open[self._elements[-1].name] -= 1
         return self._elements.pop()
 

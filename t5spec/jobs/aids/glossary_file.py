@@ -25,7 +25,7 @@ _TARGET = regex.compile(r"(?i)\W*(?:target|tgt|trg|translat(?:ion|ed))s?(?:[\W_]
 _ROLE = regex.compile(r"(?i)source|target|translation|term|text")
 
 
-class _Layout(NamedTuple):
+class _Columns(NamedTuple):
     first_row: int
     columns: tuple[int, int]  # of the terms, and of their translations
     width: int
@@ -75,7 +75,7 @@ def open_own_table(file: TextFile, sample_lines: int = _SAMPLE_LINES) -> Delimit
     return Delimited(file, Reading(options))
 
 
-def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) -> _Layout:
+def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) -> _Columns:
     """The first row that fills two cells is a header if it names both columns."""
     index, cells = next(
         ((i, row) for i, row in enumerate(rows) if sum(map(bool, row)) > 1), (0, [])
@@ -88,10 +88,10 @@ def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) 
 
     ours, theirs = named(source, _SOURCE), named(target and find_code(target), _TARGET)
     if len(ours) == len(theirs) == 1 and index <= _MOST_TITLES:
-        return _Layout(index + 1, (ours[0], theirs[0]), len(cells))
+        return _Columns(index + 1, (ours[0], theirs[0]), len(cells))
     names_others = (ours and any(languages[1:])) or (theirs and languages[0])
     if not any(cells[2:]) and not names_others:
-        return _Layout(0, (0, 1), 2)
+        return _Columns(0, (0, 1), 2)
     into = language_name(target) if target else "translation"
     raise T5SpecError(
         f"{path} has the columns {listed(cells)}; its first row must name one "

@@ -56,7 +56,7 @@ class Attention:
         """Puts each memory that the step wrote in the old one's place, so that MLX may reuse it."""
         stores, layer = self.stores, self.layer
         results = step(*first, self.rectangles, [store[layer] for store in stores], self.order)
-        if self.rectangles[0].places:
+        if self.rectangles[0].addresses:
             for store in reversed(stores):
                 store[layer] = results.pop()
         return results

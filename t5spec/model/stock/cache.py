@@ -16,7 +16,7 @@ from t5spec.model.config import T5Config
 from t5spec.model.slots import History, Seat, Slots
 from t5spec.model.stock.attention import Attention, Pattern, Toolkit
 from t5spec.model.stock.padding import FAR, ROUNDED, Grid
-from t5spec.model.stock.steps import Places, Rectangle, Rows, keys_and_values
+from t5spec.model.stock.steps import Addresses, Rectangle, Rows, keys_and_values
 
 _SMALLEST_SHELF = 512  # tokens of source and output, which holds any ordinary sentence
 _SHELF_RATIO = 4
@@ -77,12 +77,14 @@ class DenseCache:
         shares, writes = _by_shelf(seats, [len(seat.source_slots) for seat in seats]), []
         for shelf, share in shares.items():
             slots = [slot for i in share.members for slot in seats[i].source_slots]
-            writes.append((shelf, self._places(shelf.source, share, slots, len(shares) > 1)))
+            writes.append((shelf, self._addresses(shelf.source, share, slots, len(shares) > 1)))
 
         def write(layer: int, projected: mx.array) -> mx.array:
-            for shelf, places in writes:
+            for shelf, addresses in writes:
                 shelf.views.clear()
-                shelf.source[layer] = self._kit.steps.write(shelf.source[layer], projected, places)
+                shelf.source[layer] = self._kit.steps.write(
+                    shelf.source[layer], projected, addresses
+                )
             first, *others = (shelf.source[layer] for shelf in shares)
             written: mx.array = mx.depends(first, others) if others else first
             return written
@@ -105,9 +107,9 @@ class DenseCache:
 
             own = [keys[i] for i in share.members]
             fresh = [slot for i in share.members for slot in keys[i][-counts[i] :]]
-            places = self._places(shelf.output, share, fresh, len(shares) > 1)
+            addresses = self._addresses(shelf.output, share, fresh, len(shares) > 1)
             offsets = grid.offsets(Layout(share.counts, own), sizes.length(max(map(max, own)) + 1))
-            outputs.append(Rectangle(offsets, queries, places))
+            outputs.append(Rectangle(offsets, queries, addresses))
 
             lengths = [len(seats[i].source_slots) for i in share.members]
             offsets = grid.offsets_from_last(lengths, sizes.length(max(lengths)))
@@ -122,7 +124,9 @@ class DenseCache:
             None if queries is None else sizes.indices(cells),
         )
 
-    def _places(self, store: _Store, share: _Share, slots: list[int], is_part: bool) -> Places:
+    def _addresses(
+        self, store: _Store, share: _Share, slots: list[int], is_part: bool
+    ) -> Addresses:
         """Makes room for the rows of a share. Spare rows write what the last one does."""
         self._grow(store, ROUNDED.lanes(max(share.lanes) + 1), ROUNDED.length(max(slots) + 1))
         sizes, half = self._kit.sizes, len(store[0]) // 2
@@ -132,7 +136,7 @@ class DenseCache:
             mx.array([*range(self._config.num_heads)]),
             mx.array([[[slot]] for slot in sizes.padded(slots)]),
         )
-        return Places(in_lane, in_head, in_slot, sizes.indices(share.rows) if is_part else None)
+        return Addresses(in_lane, in_head, in_slot, sizes.indices(share.rows) if is_part else None)
 
     def _grow(self, store: _Store, lanes: int, length: int) -> None:
         config = self._config

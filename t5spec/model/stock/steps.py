@@ -32,7 +32,7 @@ class Matrix(NamedTuple):
     quantized: tuple[mx.array, mx.array, bool, int, int] | None = None  # MLX's other arguments
 
 
-class Places(NamedTuple):
+class Addresses(NamedTuple):
     """Where in a memory the key and the value of each row go: `[rows, 2, heads]` of each."""
 
     lanes: mx.array
@@ -46,7 +46,7 @@ class Rectangle(NamedTuple):
 
     mask: mx.array  # `[lanes, heads, queries, length]`, which is added to the scores
     queries: Rows
-    places: Places | None = None  # for keys and values that the rows add to a memory
+    addresses: Addresses | None = None  # for keys and values that the rows add to a memory
     keys: Rows = None  # if there is no memory
 
 
@@ -81,14 +81,14 @@ def attend(
 ) -> list[mx.array]:
     """Returns the mixed values, and then the memories that were written to.
 
-    A rectangle with `places` has a memory. Any other has its keys and values, or none at all.
+    A rectangle with `addresses` has a memory. Any other has its keys and values, or none at all.
     """
     mixed, written = [], []
-    for (mask, queries, places, key_rows), memory in zip_longest(rectangles, memories):
+    for (mask, queries, addresses, key_rows), memory in zip_longest(rectangles, memories):
         lanes, heads, _, length = mask.shape
         inner = projected.shape[1] // 3
-        if places:
-            written.append(write(memory, projected, places))
+        if addresses:
+            written.append(write(memory, projected, addresses))
             keys, values = keys_and_values(written[-1], lanes, length)
         elif memory:
             (keys, values), inner = memory, projected.shape[1]
@@ -107,11 +107,11 @@ def keys_and_values(memory: mx.array, lanes: int, length: int) -> tuple[mx.array
     return memory[:lanes, :, :length], memory[half : half + lanes, :, :length]
 
 
-def write(memory: mx.array, projected: mx.array, places: Places) -> mx.array:
+def write(memory: mx.array, projected: mx.array, addresses: Addresses) -> mx.array:
     """Stores the keys and values that end the rows. MLX reuses a memory that nothing else holds."""
     _, heads, _, size = memory.shape
-    rows = _taken(projected[:, -2 * heads * size :], places.rows)
-    memory[places.lanes, places.heads, places.slots] = rows.reshape(-1, 2, heads, size)
+    rows = _taken(projected[:, -2 * heads * size :], addresses.rows)
+    memory[addresses.lanes, addresses.heads, addresses.slots] = rows.reshape(-1, 2, heads, size)
     return memory
 
 

@@ -29,13 +29,13 @@ _SPARE_BEAMS = 2  # one may be the translation itself, and another doubtful
 Language = Annotated[str | None, Field(description="a language's code, such as de")]
 
 
-class Languages(Translating):
+class PairForm(Translating):
     source: Language = None
     target: Language = None
     paragraphs: Annotated[bool | Literal["auto"], Field(description="true, false or auto")] = False
 
 
-class TranslateForm(Languages):
+class TranslateForm(PairForm):
     q: Texts
     format: Annotated[Literal["text", "html"], Field(description="text or html")] = "text"
     alternatives: Whole = None

@@ -13,7 +13,7 @@ from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
 from t5spec.text.languages.tags import language_name
 from t5spec.text.pieces import Piece
-from t5spec.text.prepare.icu import Branch, Choice, choices_in, shared_ends
+from t5spec.text.prepare.icu import Branch, Selector, choices_in, shared_ends
 from t5spec.text.prepare.spans import Kind, Segment, find_spans
 from t5spec.text.prepare.splitting import split_text
 from t5spec.text.prepare.styling import unstyled
@@ -65,7 +65,7 @@ def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
     choices = [next(choices_in(segment.text[span.start : span.end])) for span in spans]
     outcomes: list[Outcome] = []
 
-    def branches(choice: Choice, before: str, after: str, variants: int) -> _Texts:
+    def branches(choice: Selector, before: str, after: str, variants: int) -> _Texts:
         texts = []
         for branch in choice.branches:
             outcome = yield from _of_text(before + _counted(branch) + after, brief, variants)

@@ -27,7 +27,7 @@ class Branch(NamedTuple):
     example: str  # a number that its `#` may stand for
 
 
-class Choice(NamedTuple):
+class Selector(NamedTuple):
     start: int
     end: int
     opening: str
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
         return self.opening + "".join(branches) + self.closing
 
 
-def choices_in(text: str) -> Iterator[Choice]:
+def choices_in(text: str) -> Iterator[Selector]:
     """The outermost ones, in order."""
     done = 0
     for opening in OPENING.finditer(text) if "{" in text else ():
@@ -59,7 +59,7 @@ def choices_in(text: str) -> Iterator[Choice]:
             and len(OPENING.findall(text, opening.end(), position)) <= _MOST_WITHIN
         ):
             done = closing.end()
-            yield Choice(opening.start(), done, opening[0], branches, closing[0])
+            yield Selector(opening.start(), done, opening[0], branches, closing[0])
 
 
 def shared_ends(texts: list[str]) -> tuple[str, list[str], str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from html.entities import html5
 from itertools import groupby
 
-from t5spec.formats.documents.html import CODE, TEMPLATES, HtmlReader, Token, is_kept, tokens_in
+from t5spec.formats.documents.html import CODE, TEMPLATES, HtmlReader, Lexeme, is_kept, tokens_in
 from t5spec.formats.documents.markdown.tree import Node, with_line_feeds
 from t5spec.formats.documents.markdown.writing import EMPHASES, InlineWriter
 from t5spec.formats.splicing.manuscript import Manuscript
@@ -51,13 +51,13 @@ class InlineReader:
     def read(self, nodes: Sequence[Node], after: int = -1) -> list[Inline]:
         """`after` is where the content's own mark ends, if it has one."""
         content: list[Inline] = []
-        tags: list[tuple[Token, int]] = []  # those that are open, with their index in `content`
+        tags: list[tuple[Lexeme, int]] = []  # those that are open, with their index in `content`
         for node, until in self._runs(nodes, after):
             if node.kind != "InlineHtml":
                 content += self._items(node, until)
                 continue
             own = range(node.start, node.end)
-            token = next(tokens_in(node.value), (Token(0, "other"), 0))[0]
+            token = next(tokens_in(node.value), (Lexeme(0, "other"), 0))[0]
             if token.kind == "end" and tags and tags[-1][0].name == token.name:
                 self._pair(content, *tags.pop(), own)
                 continue
@@ -138,7 +138,7 @@ class InlineReader:
             self._manuscript.translate(first, bracket, content, self._writer.written)
         return Code([range(node.start, node.end)], Kind.WORD)
 
-    def _pair(self, content: list[Inline], token: Token, index: int, closing: range) -> None:
+    def _pair(self, content: list[Inline], token: Lexeme, index: int, closing: range) -> None:
         (tag, *inner), content[index:] = content[index:], []
         if token.name in CODE or is_kept(token, self._language):
             content.append(Code([range(tag.start, closing.stop)], Kind.WORD))
