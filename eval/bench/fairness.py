@@ -40,7 +40,7 @@ def _loads(lines: list[str]) -> dict[str, list[Call]]:
         ],
         "a name of 100,000 letters": translation("Hi " + "Wałęsa" * 20_000),
         "25,000 numbers": translation(
-            " ".join(f"{n % 997}{' to' * (n % 9 == 0)}" for n in range(25_000))
+            " ".join(f"{n % 997}{'' if n % 9 else ' to'}" for n in range(25_000))
         ),
         "nested plurals": translation(
             "".join(("{a,select,b{Go " * 300 + f"{n} times" + "}}" * 300) + "\n" for n in range(19))

@@ -76,7 +76,7 @@ def _least_seconds(
                 4 if model.network.is_draft and streamed else bits_for(name, config, quantization)
             )
         else:
-            bits = 8 * width - 4 * (is_tuned and streamed)
+            bits = 8 * width - 4 if is_tuned and streamed else 8 * width
         seconds["memory"] += passes * math.prod(shape) * bits / 8 / machine.bandwidth
         seconds["arithmetic"] += 2 * rows * math.prod(shape) / machine.peaks[bits <= 8]
     return seconds

@@ -107,8 +107,8 @@ def _taken_sweep(args: argparse.Namespace) -> dict[str, Any]:
     listed = flags.given(args, ["num_draft", "delta", "accept_rule", "quantize", "draft_quantize"])
     sweep: dict[str, Any] = {name: list(chain(*lists)) for name, lists in listed.items()}
     kinds = list(chain(*args.drafter or [["model"]]))
-    models = args.draft_model or [AUTO] * ("model" in kinds)
-    sweep["draft_model"] = [*models, *[PromptLookup()] * ("lookup" in kinds)]
+    models = args.draft_model or ([AUTO] if "model" in kinds else [])
+    sweep["draft_model"] = [*models, PromptLookup()] if "lookup" in kinds else models
     vars(args).update(dict.fromkeys([*sweep, "drafter"]))
     return sweep
 

@@ -64,7 +64,7 @@ def _style(index: int, **more: Any) -> dict[str, Any]:
 def _quality(report: Report, lines: Lines) -> Figure:
     runs, has_scores = report["runs"], bool(report["signatures"])
     figure = Figure((11 if has_scores else 7.5, 4.4), dpi=110, layout="constrained")
-    first, *others = figure.subplots(1, 1 + has_scores, squeeze=False)[0]
+    first, *others = figure.subplots(1, 2 if has_scores else 1, squeeze=False)[0]
     if not has_scores:
         _against_speed(first, runs, lines, "identical", "texts the same as the target's")
         first.yaxis.set_major_formatter(PercentFormatter(1))

@@ -51,7 +51,8 @@ _SPEED: Columns = {
     "tokens/s": lambda run: f"{run['tokens_per_second']:.1f}",
     "target's seconds": lambda run: f"{run['baseline_seconds']:#.4g}",
     "speed-up": lambda run: (
-        _with_interval(run, "speedup", "speedup_interval", ".2f") + " slower" * (run["speedup"] < 1)
+        _with_interval(run, "speedup", "speedup_interval", ".2f")
+        + (" slower" if run["speedup"] < 1 else "")
     ),
     "predicted": lambda run: _optional(run["predicted_speedup"], ".2f"),
 }

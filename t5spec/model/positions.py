@@ -18,7 +18,7 @@ def bias_by_offset(embedding: Tensor, max_distance: int, *, causal: bool) -> Ten
         buckets = _bucket(np.maximum(-offsets, 0), len(embedding), max_distance)
     else:
         half = len(embedding) // 2
-        buckets = _bucket(np.abs(offsets), half, max_distance) + half * (offsets > 0)
+        buckets = _bucket(np.abs(offsets), half, max_distance) + np.where(offsets > 0, half, 0)
     return np.ascontiguousarray(widened(embedding)[buckets].T)
 
 

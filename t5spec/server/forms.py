@@ -126,8 +126,9 @@ async def open_fields(request: Request, file_bytes: int = 0) -> AsyncIterator[Fi
     """The body's fields, over those of the query. An uploaded file is gone afterwards."""
     kind, parameters = parse_options_header(request.headers.get("content-type", "").lower())
     is_multipart = kind == b"multipart/form-data"
-    limit = MAX_BODY_BYTES + file_bytes * is_multipart
-    chunks, form = _chunks(request, limit, file_bytes * is_multipart), FormData()
+    file_bytes = file_bytes if is_multipart else 0
+    limit = MAX_BODY_BYTES + file_bytes
+    chunks, form = _chunks(request, limit, file_bytes), FormData()
     seconds = _BODY_SECONDS * limit // MAX_BODY_BYTES
     try:
         async with asyncio.timeout(seconds):

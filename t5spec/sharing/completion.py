@@ -68,7 +68,8 @@ class Completion:
     def _up_to(self, end: int) -> list[Token]:
         tokens = []
         for token in self._held:
-            tokens += [token._replace(text=token.text[:end])] * (end > 0)
+            if end > 0:
+                tokens.append(token._replace(text=token.text[:end]))
             end -= len(token.text)
         return tokens
 

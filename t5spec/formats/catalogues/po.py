@@ -207,7 +207,8 @@ class Catalogue(TextDocument):
     def _field(self, key: str, text: str) -> str:
         escapes = {ord(character): f"\\{letter}" for letter, character in _ESCAPES.items()}
         lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-        quoted = [f'"{line.translate(escapes)}"' for line in [""] * (len(lines) != 1) + lines]
+        lines = lines if len(lines) == 1 else ["", *lines]
+        quoted = [f'"{line.translate(escapes)}"' for line in lines]
         return f"{key} {self.manuscript.newline.join(quoted)}"
 
 

@@ -40,10 +40,12 @@ class Xliff(TextDocument):
     ) -> Iterator[tuple[Element, bool]]:
         says = element.attributes.get("translate")
         is_allowed = says == "yes" or (is_allowed and says != "no")
-        keeps_space = element.attributes.get("xml:space", "preserve" * keeps_space) == "preserve"
+        if (space := element.attributes.get("xml:space")) is not None:
+            keeps_space = space == "preserve"
         if element.name in _SEGMENTS:
             source = element.child("source")
-            yield from [(element, keeps_space)] * bool(is_allowed and source and source.content)
+            if is_allowed and source and source.content:
+                yield element, keeps_space
             return
         for child in element.children:
             if child.prefix == element.prefix and child.name in (*_CONTAINERS, *_SEGMENTS):

@@ -27,11 +27,13 @@ class Cues:
     def records(self) -> Iterator[Record]:
         lines, done = list(map(without_end, self._file.lines())), 0
         for _, numbers in spoken_lines(lines, self._is_vtt, self._file.name):
-            for start, end in ((done, numbers[0]), (numbers[0], done := numbers[-1] + 1)):
-                text = "\n".join(lines[start:end])
-                spoken = _WRAP.sub(" ", text) if start == numbers[0] else None
-                yield from [Record(f"line {start + 1}", spoken, text)] * (start < end)
-        yield from [Record(f"line {done + 1}", None, "\n".join(lines[done:]))] * (done < len(lines))
+            first, end = numbers[0], numbers[-1] + 1
+            if done < first:
+                yield Record(f"line {done + 1}", None, "\n".join(lines[done:first]))
+            spoken, done = "\n".join(lines[first:end]), end
+            yield Record(f"line {first + 1}", _WRAP.sub(" ", spoken), spoken)
+        if done < len(lines):
+            yield Record(f"line {done + 1}", None, "\n".join(lines[done:]))
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         writer = TextWriter(out, self._encoding)

@@ -153,7 +153,7 @@ class HtmlReader:
 
     def translate_attributes(self, token: Lexeme, tag: range) -> None:
         manuscript, given = self._manuscript, token.attributes
-        names = list(_PROSE) + ["label"] * (token.name in ("option", "optgroup", "track"))
+        names = [*_PROSE, "label"] if token.name in ("option", "optgroup", "track") else [*_PROSE]
         if token.name == "input" and given.get("type", "").lower() in ("submit", "button", "reset"):
             names.append("value")
         subject = given.get("name") or given.get("property", "")

@@ -107,7 +107,8 @@ class Subtitles(TextDocument):
                 tag, at = opened.pop()
                 content[at:] = [Code([tag], Kind.MARK, content[at + 1 :], [piece])]
             else:
-                opened += [(piece, len(content))] * (bool(_name(piece)) and len(opened) < 5)
+                if _name(piece) and len(opened) < 5:
+                    opened.append((piece, len(content)))
                 content.append(Code([piece]))
         return content
 
@@ -181,13 +182,11 @@ def _shared_out(words: list[str], sizes: Sequence[int]) -> list[list[str]]:
     """In proportion to `sizes`, and after a comma where one is near."""
     words = words + ["…"] * (len(sizes) - len(words))
     ends = list(accumulate(len(word) + 1 for word in words))
-    cuts = [0]
+    cuts, is_pause = [0], [word[-1] in ",;:.!?" for word in words]
     for index, size in enumerate(accumulate(sizes[:-1]), 1):
         wanted, bonus = ends[-1] * size / sum(sizes), ends[-1] / len(sizes) / 3
         possible = range(cuts[-1] + 1, len(words) - len(sizes) + index + 1)
-        costs = [
-            abs(ends[at - 1] - wanted) - bonus * (words[at - 1][-1] in ",;:.!?") for at in possible
-        ]
+        costs = [abs(ends[at - 1] - wanted) - (bonus if is_pause[at - 1] else 0) for at in possible]
         cuts.append(possible[costs.index(min(costs))])
     return [words[start:end] for start, end in pairwise([*cuts, len(words)])]
 

@@ -32,7 +32,7 @@ def find_header(rows: Sequence[Row], column: str | None) -> Row | None:
 
     def is_title(row: Row) -> bool:
         is_short = len(row.cells) < width or row.n_filled == 1 < width
-        is_apart = row.line <= set_apart and row.n_filled < max(width, 2 * bool(column))
+        is_apart = row.line <= set_apart and row.n_filled < max(width, 2 if column else 0)
         return bool(row.cells[0].strip()) and (is_short or is_apart)
 
     n_titles = len(list(takewhile(is_title, top)))

@@ -64,7 +64,7 @@ class JsonLines:
                 indent = re.match(r"\{(\r?\n\s*)", opening)
                 comma = f",{indent[1] if indent else ' '}"
                 members = json.dumps(added, ensure_ascii=False, separators=(comma, ": "))[1:-1]
-                comma *= opening.strip() != "{"
+                comma = "" if opening.strip() == "{" else comma
                 written = f"{opening}{comma}{members}{written[len(opening) :] if indent else '}'}"
             writer.write(written + after)
 

@@ -132,7 +132,7 @@ class Workbook:
         value = stored.text if (stored := cell.child("v")) else ""
         if value and cell.get("t") == "s":
             return self._strings[int(value)]
-        return value or "=" * bool(cell.child("f"))
+        return value or ("=" if cell.child("f") else "")
 
     def _add_cells(self, line: _Line, texts: Sequence[str | None]) -> None:
         """As inline strings, which no spreadsheet takes for formulas."""

@@ -28,15 +28,15 @@ class Answer:
 
     def chunks(self, index: int, tokens: Sequence[Token], ending: Ending | None) -> list[Fields]:
         """Takes what is new of one prompt, and gives it as a stream has it."""
-        parts: list[tuple[Sequence[Token], Ending | None]] = [(tokens, None)] * bool(tokens)
-        chunks = []
-        for own, end in parts + [((), ending)] * bool(ending):
-            choice = self._choice(index, own, end, self._lengths[index], is_chunk=True)
-            chunks.append(self._message(self._chunk_kind, [choice]))
-            self._tokens[index] += own
-            self._lengths[index] += sum(len(token.text) for token in own)
-        self._endings |= {index: ending} if ending else {}
-        return chunks
+        choices = []
+        if tokens:
+            choices.append(self._choice(index, tokens, None, self._lengths[index], is_chunk=True))
+            self._tokens[index] += tokens
+            self._lengths[index] += sum(len(token.text) for token in tokens)
+        if ending:
+            choices.append(self._choice(index, (), ending, self._lengths[index], is_chunk=True))
+            self._endings[index] = ending
+        return [self._message(self._chunk_kind, [choice]) for choice in choices]
 
     def usage_chunk(self) -> Fields:
         return self._message(self._chunk_kind, []) | {"usage": self._usage()}

@@ -201,7 +201,7 @@ class Attempt(RawAttempt):
             )
             doubts.append(Doubt(Cause.SPAN, warning))
 
-        head = int(bool(self._prefix))  # nothing may stand before it
+        head = 1 if self._prefix else 0  # nothing may stand before it
         whole = [*pieces[:head], Piece(restored.before), *pieces[head:], Piece(restored.after)]
         tokens, score = [chunk.token for chunk in chunks], likelihood if loop else result.score
         pieces = [piece for piece in whole if piece.text]
@@ -242,7 +242,8 @@ class Attempt(RawAttempt):
         if self._brief.styling.in_capitals:
             repairs = [edit._replace(text=edit.text.upper()) for edit in repairs]
         edits = [edit for edit in spans + repairs if edit.start >= end]
-        edits += [Edit(0, end, self._brief.prefix)] * bool(end)
+        if end:
+            edits.append(Edit(0, end, self._brief.prefix))
         finished = self._brief.styling.applied(pieces, edits)
         doubts = [Doubt(Cause.LETTER, warning) for warning in warnings]
         return finished, joined(edited([Piece(words)], repairs)), doubts

@@ -147,7 +147,7 @@ def _find(wanted: str, text: str, words: Sequence[Range], least: float) -> Range
     matcher = SequenceMatcher(b=parts(wanted), autojunk=False)
     best, best_likeness = None, least
     for length in range(max(count - 1, 1), count + 2):
-        handicap = _OTHER_LENGTH * (length != count)
+        handicap = 0 if length == count else _OTHER_LENGTH
         for (start, _), (_, end) in zip(words, words[length - 1 :], strict=False):
             matcher.set_seq1(parts(text[start:end]))
             if all(f() - handicap > best_likeness for f in (matcher.quick_ratio, matcher.ratio)):

@@ -85,7 +85,8 @@ def _remedies(
         # Another attempt costs more for a long sentence, and its mean says more as it is.
         least = thresholds.retry_short if is_short else thresholds.retry
         # A lone word can be sure and wrong: t5-large makes "Abstimmungen" of "File".
-        yield from framed[: outcome.likelihood < least or segment.text.isalpha()]
+        if outcome.likelihood < least or segment.text.isalpha():
+            yield from framed[:1]
     if parts := [doubt.at for doubt in outcome.doubts if doubt.at]:
         unread = {span for span in terms if (span.start, span.end) in parts} - way.swapped
         yield way._replace(swapped=way.swapped | unread)
@@ -94,14 +95,14 @@ def _remedies(
     if outcome.has(Cause.SPAN):
         yield from (way._replace(style=style) for style in range(len(STYLES)))
     if outcome.has(Cause.TERM, *_OF_WORDING):
-        yield from framed[: None if is_short else 1]
+        yield from framed if is_short else framed[:1]
 
 
 def _swapped(segment: Segment, term: Term, brief: Brief) -> Span:
     # The model reads a plural ending as English, and turns it into the target's own.
     is_capital = segment.text[term.start].isupper() and not words_of(segment.text[: term.start])
     text = term.translation[:1].upper() + term.translation[1:] if is_capital else term.translation
-    ending = "s" * (term.is_plural and not text.endswith("s"))
+    ending = "s" if term.is_plural and not text.endswith("s") else ""
     rendering = text.upper() if brief.styling.in_capitals else text
     return Span(term.start, term.end, Kind.TERM, reading=text + ending, rendering=rendering)
 

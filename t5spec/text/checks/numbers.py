@@ -71,7 +71,7 @@ def compare(source: str, output: str, origin: str | None, target: str | None) ->
         if scale := _SCALE.match(source, number.end):
             values |= {value * 1000 ** (scale.lastindex or 0) for value in values}
         hour, *rest = parts = _parts(number.text)
-        later = (hour + 12 * (is_afternoon and hour < 12), *rest)
+        later = (hour + 12 if is_afternoon and hour < 12 else hour, *rest)
         return {*values} if is_whole(number) else {*values, parts, later}
 
     unmatched = []

@@ -140,7 +140,7 @@ class Letters:
 
         Neighbouring unknown letters leave one gap, which is likely only in capitals.
         """
-        groups = [f"({gap}{{1,{1 + fused}}})" for gap in gaps]
+        groups = [f"({gap}{{1,{2 if fused else 1}}})" for gap in gaps]
         pattern = parts[0] + "".join(map(str.__add__, groups, parts[1:]))
         if match := regex.search(f"\n{pattern}\n", self._words):
             return list(match.groups()), word_frequencies(self._language)[match[0].strip()]
@@ -148,8 +148,8 @@ class Letters:
 
     def _guess(self, parts: list[str], index: int, gap: str) -> tuple[str, int]:
         """A letter for one gap, and how many letters around it speak for that."""
-        left = "\n" * (index == 0) + parts[index]
-        right = parts[index + 1] + "\n" * (index + 2 == len(parts))
+        left = parts[index] if index else f"\n{parts[0]}"
+        right = parts[index + 1] if index + 2 < len(parts) else f"{parts[-1]}\n"
         for before, after in _contexts(left, right):
             if match := regex.search(f"{before}({gap}){after}", self._words):
                 return match[1], len(before + after)

@@ -30,8 +30,8 @@ class _Marker:
     original: str
     written: str
     pattern: str
-    joins_left: bool = False  # the space before it is ours, not the source's
-    joins_right: bool = False
+    left: str = ""  # a space before it that is ours, and not the source's
+    right: str = ""
     opener: int | None = None  # for the second mark of a pair, the index of the first
     is_mark: bool = False
     optional: bool = False  # an ordinary word, which the model may well translate
@@ -57,8 +57,7 @@ class Masked:
         for span in _merged(segment):
             marker = self._marker(span)
             self._markers.append(marker)
-            parts += [segment.text[done : span.start], " " * marker.joins_left, marker.written]
-            parts.append(" " * marker.joins_right)
+            parts += [segment.text[done : span.start], marker.left, marker.written, marker.right]
             done = span.end
         self.text = " ".join(("".join(parts) + segment.text[done:]).split())
 
@@ -70,7 +69,7 @@ class Masked:
             equal = [marker for marker in unused if marker.original == match[0]]
             if len(equal) > 1:
                 unused.remove(equal[0])
-            return " " * equal[0].joins_left + equal[0].written
+            return equal[0].left + equal[0].written
 
         originals = [marker.original for marker in unused]
         if not (translated and originals):
@@ -104,7 +103,7 @@ class Masked:
             number = next(self._numbers)
             written, pattern = (form.format(number) for form in STYLES[self._style])
         # Tags hug their words as it is. Other markers must stand apart from them.
-        left, right = (not name and side.isalnum() for side in (before, after))
+        left, right = (" " if not name and side.isalnum() else "" for side in (before, after))
         if name and not (after if opener is None else before).strip():
             pattern = pattern.removesuffix(" ?").removeprefix(" ?")
         return _Marker(original, written, pattern, left, right, opener, is_mark)
@@ -149,7 +148,8 @@ class Masked:
             expected = sum(other.written == marker.written for other in self._markers)
             for place, (start, end) in enumerate(found):
                 is_kept = i not in lost and not (marker.is_mark and place)
-                text = marker.original if is_kept else " " * (" " in output[start:end])
+                gap = " " if " " in output[start:end] else ""
+                text = marker.original if is_kept else gap
                 if marker.optional and output[start].isupper():
                     text = text[:1].upper() + text[1:]
                 edits[start] = Edit(start, end, text)
@@ -159,12 +159,12 @@ class Masked:
             if i in lost and i in openers:
                 before += marker.original
             elif i in lost:
-                after += " " * (marker.opener is None) + marker.original
+                after += f" {marker.original}" if marker.opener is None else marker.original
         return Restored(list(_apart(sorted(edits.values()))), before, after, misplaced)
 
     @staticmethod
     def _places(marker: _Marker, output: str) -> list[tuple[int, int]]:
-        pattern = f"{' ?' * marker.joins_left}(?:{marker.pattern}){' ?' * marker.joins_right}"
+        pattern = f"(?:{marker.left})?(?:{marker.pattern})(?:{marker.right})?"
         return [match.span() for match in regex.finditer(pattern, output)]
 
 

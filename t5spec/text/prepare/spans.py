@@ -53,7 +53,7 @@ class Segment(NamedTuple):
 
     def without(self, start: int, end: int) -> "Segment":
         def moved(at: int) -> int:
-            return at - (end - start) * (at >= end)
+            return at - (end - start) if at >= end else at
 
         spans = (
             replace(
@@ -140,14 +140,15 @@ _EMOJI = regex.compile(r"\p{Emoji_Presentation}|\ufe0f")
 _NUMBER_AFTER = regex.compile(r"\d++(?:[.,]\d++)*+")
 _NOT_PLAIN = regex.compile(r"[^\sA-Za-z0-9.,;:!?'\"()-]")
 # These only say how the source's words are to be set, so they go with those words.
-_TYPESETTING = regex.compile(r"(?<=\p{Latin})[\u00ad\u200b-\u200d\u2060]++(?=\p{Latin})|[ﬀ-ﬆ]")
+_HINT = regex.compile(r"(?<=\p{Latin})[\u00ad\u200b-\u200d\u2060]++(?=\p{Latin})")
+_LIGATURE = regex.compile("[ﬀ-ﬆ]")
 
 Carries = Callable[[str], bool]
 
 
 def plain(text: str) -> str:
     """`text` with no ligatures, hyphenation hints or odd hyphens, which a model reads badly."""
-    text = _TYPESETTING.sub(lambda m: unicodedata.normalize("NFKC", m[0]) * m[0].isalpha(), text)
+    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), _HINT.sub("", text))
     return regex.sub("[\u2010\u2011]", "-", text)
 
 

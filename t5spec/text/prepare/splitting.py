@@ -64,7 +64,8 @@ def _forced(text: str, outline: str, wraps: list[tuple[int, int]]) -> Iterator[t
     for wrap, (line, below) in pairs.items():
         needed = len(line) + len(below.split()[0])
         is_full = width >= _NARROWEST and needed >= _FULL_SHARE * width and len(line) <= _WIDEST
-        yield from [wrap] * (is_full or wrap in certain)
+        if is_full or wrap in certain:
+            yield wrap
 
 
 def is_wrapped(line: str, next_line: str) -> bool:

@@ -90,7 +90,8 @@ class InlineReader:
                 start -= start > done and self._text[start - 1 : start] == "\\"
                 own = [Node("Text", start, own[-1].end)]
             for node in own:
-                node.end += 2 * (node.kind in ("Link", "Image") and _is_collapsed(node, self._text))
+                if node.kind in ("Link", "Image") and _is_collapsed(node, self._text):
+                    node.end += len("[]")
             runs += own
             done = own[-1].end
         ends = [node.start for node in runs[1:]] + [done]

@@ -87,17 +87,20 @@ def _hugging(content: Sequence[Inline]) -> Iterator[Inline]:
             if isinstance(last := inner[-1], Words):
                 inner[-1], after = Words(last.text.rstrip()), last.text[len(last.text.rstrip()) :]
         if item.style not in EMPHASES or any(each != Words("") for each in inner or ()):
-            yield from [Words(held)] * bool(held)
+            if held:
+                yield Words(held)
             yield replace(item, content=inner)
             held = ""
         held += after
-    yield from [Words(held)] * bool(held)
+    if held:
+        yield Words(held)
 
 
 def _emphases(content: Sequence[Inline]) -> Iterator[str]:
     for item in content:
         if isinstance(item, Code):
-            yield from [item.style] * (item.style in EMPHASES)
+            if item.style in EMPHASES:
+                yield item.style
             yield from _emphases(item.content or ())
 
 
