@@ -8,6 +8,7 @@ from conftest import SENTENCES, load
 from test_decoding import PROMPT
 
 from t5spec import SpeculativeDecoder, T5SpecError, Translator
+from t5spec.decoding import prompts
 from t5spec.decoding.batch import Batch
 from t5spec.sharing.model_thread import ModelThread, Order
 from t5spec.text.attempts import attempt
@@ -148,15 +149,32 @@ def fragile(monkeypatch):
     monkeypatch.setattr(attempt, "Masked", Fragile)
 
 
-def test_a_sentence_that_fails_is_kept_and_named(translator, translate, fragile):
-    thanks, mixed = translator.translate(["Thank you.", "Mind the glass. Thank you."], "de")
-    assert (thanks.text, thanks.warnings) == ("Vielen Dank.", [])
-    assert mixed.text == "Mind the glass. Vielen Dank."
-    assert all(word in mixed.warnings[0] for word in ("'Mind the glass.' failed", "shattered"))
+def test_a_sentence_that_fails_is_kept_and_named(translator, monkeypatch):
+    monkeypatch.setattr(prompts, "MAX_PROMPT_TOKENS", 12)
+    mixed = translator.translate(f"{SENTENCES[1]} Thank you.", "de")
+    assert mixed.text == f"{SENTENCES[1]} Vielen Dank."
+    assert "failed, and is left as it was: the prompt is longer" in mixed.warnings[0]
+
+
+def test_a_bug_fails_the_job_with_its_traceback_and_loses_no_work(translate, fragile):
     Path("in.txt").write_text("Thank you.\nMind the glass.\n")
-    outcome = translate("--input", "in.txt")
-    assert (outcome.code, outcome.out) == (0, "Vielen Dank.\nMind the glass.\n")
-    assert "line 2: 'Mind the glass.' failed" in outcome.err
+    with pytest.raises(IndexError, match="shattered") as failure:
+        translate("--input", "in.txt", "--output", "out.txt")
+    assert failure.traceback[-1].name == "restore"
+    assert not Path("out.txt").exists()
+    Path("in.txt").write_text("Thank you.\nGood night.\n")
+    assert "Resuming: 1 of 2" in translate("--input", "in.txt", "--output", "out.txt").err
+
+
+def test_a_bug_fails_no_other_clients_text(translator, fragile):
+    pipeline, task = translator.pipeline(shared=True), translator.task("de")
+    texts = "Mind the glass.", SENTENCES[1]
+    broken, sound = (pipeline.open().add(translator.prepare(text, task)) for text in texts)
+    while not (broken.is_done and sound.is_done):
+        pipeline.step()
+    assert sound.translation().text == translator.translate(texts[1], "de").text
+    with pytest.raises(IndexError):
+        broken.translation()
 
 
 def test_a_text_that_is_refused_is_named_before_any_work(translator, cli, no_loading):

@@ -41,7 +41,7 @@ class Request:
         self.tokens: list[int] = []
         self.chunks: list[Chunk] = []
         self.stats = Stats(n_prompt=len(source))
-        self.warnings: list[str] = []
+        self.notes: list[str] = []  # warnings about its settings, and not about its text
         self.result: Result | None = None
         self.cancelled = False
         self.n_likeliest = 0  # how many of each place's best tokens its choices are to name
@@ -57,6 +57,10 @@ class Request:
     def cancel(self) -> None:
         """End at the next step, with the output so far. Any thread may call this."""
         self.cancelled = True
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.result.warnings if self.result else self.notes
 
     @property
     def longest_output(self) -> int:
@@ -127,12 +131,11 @@ class Request:
         free = logprobs[len(self.forced) :] or logprobs
         score = self._finalists[0].score if self._finalists else sum(free) / max(len(free), 1)
         text = "".join(chunk.text for chunk in self.chunks)
-        warnings = self.warnings + list(self._doubts(self.tokens, reason))
+        warnings = self.notes + self._warnings(self.tokens, reason)
         others = [self._alternative(each) for each in self._finalists[1:]]
         self.result = Result(
             text, self.tokens, reason, self.stats, warnings, logprobs, score, others
         )
-        self.warnings = warnings
 
     def _alternative(self, finalist: Hypothesis) -> Result:
         choices = [*self._choices[: len(self.forced)], *finalist.choices]
@@ -140,19 +143,22 @@ class Request:
         text, reason = self._tokenizer.decode(tokens), self._reason(tokens)
         # The work was done once, and counts for the best.
         stats = Stats(n_prompt=len(self.source), n_tokens=len(tokens))
-        warnings = list(self._doubts(tokens, reason))
+        warnings = self._warnings(tokens, reason)
         return Result(text, tokens, reason, stats, warnings, logprobs, finalist.score)
 
     def _reason(self, tokens: Sequence[int]) -> FinishReason:
         return "stop" if tokens[-1] in self._end_tokens else "length"
 
-    def _doubts(self, tokens: Sequence[int], reason: FinishReason) -> Iterator[str]:
+    def _warnings(self, tokens: Sequence[int], reason: FinishReason) -> list[str]:
+        warnings = list(self.lost_characters(tokens))
+        return [*warnings, cut_warning(self.max_tokens)] if reason == "length" else warnings
+
+    def lost_characters(self, tokens: Sequence[int]) -> Iterator[str]:
+        """The warnings of that kind, for one of its outputs."""
         if self._tokenizer.unknown in self.source:
             yield "the prompt has characters that the model can't read"
         if self._tokenizer.unknown in tokens:
             yield "the output lacks characters that the model can't write"
-        if reason == "length":
-            yield cut_warning(self.max_tokens)
 
 
 def usual_limit(source_length: int) -> int:

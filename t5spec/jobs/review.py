@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t5spec.atomic import check_writable
-from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
 from t5spec.errors import OptionError
 from t5spec.formats.registry import check_own_table
 from t5spec.formats.tables.cells import write_table
@@ -45,7 +44,10 @@ class Review:
             )
             for each in doubtful
         ]
-        told = {UNUSED_DRAFT, *(warning for each in doubtful for warning in each["warnings"])}
+        told = {
+            *entry.get("notes", ()),
+            *(warning for each in doubtful for warning in each["warnings"]),
+        }
         if others := [warning for warning in entry["warnings"] if warning not in told]:
             rows.append(_Finding(place, source, entry["text"], None, "; ".join(others)))
         self.count += len(rows)

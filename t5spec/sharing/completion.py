@@ -8,8 +8,7 @@ from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.request import cut_warning
 from t5spec.decoding.results import FinishReason, Stats
 from t5spec.sharing.tokens import Token, tokens_of
-from t5spec.text.attempts.attempt import Outcome
-from t5spec.text.attempts.sentence import Sentence
+from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.pending import PendingText
 
 
@@ -34,7 +33,7 @@ class Completion:
         self._max_tokens, self._stops = max_tokens, stops
         self._held: list[Token] = []
         self._n_tokens = self._n_sentences = 0
-        self._sentences = [part for part in pending.parts if isinstance(part, Sentence)]
+        self._sentences = pending.sentences
 
     def __call__(self) -> tuple[list[Token], Ending | None]:
         fresh: list[Token] = []
@@ -76,9 +75,10 @@ class Completion:
     def _ending(self, reason: FinishReason, *, is_whole: bool = False) -> Ending:
         begun = self._sentences[: self._n_sentences + 1]
         outcomes = [sentence.outcome for sentence in begun if sentence.outcome]
-        warnings = self._pending.warnings + [w for each in outcomes for w in each.warnings]
+        warnings = self._pending.warnings + merged(outcomes).warnings
         warnings += [note for sentence in begun for note in sentence.notes]
-        warnings += [cut_warning(self._n_tokens)] * (reason == "length" and not is_whole)
+        if reason == "length" and not is_whole:
+            warnings.append(cut_warning(self._n_tokens))
         running = (each.request.chunks for each in begun if each.request and each.request.chunks)
         confidences = [each.confidence for each in outcomes]
         confidences += [math.exp(sum(c.logprob for c in own) / len(own)) for own in running]

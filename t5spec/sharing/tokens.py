@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.search.base import Likeliest
-from t5spec.text.attempts.attempt import Outcome
+from t5spec.text.attempts.outcome import Outcome
 from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.pending import PendingText
 from t5spec.text.pieces import joined

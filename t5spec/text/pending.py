@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from t5spec.decoding.results import Stats
-from t5spec.text.attempts.attempt import Outcome
+from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.pieces import Piece
 from t5spec.text.translation import TranslatedSentence, Translation
@@ -18,8 +18,8 @@ class PendingText:
         self.parts = parts
         self._own = own
         self.warnings = warnings
-        self._sentences = [part for part in parts if isinstance(part, Sentence)]
-        self._unfinished = list(self._sentences)
+        self.sentences = [part for part in parts if isinstance(part, Sentence)]
+        self._unfinished = list(self.sentences)
         self._read_parts = self._read_pieces = 0
 
     def read(self) -> list[Piece]:
@@ -37,7 +37,7 @@ class PendingText:
 
     @property
     def is_done(self) -> bool:
-        while self._unfinished and self._unfinished[-1].outcome:
+        while self._unfinished and self._unfinished[-1].is_done:
             self._unfinished.pop()
         return not self._unfinished
 
@@ -55,27 +55,27 @@ class PendingText:
 
     def _outcomes(self, rank: int) -> list[Outcome]:
         """Each sentence's best, or with a `rank` above 0, its next best of that rank."""
-        best = (sentence.outcome for sentence in self._sentences if sentence.outcome)
+        best = (sentence.outcome for sentence in self.sentences if sentence.outcome)
         return [[each, *each.alternatives][: rank + 1][-1] for each in best]
 
     def _assembled(self, rank: int, stats: Stats, alternatives: list[Translation]) -> Translation:
         outcomes = self._outcomes(rank)
-        texts = (outcome.text for outcome in outcomes)
-        warnings = [warning for outcome in outcomes for warning in outcome.warnings]
-        warnings += [note for sentence in self._sentences for note in sentence.notes]
+        texts, whole = (outcome.text for outcome in outcomes), merged(outcomes)
+        notes = list(dict.fromkeys(note for each in self.sentences for note in each.notes))
         sentences = [
             TranslatedSentence(sentence.segment.text, each.text, each.confidence, each.warnings)
-            for sentence, each in zip(self._sentences, outcomes, strict=True)
+            for sentence, each in zip(self.sentences, outcomes, strict=True)
         ]
         return Translation(
             "".join(part if isinstance(part, str) else next(texts) for part in self.parts),
-            list(dict.fromkeys(self.warnings + warnings)),
+            list(dict.fromkeys(self.warnings + whole.warnings + notes)),
             stats,
-            [token for outcome in outcomes for token in outcome.tokens],
-            "length" if any(outcome.was_cut for outcome in outcomes) else "stop",
-            [logprob for outcome in outcomes for logprob in outcome.logprobs],
+            list(whole.tokens),
+            "length" if whole.was_cut else "stop",
+            list(whole.logprobs),
             fmean([outcome.score for outcome in outcomes] or [0.0]),
             alternatives,
             min((sentence.confidence for sentence in sentences), default=1.0),
             sentences,
+            notes,
         )

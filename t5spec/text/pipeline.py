@@ -80,7 +80,7 @@ class Client:
     def update(self) -> None:
         for sentence in self.running:
             sentence.update()
-            if not sentence.request and not sentence.outcome:
+            if not sentence.request and not sentence.is_done:
                 self.waiting.appendleft(sentence)
         self.running = [sentence for sentence in self.running if sentence.request]
         while len(self._seen) > _REMEMBERED_SENTENCES:

@@ -26,9 +26,10 @@ class Translation:
     alternatives: list["Translation"] = field(default_factory=list)  # by each one's next beams
     confidence: float = 1.0  # that of its weakest sentence
     sentences: list[TranslatedSentence] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # its warnings that are about the settings
 
     def as_dict(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {name: value for name, value in vars(self).items() if value or name != "notes"} | {
             "stats": self.stats.as_dict(),
             "alternatives": [each.as_dict() for each in self.alternatives],
             "sentences": [asdict(each) for each in self.sentences],

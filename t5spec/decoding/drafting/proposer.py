@@ -13,7 +13,6 @@ from t5spec.decoding.request import Request
 from t5spec.decoding.search.base import Draft, Verdict
 from t5spec.errors import naming
 
-UNUSED_DRAFT = "beam search doesn't draft, so the draft went unused"
 _FORCED_TOKENS = 64  # in one step, which bounds its logits
 
 
@@ -67,7 +66,7 @@ class Guesser(Proposer):
 
     def welcome(self, request: Request) -> None:
         if request.options.num_beams > 1 and request.options.num_draft != 0:
-            request.warnings.append(UNUSED_DRAFT)
+            request.notes.append("beam search doesn't draft, so the draft went unused")
 
     def propose(self, requests: Sequence[Request]) -> Proposal:
         proposal = super().propose(requests)

@@ -1,6 +1,5 @@
 """One try at a sentence: masked, watched, restored, repaired and judged."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -9,12 +8,11 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.decoding.drafting.proposer import UNUSED_DRAFT
 from t5spec.decoding.request import Request, cut_warning
 from t5spec.decoding.results import Chunk, Result
-from t5spec.decoding.search.base import Likeliest
-from t5spec.text.checks.doubts import WEIGHTS, Cause, Doubt, quoted
-from t5spec.text.checks.judge import Thresholds, doubts_about, too_short
+from t5spec.text.attempts.outcome import Outcome
+from t5spec.text.checks.doubts import Cause, Doubt, quoted
+from t5spec.text.checks.judge import Thresholds, doubts_about
 from t5spec.text.checks.language import words_of
 from t5spec.text.checks.loops import LoopWatch
 from t5spec.text.languages.alphabet import Alphabet
@@ -23,10 +21,6 @@ from t5spec.text.pieces import GAP, Edit, Piece, blanked, edited, joined
 from t5spec.text.prepare.markers import Masked
 from t5spec.text.prepare.spans import Segment
 from t5spec.text.prepare.styling import Styling
-
-# In any language, a translation has about as many tokens as its source.
-_SHORT_SHARE = 0.5
-_SHORTEST_JUDGED = 8
 
 
 class Frame(NamedTuple):
@@ -49,44 +43,6 @@ class Brief:
     keeps_beams: bool = False  # its alternatives are wanted
     styling: Styling = field(default_factory=Styling)
     tokens: Sequence[int] = ()  # as `Prepared` has them
-
-
-@dataclass(frozen=True)
-class Outcome:
-    pieces: Sequence[Piece]
-    doubts: Sequence[Doubt] = ()
-    tokens: Sequence[int] = ()
-    logprobs: Sequence[float] = ()
-    score: float = 0.0
-    likelihood: float = 0.0  # the mean log-probability of the model's own tokens, before any loop
-    was_cut: bool = False
-    alternatives: Sequence["Outcome"] = ()
-    likeliest: Sequence[Likeliest] = ()  # for each token, if they were asked for
-
-    @property
-    def text(self) -> str:
-        return joined(self.pieces)
-
-    @property
-    def warnings(self) -> list[str]:
-        return list(dict.fromkeys(doubt.warning for doubt in self.doubts))
-
-    @property
-    def penalty(self) -> float:
-        return sum(WEIGHTS[doubt.cause] for doubt in self.doubts)
-
-    @property
-    def confidence(self) -> float:
-        return math.exp(self.likelihood - self.penalty)
-
-    def has(self, *causes: Cause) -> bool:
-        return any(doubt.cause in causes for doubt in self.doubts)
-
-    def doubting(self, *doubts: Doubt) -> "Outcome":
-        return replace(self, doubts=[*self.doubts, *doubts])
-
-    def with_each_beam(self, change: Callable[["Outcome"], "Outcome"]) -> "Outcome":
-        return replace(change(self), alternatives=list(map(change, self.alternatives)))
 
 
 class RawAttempt:
@@ -123,9 +79,9 @@ class RawAttempt:
 
     def _judged(self, result: Result, chunks: Sequence[Chunk]) -> Outcome:
         was_cut = result.finish_reason == "length"
-        cut, warnings = cut_warning(self.request.max_tokens), result.warnings
-        warnings = [warning for warning in warnings if warning != UNUSED_DRAFT]
-        doubts = [Doubt(Cause.CUT if w == cut else Cause.LETTER, w) for w in warnings]
+        doubts = [Doubt(Cause.LETTER, each) for each in self.request.lost_characters(result.tokens)]
+        if was_cut:
+            doubts.append(Doubt(Cause.CUT, cut_warning(self.request.max_tokens)))
         likelihood = fmean(result.logprobs[len(self.request.forced) :])
         scores = result.logprobs, result.score, likelihood
         return Outcome(_pieces(chunks), doubts, result.tokens, *scores, was_cut)
@@ -190,7 +146,9 @@ class Attempt(RawAttempt):
                 Doubt(Cause.LOOP, f"the model repeated itself on {shown}, and was stopped")
             )
         elif not was_cut:
-            doubts += self._doubts_about(words, len(chunks))
+            counts = len(self._source_tokens), len(chunks)
+            found = doubts_about(self._segment.blanked(), words, self._brief.task, shown, counts)
+            doubts += dict.fromkeys(found)
         thresholds = self._brief.thresholds
         if thresholds and likelihood < thresholds.warn and not loop:
             warning = f"the model is unsure of its translation of {shown}, which may be invented"
@@ -206,13 +164,6 @@ class Attempt(RawAttempt):
         tokens, score = [chunk.token for chunk in chunks], likelihood if loop else result.score
         pieces = [piece for piece in whole if piece.text]
         return Outcome(pieces, doubts, tokens, logprobs, score, likelihood, was_cut)
-
-    def _doubts_about(self, words: str, token_count: int) -> list[Doubt]:
-        shown = self._brief.shown
-        doubts = list(doubts_about(self._segment.blanked(), words, self._brief.task, shown))
-        if max(token_count / _SHORT_SHARE, _SHORTEST_JUDGED) < len(self._source_tokens):
-            doubts.append(too_short(shown))
-        return list(dict.fromkeys(doubts))
 
     def _lead_in(self, chunks: Sequence[Chunk]) -> int:
         """How many tokens translate the words of the frame."""

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.attempts.attempt import Attempt, Brief, Outcome
+from t5spec.text.attempts.attempt import Attempt, Brief
+from t5spec.text.attempts.outcome import Outcome
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
+from t5spec.text.checks.denials import DENIAL
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
 from t5spec.text.pieces import Edit, edited
@@ -24,9 +26,6 @@ _LIKE_WORDS = 0.5
 _OTHER_LENGTH = 0.1  # what a different number of words takes off that
 _SAME_SENTENCE = 0.65  # as a share of the words' stems
 _STEM, _FEW_WORDS = 5, 5
-_DENIAL = regex.compile(
-    r"(?i)\b(?:not|never|no|nicht|kein\w*|nie(?:mals)?|ne|pas|non|jamais|nu|niciodată)\b"
-)
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]++")
 
 Range = tuple[int, int]
@@ -58,8 +57,8 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
         free = _free(words, pair, pairs, places)
         inner = " ".join(segment.blanked()[pair.first.end : pair.second.start].split())
         place = None if marked.has(Cause.SPAN) else _find(content, bare.text, free, _SAME_WORDS)
-        if not place and _DENIAL.fullmatch(inner):
-            place = next((w for w in reversed(free) if _DENIAL.fullmatch(bare.text, *w)), None)
+        if not place and DENIAL.fullmatch(inner):
+            place = next((w for w in reversed(free) if DENIAL.fullmatch(bare.text, *w)), None)
         if not place:
             alone = yield Attempt(Segment(inner), replace(brief, styling=Styling()))
             place = _find(alone.text, bare.text, free, _LIKE_WORDS)
@@ -78,7 +77,7 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
 def _say_the_same(first: str, second: str) -> bool:
     """In much the same words, whatever their order, and with the same denials."""
     ours, theirs = (Counter(word[:_STEM] for word in words_of(each)) for each in (first, second))
-    denials = [sorted(_DENIAL.findall(each.casefold())) for each in (first, second)]
+    denials = [sorted(DENIAL.findall(each.casefold())) for each in (first, second)]
     shared = 2 * (ours & theirs).total()
     return denials[0] == denials[1] and shared >= _SAME_SENTENCE * (ours + theirs).total()
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.text.attempts.attempt import Attempt, Brief, Frame, Outcome, RawAttempt
+from t5spec.text.attempts.attempt import Attempt, Brief, Frame, RawAttempt
 from t5spec.text.attempts.frames import frames_for
+from t5spec.text.attempts.outcome import Outcome
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import is_foreign, words_of
 from t5spec.text.checks.numbers import NUMBER, localised

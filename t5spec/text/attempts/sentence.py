@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from t5spec.decoding.request import Request
 from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
-from t5spec.text.attempts.attempt import Brief, Outcome, RawAttempt
+from t5spec.text.attempts.attempt import Brief, RawAttempt
+from t5spec.text.attempts.outcome import Outcome
 from t5spec.text.attempts.strategy import attempts_at
 from t5spec.text.checks.doubts import Cause, Doubt
 from t5spec.text.pieces import Piece
@@ -19,21 +20,32 @@ class Sentence:
     def __init__(self, segment: Segment, brief: Brief) -> None:
         self.segment = segment
         self.request: Request | None = None
-        self.outcome: Outcome | None = None
         self.stats = Stats()
         self.notes: list[str] = []  # warnings about the settings, and not about this sentence
         self._brief = brief
+        self._end: Outcome | Exception | None = None
         self._strategy = attempts_at(segment, brief)
         self._attempt: RawAttempt | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self._end is not None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """A failure is raised here, and so to whoever waits for this sentence."""
+        if isinstance(self._end, Exception):
+            raise self._end
+        return self._end
 
     def start(self, submit: Callable[..., Request]) -> None:
         with self._failing_alone():
             attempt = self._attempt = self._attempt or next(self._strategy)
             attempt.start(submit)
-            self.request, self.notes = attempt.request, attempt.request.warnings
+            self.request, self.notes = attempt.request, attempt.request.notes
 
     def update(self) -> None:
-        """Afterwards it has a `request` if it runs on, and an `outcome` if it is done."""
+        """Afterwards it has a `request` if it runs on, or else waits or `is_done`."""
         if not (self.request and self._attempt):
             return
         with self._failing_alone():
@@ -53,18 +65,17 @@ class Sentence:
 
     @contextmanager
     def _failing_alone(self) -> Iterator[None]:
-        """Takes the strategy's outcome. A sentence that can't be translated harms no other."""
+        """Takes the strategy's outcome. A sentence that fails harms no other of its batch."""
         try:
             yield
         except StopIteration as end:
-            self.outcome, self._attempt = end.value, None
+            self._end, self._attempt = end.value, None
         except Exception as error:
-            cause = str(error) if isinstance(error, T5SpecError) else f"{error!r:.80}"
-            warning = f"{self._brief.shown} failed, and is left as it was: {cause}"
             if self.request:
                 self.request.cancel()
-            self.request = self._attempt = None
-            self.outcome = Outcome([Piece(self.segment.text)], [Doubt(Cause.EMPTY, warning)])
-            # The machine's fault, and no result to keep.
-            if isinstance(error, MemoryError | OSError):
-                raise
+            self._end, self.request, self._attempt = error, None, None
+            if isinstance(
+                error, T5SpecError
+            ):  # the text's fault, and neither ours nor the machine's
+                warning = f"{self._brief.shown} failed, and is left as it was: {error}"
+                self._end = Outcome([Piece(self.segment.text)], [Doubt(Cause.EMPTY, warning)])

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import regex
 
-from t5spec.text.attempts.attempt import Attempt, Brief, Outcome, RawAttempt
+from t5spec.text.attempts.attempt import Attempt, Brief, RawAttempt
 from t5spec.text.attempts.meaning_first import meaning_first
+from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
@@ -79,7 +80,7 @@ def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
     if math.prod(len(each.branches) for each in choices) <= variants and "#" not in "".join(around):
         texts = yield from branches(choices[0], *around, variants // len(choices[0].branches))
         before, middles, after = shared_ends(texts) if any(around) else ("", texts, "")
-        return _together(before + choices[0].with_texts(middles) + after, outcomes)
+        return merged(outcomes, before + choices[0].with_texts(middles) + after)
 
     done = {}
     for span, choice in zip(spans, choices, strict=True):
@@ -88,8 +89,8 @@ def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
     rest = Segment(segment.text, tuple(done.get(span, span) for span in segment.spans))
     if regex.search(r"\p{L}", rest.blanked()):
         outcomes.append((yield from attempts_at(rest, brief)))
-        return _together(outcomes[-1].text, outcomes)
-    return _together(rest.rendered(0, len(rest.text)), outcomes)
+        return merged(outcomes, outcomes[-1].text)
+    return merged(outcomes, rest.rendered(0, len(rest.text)))
 
 
 def _counted(branch: Branch) -> str:
@@ -112,17 +113,4 @@ def _of_text(text: str, brief: Brief, variants: int) -> Attempts:
         if isinstance(part, Segment):
             outcomes.append((yield from attempts_at(part, brief, variants)))
         texts.append(part if isinstance(part, str) else outcomes[-1].text)
-    return _together("".join(texts), outcomes)
-
-
-def _together(text: str, outcomes: list[Outcome]) -> Outcome:
-    likelihood = min((outcome.likelihood for outcome in outcomes), default=0.0)
-    return Outcome(
-        [Piece(text)],
-        list(dict.fromkeys(doubt for outcome in outcomes for doubt in outcome.doubts)),
-        [token for outcome in outcomes for token in outcome.tokens],
-        [logprob for outcome in outcomes for logprob in outcome.logprobs],
-        likelihood,
-        likelihood,
-        any(outcome.was_cut for outcome in outcomes),
-    )
+    return merged(outcomes, "".join(texts))

@@ -9,6 +9,7 @@ import regex
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of
 from t5spec.text.checks import numbers, units
+from t5spec.text.checks.denials import loses_denial
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import is_copy, other_language, words_of
 from t5spec.text.languages.tags import language_name
@@ -18,19 +19,12 @@ from t5spec.text.languages.tasks import Task
 _LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.18, "ro": 1.1}
 _SHORT_SHARE = 0.6
 _SHORTEST_JUDGED = 40  # characters
+# In any language, a translation has about as many tokens as its source.
+_FEW_TOKENS_SHARE, _FEWEST_TOKENS_JUDGED = 0.5, 8
 _LONG_SHARE, _LONG_MARGIN = 1.7, 12
 _CONVERSION = regex.compile(r"(?r)\d ?[\p{L}°/]{1,12} \(\D?$")  # as in "300 km (190 miles)"
 # T5 takes a source in lower case for a sentence's second half, and may leave out its first word.
 _MIDWAY = regex.compile(r"[,;:]|-\p{L}")
-_DENIAL = regex.compile(r"(?i)\b(?:not|never|cannot)\b(?! only| just)(?<!(?:than|or) not)|n['’]t\b")
-# Generous, since a denial can also become a prefix or a word such as "hardly".
-_DENIALS = {
-    "de": r"\b(?:nich|kein|nie|nein|ohne|weder|kaum|erst\b|noch\b|nur\b|oder\?)"
-    r"|\bun(?!d\b|s\b|ser|ter)|los\b|verb[oi]|verweig|fehl|vermeid",
-    "fr": r"\b(?:ne|pas|non|ni|sans|jamais|aucune?|rien|guère)\b|\bn['’]"
-    r"|\b(?:imp|in[acdeuv]|évit|refus)",
-    "ro": r"\b(?:nu|n|fără)\b|\b(?:nici|ne\w{4}|nim|imp|in[acdeuv]|evit|refuz)",
-}
 
 
 class Thresholds(NamedTuple):
@@ -52,8 +46,10 @@ def thresholds_for(model: Description) -> Thresholds:
     return Thresholds(least, least, least)
 
 
-def doubts_about(source: str, output: str, task: Task, shown: str) -> Iterator[Doubt]:
-    """By the words alone. Both texts have blanks for their spans, and `shown` names the source."""
+def doubts_about(
+    source: str, output: str, task: Task, shown: str, tokens: tuple[int, int] = (0, 0)
+) -> Iterator[Doubt]:
+    """Both texts have blanks for their spans, and that many `tokens`. `shown` names the source."""
     origin, target = task.source, task.target
     about = f"the translation of {shown}"
     if words_of(source) and not words_of(output):
@@ -64,23 +60,19 @@ def doubts_about(source: str, output: str, task: Task, shown: str) -> Iterator[D
         yield Doubt(Cause.LANGUAGE, f"{about} seems to be in {language_name(language)}")
 
     length, written = (len(" ".join(text.split())) for text in (source, output))
-    if origin in _LENGTHS and target in _LENGTHS:
-        expected = length * _LENGTHS[target] / _LENGTHS[origin]
-        if length >= _SHORTEST_JUDGED and written < _SHORT_SHARE * expected:
-            yield too_short(shown)
-        elif written > _LONG_SHARE * expected + _LONG_MARGIN:
-            yield Doubt(Cause.LENGTH, f"{about} is far longer, and may have an invented part")
+    is_known = origin in _LENGTHS and target in _LENGTHS
+    expected = length * _LENGTHS[str(target)] / _LENGTHS[str(origin)] if is_known else None
+    has_few_letters = expected and length >= _SHORTEST_JUDGED and written < _SHORT_SHARE * expected
+    if has_few_letters or tokens[0] > max(tokens[1] / _FEW_TOKENS_SHARE, _FEWEST_TOKENS_JUDGED):
+        yield Doubt(Cause.LENGTH, f"{about} is far shorter, and may lack a part")
+    if expected is not None and written > _LONG_SHARE * expected + _LONG_MARGIN:
+        yield Doubt(Cause.LENGTH, f"{about} is far longer, and may have an invented part")
     if source[:1].isalnum() and _MIDWAY.match(output):
         yield Doubt(Cause.LENGTH, f"{about} begins in mid-sentence, and may lack a part")
 
-    denial = _DENIALS.get(target or "") if origin == "en" and _DENIAL.search(source) else None
-    if denial and not regex.search(denial, output, regex.IGNORECASE):
+    if loses_denial(source, output, origin, target):
         yield Doubt(Cause.NEGATION, f"{about} may have lost a negation")
     yield from _about_numbers(source, output, task, about)
-
-
-def too_short(shown: str) -> Doubt:
-    return Doubt(Cause.LENGTH, f"the translation of {shown} is far shorter, and may lack a part")
 
 
 def _about_numbers(source: str, output: str, task: Task, about: str) -> Iterator[Doubt]:

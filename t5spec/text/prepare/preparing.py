@@ -52,14 +52,12 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
     alphabet = alphabet_for(vocabulary.tokenizer, task.source, task.target)
     if task.raw:
         return Prepared(task, alphabet, [Segment(text) if text.strip() else text], [])
-    is_parsed = isinstance(given, Segment)
-    whole = (
-        _completed(given, alphabet)
-        if isinstance(given, Segment)
-        else _guessed(text, task, alphabet)
-    )
+    parsed = given if isinstance(given, Segment) else None
+    whole = _completed(parsed, alphabet) if parsed else _guessed(text, task, alphabet)
     parts = [part for part in split_text(whole, task.source) if part]
-    warnings = [each for each in _warnings(whole, parts) if not is_parsed or each != HARD_WRAPPED]
+    warnings = list(_warnings(whole, parts))
+    if not parsed and _is_hard_wrapped(whole):
+        warnings.append(HARD_WRAPPED)
     return Prepared(task, alphabet, parts, warnings)
 
 
@@ -102,8 +100,10 @@ def _warnings(whole: Segment, parts: list[str | Segment]) -> Iterator[str]:
         blanked(whole.text, ((s.start, s.end) for s in settled))
     ):
         yield "an ICU plural or select is incomplete, too long or too deep, and may be untranslated"
+
+
+def _is_hard_wrapped(whole: Segment) -> bool:
     # Bullets and code begin no sentence's second half.
     breaks = ((span.start, span.end) for span in whole.spans if span.kind is Kind.BREAK)
     lines = blanked(whole.text, breaks, "|").splitlines() if "\n" in whole.text else []
-    if any(starmap(is_wrapped, pairwise(lines))):
-        yield HARD_WRAPPED
+    return any(starmap(is_wrapped, pairwise(lines)))

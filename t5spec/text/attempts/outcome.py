@@ -1,0 +1,61 @@
+"""What an attempt came to, and several of them as one."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from t5spec.decoding.search.base import Likeliest
+from t5spec.text.checks.doubts import WEIGHTS, Cause, Doubt
+from t5spec.text.pieces import Piece, joined
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pieces: Sequence[Piece]
+    doubts: Sequence[Doubt] = ()
+    tokens: Sequence[int] = ()
+    logprobs: Sequence[float] = ()
+    score: float = 0.0
+    likelihood: float = 0.0  # the mean log-probability of the model's own tokens, before any loop
+    was_cut: bool = False
+    alternatives: Sequence["Outcome"] = ()
+    likeliest: Sequence[Likeliest] = ()  # for each token, if they were asked for
+
+    @property
+    def text(self) -> str:
+        return joined(self.pieces)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(doubt.warning for doubt in self.doubts))
+
+    @property
+    def penalty(self) -> float:
+        return sum(WEIGHTS[doubt.cause] for doubt in self.doubts)
+
+    @property
+    def confidence(self) -> float:
+        return math.exp(self.likelihood - self.penalty)
+
+    def has(self, *causes: Cause) -> bool:
+        return any(doubt.cause in causes for doubt in self.doubts)
+
+    def doubting(self, *doubts: Doubt) -> "Outcome":
+        return replace(self, doubts=[*self.doubts, *doubts])
+
+    def with_each_beam(self, change: Callable[["Outcome"], "Outcome"]) -> "Outcome":
+        return replace(change(self), alternatives=list(map(change, self.alternatives)))
+
+
+def merged(outcomes: Sequence[Outcome], text: str = "") -> Outcome:
+    """Those of the parts of `text`. It is as likely as the least likely of them."""
+    likelihood = min((outcome.likelihood for outcome in outcomes), default=0.0)
+    return Outcome(
+        [Piece(text)],
+        list(dict.fromkeys(doubt for outcome in outcomes for doubt in outcome.doubts)),
+        [token for outcome in outcomes for token in outcome.tokens],
+        [logprob for outcome in outcomes for logprob in outcome.logprobs],
+        likelihood,
+        likelihood,
+        any(outcome.was_cut for outcome in outcomes),
+    )
