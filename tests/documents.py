@@ -22,8 +22,8 @@ def rewritten(path, translate, target=None, remarks=None, **options):
     file = TextFile(
         path.name, path, options.get("encoding"), ([] if remarks is None else remarks).append
     )
-    opened = open_input(file, path, Reading(FileOptions(**options), Task(target=target)), None)
+    opened = open_input(file, path, Reading(FileOptions(**options), Task(target=target)))
     out = io.BytesIO()
     pairs = ((r, None if r.text is None else translate(r.words)) for r in opened.records())
-    opened.format.write(out, pairs)
+    opened.contents.write(out, pairs)
     return out.getvalue()

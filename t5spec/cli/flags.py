@@ -215,7 +215,7 @@ def add_reading_flags(group: Any) -> None:
     add("--config", metavar="NAME", help="the data set's configuration")
     add("--split", metavar="NAME", help="the data set's split")
     add("--column", metavar="NAME", help="a table's text; a nested one is like translation.en")
-    add("--format", choices=FORMATS, help="default: by the file's name, or else txt")
+    add("--format", choices=list(FORMATS), help="default: by the file's name, or else txt")
     add("--encoding", metavar="NAME", help="default: Unicode or Windows-1252, as found")
     add("--sheet", metavar="NAME", help="of a workbook (default: the first that has the column)")
     add("--delimiter", metavar="CHARACTER", help="default: comma, semicolon, tab or |, as found")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
 from t5spec.checkpoint.hf.freshness import commit_of
 from t5spec.checkpoint.locate import locate
 from t5spec.checkpoint.store.cache import cached_path
@@ -20,7 +19,7 @@ from t5spec.formats.base import FileOptions
 from t5spec.formats.registry import format_of
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.folder import FolderSource
-from t5spec.jobs.resuming.identity import chosen, job_identity
+from t5spec.jobs.resuming.identity import MARKS, Marks, chosen, job_identity
 from t5spec.jobs.sources import Warn
 from t5spec.jobs.workers import Item
 from t5spec.text.languages.tasks import Task
@@ -36,7 +35,7 @@ class TableFolder(FolderSource):
         if path is None or not path.is_dir():
             raise OptionError("`ray` needs a folder of files as `input`, and a new one as `output`")
         super().__init__(path, options, warn)
-        if not self._files:
+        if not self.files:
             raise T5SpecError(f"{path} has no .parquet or .jsonl files; name a folder that has")
         for name in (name for name in self.copied if _is_shown(name) and (path / name).is_file()):
             warn(OptionWarning(f"{name} is neither Parquet nor JSON Lines, and is left out"))
@@ -65,15 +64,14 @@ class RayWorkers:
     def __init__(self, address: str, keywords: dict[str, Any], threads: int | None) -> None:
         self._address, self._keywords, self._threads = address, keywords, threads
 
-    def identity(self, task: Task, *, as_released: bool = False) -> dict[str, Any]:
+    def identity(self, task: Task, marks: Marks = MARKS) -> dict[str, Any]:
         keywords = {name: value for name, value in self._keywords.items() if name not in vars(task)}
         loading = chosen(replace(Loading.taken_from(keywords), progress=False))
-        digest = sampled_fingerprint if as_released else fingerprint
 
         def mark(model: DraftChoice) -> object:
             if not is_name(model):
                 return model if model == AUTO else type(model).__name__
-            return {"weights": digest(locate(model, progress=True)), **loading}
+            return {"weights": marks.stored(locate(model, progress=True)), **loading}
 
         models = mark(keywords.pop("model")), mark(keywords.pop("draft_model"))
         options, limits = split_settings(**keywords)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from t5spec.decoding.prompts import each_of
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats.base import ColumnError, FileOptions, Format, Reading, listed, match_name
+from t5spec.formats.base import ColumnError, Contents, FileOptions, Reading, listed, match_name
 from t5spec.formats.opening import open_for_reading
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
@@ -21,7 +21,7 @@ from t5spec.text.prepare.preparing import check_size
 
 _SAMPLE = Path(__file__).with_name("sample.tsv")
 
-OpenColumn = Callable[[str | None], Format]
+OpenColumn = Callable[[str | None], Contents]
 
 
 class Corpus(NamedTuple):
@@ -79,9 +79,9 @@ def from_files(source: Path | None, references: Sequence[Path], options: FileOpt
 def from_table(path: Path, options: FileOptions, columns: Sequence[str], task: Task) -> Corpus:
     with ExitStack() as stack:
 
-        def open_column(column: str | None) -> Format:
+        def open_column(column: str | None) -> Contents:
             opened = open_for_reading(path, replace(options, column=column))
-            return stack.enter_context(opened).format
+            return stack.enter_context(opened).contents
 
         return _from_columns(str(path), open_column, options.column, columns, task)
 
@@ -97,7 +97,7 @@ def from_dataset(
 ) -> Corpus:
     dataset = load_split(name, config, split, usual="test")
 
-    def open_column(column: str | None) -> Format:
+    def open_column(column: str | None) -> Contents:
         reading = Reading(replace(options, column=column))
         return open_dataset(TextFile(name, None), dataset, reading, "parquet")
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple, Protocol
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, Protocol, runtime_checkable
 
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.text.languages.tasks import Task
@@ -42,6 +43,7 @@ class Reading:
     options: FileOptions
     task: Task | None = None  # None where a file is only read
     linked: Container[str] = ()  # the fragments that links in other files lead to
+    output: Path | None = None  # whose name tells what to write it as
 
     @property
     def source(self) -> str:
@@ -92,12 +94,20 @@ class Record(NamedTuple):
 Translated = Iterable[tuple[Record, str | None]]
 
 
-class Format(Protocol):
+class Contents(Protocol):
     def records(self) -> Iterator[Record]:
         """Each call starts again from the top."""
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         """Write each record as soon as the format allows."""
+
+
+@runtime_checkable
+class Parsed(Protocol):
+    """Contents that were parsed whole, which need not be done again for another language."""
+
+    def turn_to(self, reading: Reading) -> None:
+        """It differs from the last one only in its target."""
 
 
 class ColumnError(OptionError):

@@ -8,12 +8,10 @@ from pathlib import Path
 
 from t5spec.checkpoint.fingerprint import state_of
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats import registry as formats
-from t5spec.formats.base import FileOptions, Format, Reading, Record
-from t5spec.formats.documents.cues import Cues
-from t5spec.formats.registry import format_of
-from t5spec.formats.tables import arrow
+from t5spec.formats.base import Contents, FileOptions, Parsed, Reading, Record
+from t5spec.formats.registry import FORMATS, format_of, refuse_unhandled, refuse_unreadable
 from t5spec.formats.textfile import TextFile, check_encoding
+from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.preparing import check_size
 
 
@@ -21,7 +19,8 @@ from t5spec.text.prepare.preparing import check_size
 class Input:
     file: TextFile
     kind: str
-    format: Format
+    contents: Contents
+    reading: Reading
 
     def __post_init__(self) -> None:
         self._state = self._state_now()
@@ -32,9 +31,22 @@ class Input:
         return self.kind != "dataset" and is_pipe(self.file)
 
     def records(self) -> Iterator[Record]:
-        for record in self.format.records():
+        for record in self.contents.records():
             check_size(record.words, f"{self.file.name}, {record.place}")
             yield record
+
+    def turn_to(self, task: Task | None) -> bool:
+        """Whether it could be made to serve that task, without being opened again."""
+        old, new = self.reading, replace(self.reading, task=task)
+        if self._state_now() != self._state:
+            return False
+        if new == old:
+            return True
+        if not isinstance(self.contents, Parsed) or new.source != old.source:
+            return False
+        self.contents.turn_to(new)
+        self.reading = new
+        return True
 
     def check_unchanged(self) -> None:
         if self._state_now() != self._state:
@@ -52,66 +64,43 @@ def kind_of(path: Path | None, options: FileOptions, output: Path | None) -> str
     """With no `path`, that of standard input."""
     if path and not path.exists():
         raise T5SpecError(f"{path} doesn't exist; check the path")
-    if options.format not in (None, *formats.FORMATS):
-        raise OptionError(f"`format` must be one of {', '.join(formats.FORMATS)}")
+    if options.format not in (None, *FORMATS):
+        raise OptionError(f"`format` must be one of {', '.join(FORMATS)}")
     return options.format or format_of(path or output) or "txt"
 
 
-def open_input(file: TextFile, named: Path | None, reading: Reading, output: Path | None) -> Input:
-    """`named` is the input's path as it was given, and `output` tells what to write it as."""
-    kind = kind_of(named, reading.options, output)
+def open_input(file: TextFile, named: Path | None, reading: Reading) -> Input:
+    """`named` is the input's path as it was given."""
+    own = FORMATS[kind := kind_of(named, reading.options, reading.output)]
     if not reading.options.format:
-        formats.refuse_unhandled(named)
+        refuse_unhandled(named)
     check_encoding(reading.options.output_encoding, "output_encoding")
-    for option in formats.unused_options(reading, kind):
+    for option in own.unused(reading.options):
         raise OptionError(
             f"{file.name} is read as {kind}, which has no use for `{option}`; "
             "drop that, or name another `format`"
         )
+    refuse_unreadable(reading.output)
+    fitting = None, kind, format_of(named), "txt", *own.output_names
+    if format_of(reading.output) not in fitting and kind != "parquet":  # which can be converted
+        raise OptionError(f"{file.name} is {kind}, and so is its translation; rename the `output`")
+    if own.has_markup and reading.task and reading.task.raw:
+        raise OptionError(f"`raw` would break {file.name}; drop it, or give `format` txt")
     reading = replace(reading, options=replace(reading.options, format=kind))
-    if kind == "parquet":
-        return Input(file, kind, arrow.open_parquet(file, reading, table_format(output, kind)))
-    _check_output_name(file.name, kind, named, output)
-    if reading.task and reading.task.raw:
-        if kind in formats.DOCUMENTS:
-            raise OptionError(f"`raw` would break {file.name}; drop it, or give `format` txt")
-        if kind in ("srt", "vtt"):
-            return Input(file, kind, Cues(file, reading))
-    return Input(file, kind, formats.reader_of(kind)(file, reading))
-
-
-def _check_output_name(name: str, kind: str, named: Path | None, output: Path | None) -> None:
-    formats.refuse_unreadable(output)
-    fitting = {None, kind, format_of(named), "txt"}
-    fitting |= {"json", "jsonl"} if kind in ("json", "jsonl") else set()
-    fitting |= {"md", "html", "po", "xliff"} if kind == "txt" else set()
-    if format_of(output) not in fitting:
-        raise OptionError(f"{name} is {kind}, and so is its translation; rename the `output`")
-
-
-def table_format(output: Path | None, otherwise: str) -> str:
-    formats.refuse_unreadable(output)
-    kind = (format_of(output) or otherwise) if output else "jsonl"
-    if (kind := "jsonl" if kind == "json" else kind) not in arrow.OUTPUT_FORMATS:
-        raise OptionError(
-            f"a table can't be written as {kind}; end the `output` in "
-            f".{', .'.join(arrow.OUTPUT_FORMATS)}"
-        )
-    return kind
+    return Input(file, kind, own.open(file, reading), reading)
 
 
 @contextmanager
 def open_for_reading(path: Path | None, options: FileOptions) -> Iterator[Input]:
-    """For texts that are only read: a table's column, or else lines, whatever the suffix."""
-    kind = kind_of(path, options, None)
-    if not options.format and kind not in (*formats.TABLES, "json", "srt", "vtt"):
-        formats.refuse_unreadable(path)
+    """For texts that are only read: a table's column, cues, or else lines, whatever the suffix."""
+    own = FORMATS[kind_of(path, options, None)]
+    if not (options.format or "column" in own.options or own.raw_reader):
+        refuse_unreadable(path)
         options = replace(options, format="txt")
+    if own.raw_reader:  # a translation has the same cues, but not the same sentences
+        options = FileOptions(own.name, encoding=options.encoding)
     with rereadable(TextFile(str(path or "standard input"), path, options.encoding)) as file:
-        if kind in ("srt", "vtt"):  # a translation has the same cues, but not the same sentences
-            yield Input(file, kind, Cues(file, Reading(replace(options, format=kind))))
-        else:
-            yield open_input(file, path, Reading(options), None)
+        yield open_input(file, path, Reading(options))
 
 
 @contextmanager

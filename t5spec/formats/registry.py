@@ -1,48 +1,79 @@
-"""The formats by their names and their files' suffixes, and those that are refused."""
+"""All that is known of each format, and those that are refused."""
 
 import importlib
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Format, Reading
+from t5spec.formats.base import Contents, FileOptions, Reading
 from t5spec.formats.textfile import TextFile
 
-# Each is imported at its first use.
-_READERS = {
-    "txt": "plain.PlainText",
-    "csv": "tables.delimited.Delimited",
-    "tsv": "tables.delimited.Delimited",
-    "jsonl": "tables.jsonl.JsonLines",
-    "json": "catalogues.messages.open_json",
-    "md": "documents.markdown.blocks.Markdown",
-    "html": "documents.html.Html",
-    "po": "catalogues.po.Catalogue",
-    "xliff": "catalogues.xliff.Xliff",
-    "srt": "documents.subtitles.Subtitles",
-    "vtt": "documents.subtitles.Subtitles",
-    "docx": "documents.docx.WordFile",
-    "xlsx": "tables.xlsx.Workbook",
-}
-FORMATS = (*_READERS, "parquet")
-TABLES = ("csv", "tsv", "jsonl", "parquet", "xlsx")
-DOCUMENTS = ("md", "html", "po", "xliff", "docx")
-STREAMED = ("txt", "jsonl")
-BINARY = ("parquet", "docx", "xlsx")
+_COLUMNS, _ENCODINGS = ("column", "columns"), ("encoding", "output_encoding")
+_DELIMITED = *_COLUMNS, "delimiter", "no_header", *_ENCODINGS
+_CUES = "documents.cues.Cues"
 
-_OTHER_SUFFIXES = {
-    "jsonl": "ndjson",
-    "tsv": "tab",
-    "parquet": "pq",
-    "json": "arb",
-    "md": "markdown mdown mkd",
-    "html": "htm xhtml",
-    "po": "pot",
-    "xliff": "xlf",
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # which is a suffix too
+    reader: str  # within this package, and imported at its first use
+    other_suffixes: str = ""
+    options: tuple[str, ...] = _ENCODINGS  # those that it has a use for
+    is_table: bool = False
+    is_streamed: bool = False  # it can be read from a pipe as that is written
+    has_markup: bool = False  # which `raw` would break
+    raw_reader: str | None = None  # for `raw` and for references, if it needs another
+    output_names: tuple[str, ...] = ()  # other formats whose suffix its output may have
+
+    def open(self, file: TextFile, reading: Reading) -> Contents:
+        is_raw = not reading.task or reading.task.raw
+        module, _, name = ((is_raw and self.raw_reader) or self.reader).rpartition(".")
+        reader = getattr(importlib.import_module(f"t5spec.formats.{module}"), name)
+        contents: Contents = reader(file, reading)
+        return contents
+
+    def unused(self, options: FileOptions) -> list[str]:
+        names = *_COLUMNS, "delimiter", "no_header", "sheet", *_ENCODINGS
+        return [name for name in names if getattr(options, name) and name not in self.options]
+
+
+_ALL = [
+    Format("txt", "plain.PlainText", is_streamed=True, output_names=("md", "html", "po", "xliff")),
+    Format("csv", "tables.delimited.Delimited", "", _DELIMITED, is_table=True),
+    Format("tsv", "tables.delimited.Delimited", "tab", _DELIMITED, is_table=True),
+    Format(
+        "jsonl",
+        "tables.jsonl.JsonLines",
+        "ndjson",
+        _COLUMNS + _ENCODINGS,
+        is_table=True,
+        is_streamed=True,
+        output_names=("json",),
+    ),
+    Format(
+        "json",
+        "catalogues.messages.open_json",
+        "arb",
+        _COLUMNS + _ENCODINGS,
+        output_names=("jsonl",),
+    ),
+    Format("md", "documents.markdown.blocks.Markdown", "markdown mdown mkd", has_markup=True),
+    Format("html", "documents.html.Html", "htm xhtml", has_markup=True),
+    Format("po", "catalogues.po.Catalogue", "pot", has_markup=True),
+    Format("xliff", "catalogues.xliff.Xliff", "xlf", has_markup=True),
+    Format("srt", "documents.subtitles.Subtitles", raw_reader=_CUES),
+    Format("vtt", "documents.subtitles.Subtitles", raw_reader=_CUES),
+    Format("docx", "documents.docx.WordFile", "", (), has_markup=True),
+    Format("xlsx", "tables.xlsx.Workbook", "", (*_COLUMNS, "no_header", "sheet"), is_table=True),
+    Format(
+        "parquet", "tables.arrow.open_parquet", "pq", (*_COLUMNS, "output_encoding"), is_table=True
+    ),
+]
+FORMATS = {each.name: each for each in _ALL}
+SUFFIXES = {
+    suffix: each.name for each in _ALL for suffix in [each.name, *each.other_suffixes.split()]
 }
-SUFFIXES = {kind: kind for kind in FORMATS} | {
-    suffix: kind for kind, suffixes in _OTHER_SUFFIXES.items() for suffix in suffixes.split()
-}
+
 _UNREADABLE = "doc docm epub gz mo numbers odp ods odt pages pdf ppt pptx rtf xls xlsm zip"
 # Line by line, these would come out broken. Perl's .pl is left out, because it is Polish too.
 _STRUCTURED = {
@@ -57,15 +88,6 @@ _STRUCTURED = {
     "SubStation Alpha": "ass ssa",
     "source code": "py js mjs jsx ts tsx vue svelte java kt swift c h cc cpp hpp cs go rs rb php "
     "sh bash bat ps1 sql css scss lua r dart scala",
-}
-_USED_BY = {
-    "column": (*TABLES, "json"),
-    "columns": (*TABLES, "json"),
-    "delimiter": ("csv", "tsv"),
-    "no_header": ("csv", "tsv", "xlsx"),
-    "sheet": ("xlsx",),
-    "encoding": tuple(set(FORMATS) - set(BINARY)),
-    "output_encoding": tuple(set(FORMATS) - {"docx", "xlsx"}),
 }
 
 
@@ -105,13 +127,3 @@ def refuse_unhandled(path: Path | None) -> None:
                 f"{path} is {name}, whose structure t5spec can't keep; "
                 "`format` txt reads it as plain text all the same"
             )
-
-
-def unused_options(reading: Reading, kind: str) -> list[str]:
-    options = vars(reading.options)
-    return [name for name, kinds in _USED_BY.items() if options[name] and kind not in kinds]
-
-
-def reader_of(kind: str) -> Callable[[TextFile, Reading], Format]:
-    module, _, name = _READERS[kind].rpartition(".")
-    return getattr(importlib.import_module(f"t5spec.formats.{module}"), name)  # type: ignore[no-any-return]

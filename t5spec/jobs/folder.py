@@ -7,23 +7,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import accumulate
 from pathlib import Path
 
 from t5spec.atomic import move_into_place
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats import registry as formats
 from t5spec.formats.base import FileOptions, Reading
 from t5spec.formats.catalogues.messages import holds_messages
-from t5spec.formats.opening import Input, open_input
+from t5spec.formats.opening import Input, kind_of, open_input
+from t5spec.formats.registry import FORMATS, format_of
 from t5spec.formats.textfile import TextFile
-from t5spec.jobs.resuming import format1
-from t5spec.jobs.sources import Parts, Source, Warn
+from t5spec.jobs.sources import Opener, Parts, Source, Warn
 from t5spec.text.languages.tasks import Task
 
 _NO_PROSE = re.compile(
     r"(?i)(?:requirements|constraints|cmakelists|robots|licen[cs]e|copying).*\.txt|~\$.*"
     r"|(?:package|package-lock|composer|manifest|[tj]sconfig.*|.*\.(?:config|schema))\.json"
 )
+# Parsed, a file takes up to a hundred times its size. Any beyond these are parsed at each use.
+_KEPT_BYTES = 2_000_000
 _LEFT_OUT = (".git", ".hg", ".svn")
 
 
@@ -33,11 +35,11 @@ class FolderSource(Source):
     def __init__(self, path: Path, options: FileOptions, warn: Warn) -> None:
         super().__init__(path, options, warn)
         self._folder = path
-        self._files: dict[Path, TextFile] = {}
+        self.files: dict[Path, TextFile] = {}
         for name in self._names(Path()):
             file = TextFile(str(path / name), path / name, options.encoding, warn)
             if self._is_translated(name, file):
-                self._files[name] = file
+                self.files[name] = file
             else:
                 self.copied.append(name)
 
@@ -56,17 +58,14 @@ class FolderSource(Source):
             raise OptionError(
                 f"{self._folder} is a folder; name one as `output` too, without `json`"
             )
-        if not self._files:
+        if not self.files:
             raise OptionError(
                 f"{self._folder} has no file to translate; its tables need a `column`"
             )
         yield
 
-    def parts(self, task: Task, output: Path | None, *, as_released: bool = False) -> Parts:
-        return {name: partial(self._open, name, task, as_released) for name in self._files}
-
-    def digest(self, parts: Parts) -> object:
-        return {str(name): format1.digest_of(file) for name, file in self._files.items()}
+    def parts(self, task: Task, output: Path | None, opener: Opener = open_input) -> Parts:
+        return {name: partial(self._open, name, task, opener) for name in self.files}
 
     def copy(self, name: Path, folder: Path) -> None:
         path, copy = self._folder / name, folder / name
@@ -93,20 +92,25 @@ class FolderSource(Source):
         else:
             move_into_place(staged, output)
 
-    def _open(self, name: Path, task: Task, as_released: bool) -> Input:
-        reading = Reading(self.options, task, self._linked)
+    def _open(self, name: Path, task: Task, opener: Opener) -> Input:
         # Each option is for those files that have a use for it.
-        kind = self.options.format or str(formats.format_of(name))
-        unused = formats.unused_options(reading, kind)
+        kind = kind_of(path := self._folder / name, self.options, None)
+        unused = FORMATS[kind].unused(self.options)
         if kind == "json" and self._has_messages(name):
             unused += ["column", "columns"]
-        usual = {option: getattr(FileOptions, option) for option in unused}
-        reading = replace(reading, options=replace(self.options, **usual))
-        opener = format1.open_as_released if as_released else open_input
-        return opener(self._files[name], self._folder / name, reading, name)
+        options = replace(self.options, **{each: getattr(FileOptions, each) for each in unused})
+        opening = self.files[name], path, Reading(options, task, self._linked, name)
+        return self._kept(opener, *opening) if name in self._worth_keeping else opener(*opening)
+
+    @cached_property
+    def _worth_keeping(self) -> set[Path]:
+        totals = accumulate((self._folder / name).stat().st_size for name in self.files)
+        return {
+            name for name, total in zip(self.files, totals, strict=True) if total <= _KEPT_BYTES
+        }
 
     def _is_translated(self, name: Path, file: TextFile) -> bool:
-        kind, options = formats.format_of(name), self.options
+        kind, options = format_of(name), self.options
         is_hidden = any(part.startswith(".") for part in name.parts)
         if is_hidden or not (self._folder / name).is_file() or _NO_PROSE.fullmatch(name.name):
             return False
@@ -115,10 +119,11 @@ class FolderSource(Source):
             return holds_messages(file) or (
                 has_column and next(file.chunks(), b"").strip()[:1] == b"["
             )
-        return has_column if kind in formats.TABLES else kind is not None
+        return kind is not None and (has_column or not FORMATS[kind].is_table)
 
     def _has_messages(self, name: Path) -> bool:
-        return holds_messages(self._files[name])
+        columns = self.options.column or self.options.columns
+        return not columns or holds_messages(self.files[name])
 
     def _names(self, folder: Path) -> Iterator[Path]:
         """Its files, its empty folders, and its links to folders."""
@@ -136,8 +141,8 @@ class FolderSource(Source):
         from t5spec.formats.documents.markdown.blocks import linked_fragments
 
         fragments = set()
-        for name, file in self._files.items():
-            if formats.format_of(name) in ("md", "html"):
+        for name, file in self.files.items():
+            if format_of(name) in ("md", "html"):
                 with suppress(T5SpecError):  # it is reported when its turn comes
                     fragments |= linked_fragments(file.whole())
         return fragments

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from t5spec.errors import T5SpecError, naming
-from t5spec.formats import registry as formats
 from t5spec.formats.opening import Input
+from t5spec.formats.registry import FORMATS
 from t5spec.formats.textfile import UnwritableError
 from t5spec.jobs.observer import Observer
 from t5spec.jobs.resuming import format1
@@ -18,7 +18,6 @@ from t5spec.jobs.resuming.journal import (
     STAGING,
     Entry,
     Journal,
-    folder_for,
     journals_in,
     work_folder,
 )
@@ -27,7 +26,11 @@ from t5spec.jobs.sources import Source
 from t5spec.jobs.workers import Item, Workers
 from t5spec.text.languages.tasks import Task
 
-_BY_ROWS = "txt", "dataset", *formats.TABLES  # whose places need no file's name
+_BY_ROWS = (
+    "txt",
+    "dataset",
+    *(name for name, each in FORMATS.items() if each.is_table),
+)  # whose places need no file's name
 
 
 class Job:
@@ -52,7 +55,11 @@ class Job:
         named = output if isinstance(output, Path) and not as_json else None
         self._parts = source.parts(task, named)
         self._parser = "folder" if source.is_folder else ""
-        self._released = self._released_entries(named)
+        self._inherited: Iterable[Entry] = ()
+        if isinstance(self._output, Path) and (
+            old := format1.unfinished(source, task, workers, self._output, named)
+        ):
+            (self._parts, self._inherited), self._parser = old, "format 1"
 
     def check(self, check_text: Callable[[str, Task], None]) -> None:
         """Counts the texts, and finds any fault in the input before a model has to load."""
@@ -109,20 +116,9 @@ class Job:
             raise
         input.check_unchanged()
 
-    def _released_entries(self, named: Path | None) -> Iterator[Entry] | None:
-        """If a job of format 1 is to go on, this also turns to the readers that it began with."""
-        output, source = self._output, self._source
-        if not (isinstance(output, Path) and format1.has_journals(folder := folder_for(output))):
-            return None
-        parts = source.parts(self._task, named, as_released=True)
-        identity = self._workers.identity(self._task, as_released=True)
-        if entries := format1.entries_of(folder, identity, source.digest(parts), source.options):
-            self._parts, self._parser = parts, "format 1"
-        return entries
-
     def _resume(self, journal: Journal) -> None:
         texts = (i.record.text for i in self._items(None) if i.record and i.record.text is not None)
-        for entry, text in zip(self._released or (), texts, strict=False):
+        for entry, text in zip(self._inherited, texts, strict=False):
             journal.adopt(text, entry)
         done = sum(bool(item.entry) for item in self._items(journal)) if journal.count else 0
         has_changed = done < journal.count or (journal.has_others and not done)
@@ -167,7 +163,7 @@ class Job:
     def _write(self, input: Input, out: BinaryIO, items: Iterable[Item]) -> None:
         if not self._as_json:
             texts = ((i.record, i.entry["text"] if i.entry else None) for i in items if i.record)
-            input.format.write(out, texts)
+            input.contents.write(out, texts)
             return
         for entry in filter(None, (item.entry for item in items)):
             out.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())

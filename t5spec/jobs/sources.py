@@ -3,20 +3,21 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from t5spec.atomic import check_writable, move_into_place
 from t5spec.errors import OptionError
-from t5spec.formats import registry as formats
 from t5spec.formats.base import FileOptions, Reading
-from t5spec.formats.opening import Input, kind_of, open_input, rereadable, table_format
+from t5spec.formats.opening import Input, kind_of, open_input, rereadable
+from t5spec.formats.registry import FORMATS
+from t5spec.formats.tables.arrow import table_format
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
-from t5spec.jobs.resuming import format1
 from t5spec.text.languages.tasks import Task
 
+Opener = Callable[[TextFile, Path | None, Reading], Input]
 Warn = Callable[[Warning], object]
 # How to open each file, by its path within the output. An output that is one file has ".".
 Parts = dict[Path, Callable[[], Input]]
@@ -30,7 +31,8 @@ class Source:
     def __init__(self, path: Path | None, options: FileOptions, warn: Warn) -> None:
         self.path, self.options = path, options
         self.copied: list[Path] = []  # files that go into the output as they are
-        self._file = TextFile(str(path or "standard input"), path, options.encoding, warn)
+        self.file = TextFile(str(path or "standard input"), path, options.encoding, warn)
+        self._inputs: dict[tuple[Opener, Path | None], Input] = {}
 
     def check_output(self, output: Path) -> None:
         check_writable(output)
@@ -43,21 +45,16 @@ class Source:
     @contextmanager
     def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:
         """Only a job that `is_streamed` can do with a pipe that it reads once."""
-        if kind_of(self.path, self.options, output) in formats.STREAMED and is_streamed:
+        if FORMATS[kind_of(self.path, self.options, output)].is_streamed and is_streamed:
             yield
             return
-        with rereadable(self._file) as self._file:
+        with rereadable(self.file) as self.file:
             yield
 
-    def parts(self, task: Task, output: Path | None, *, as_released: bool = False) -> Parts:
+    def parts(self, task: Task, output: Path | None, opener: Opener = open_input) -> Parts:
         """`output` is the one whose name tells its format."""
-        opener = format1.open_as_released if as_released else open_input
-        reading = Reading(self.options, task)
-        return {Path(): cache(lambda: opener(self._file, self.path, reading, output))}
-
-    def digest(self, parts: Parts) -> object:
-        """Of its content, as format 1 has it."""
-        return format1.digest_of(self._file)
+        reading = Reading(self.options, task, output=output)
+        return {Path(): partial(self._kept, opener, self.file, self.path, reading)}
 
     def copy(self, name: Path, folder: Path) -> None:
         """One of `copied`, which only a folder has."""
@@ -65,6 +62,12 @@ class Source:
 
     def publish(self, staged: Path, output: Path) -> None:
         move_into_place(staged, output)
+
+    def _kept(self, opener: Opener, file: TextFile, named: Path | None, reading: Reading) -> Input:
+        """So that a file is parsed once, for all its languages."""
+        if not ((kept := self._inputs.get((opener, named))) and kept.turn_to(reading.task)):
+            kept = self._inputs[opener, named] = opener(file, named, reading)
+        return kept
 
     def _would_alter(self, output: Path) -> bool:
         return os.path.samestat(output.stat(), os.stat(self.path or 0))  # noqa: PTH116
@@ -75,7 +78,7 @@ class DatasetSource(Source):
         self, name: str, config: str | None, split: str | None, options: FileOptions, warn: Warn
     ) -> None:
         super().__init__(Path(name), options, warn)
-        self._file, self._names = TextFile(name, None, None, warn), (name, config, split)
+        self.file, self._names = TextFile(name, None, None, warn), (name, config, split)
 
     @cached_property
     def _dataset(self) -> Any:
@@ -85,13 +88,13 @@ class DatasetSource(Source):
     def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:
         yield
 
-    def parts(self, task: Task, output: Path | None, *, as_released: bool = False) -> Parts:
-        kind = table_format(output, self.options.format or "jsonl")
-        table = open_dataset(self._file, self._dataset, Reading(self.options, task), kind)
-        return {Path(): lambda: Input(self._file, "dataset", table)}
-
-    def digest(self, parts: Parts) -> object:
-        return format1.digest_of_texts(parts[Path()]())
+    def parts(self, task: Task, output: Path | None, opener: Opener = open_input) -> Parts:
+        kind, reading = (
+            table_format(output, self.options.format or "jsonl"),
+            Reading(self.options, task),
+        )
+        table = open_dataset(self.file, self._dataset, reading, kind)
+        return {Path(): lambda: Input(self.file, "dataset", table, reading)}
 
     def _would_alter(self, output: Path) -> bool:
-        return output.resolve().is_relative_to(Path(self._file.name).resolve(strict=True))
+        return output.resolve().is_relative_to(Path(self.file.name).resolve(strict=True))

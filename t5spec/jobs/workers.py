@@ -10,8 +10,7 @@ from t5spec.errors import naming
 from t5spec.formats.base import Record
 from t5spec.formats.opening import Input
 from t5spec.jobs.pipe import ReadAhead
-from t5spec.jobs.resuming.format1 import mark_as_released
-from t5spec.jobs.resuming.identity import job_identity, mark_of
+from t5spec.jobs.resuming.identity import MARKS, Marks, job_identity
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
@@ -51,7 +50,7 @@ class Item(NamedTuple):
 
 
 class Workers(Protocol):
-    def identity(self, task: Task, *, as_released: bool = False) -> dict[str, Any]: ...
+    def identity(self, task: Task, marks: Marks = MARKS) -> dict[str, Any]: ...
 
     def translated(
         self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
@@ -65,8 +64,8 @@ class OwnWorkers:
     def __init__(self, decoder: Callable[[], SpeculativeDecoder], options: dict[str, Any]) -> None:
         self._decoder, self._options = decoder, options
 
-    def identity(self, task: Task, *, as_released: bool = False) -> dict[str, Any]:
-        decoder, mark = self._decoder(), mark_as_released if as_released else mark_of
+    def identity(self, task: Task, marks: Marks = MARKS) -> dict[str, Any]:
+        decoder, mark = self._decoder(), marks.loaded
         settings = decoder.options.but(**self._options), decoder.limits.max_kv_size
         return job_identity(task, *settings, mark(decoder.model), mark(decoder.draft_model))
 

@@ -91,7 +91,7 @@ class FileJob(Recorder):
         self._confidence = min(self._confidence, entry["confidence"])
         self._tell({"done": self.result.n_texts, "total": self._total})
 
-    def identity(self, task: Task, *, as_released: bool = False) -> dict[str, Any]:
+    def identity(self, task: Task, marks: object = None) -> dict[str, Any]:
         return {}  # nothing resumes it
 
     def translated(

@@ -3,11 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Format, Reading
+from t5spec.formats.base import Contents, Reading
 from t5spec.formats.splicing.manuscript import TextDocument
 from t5spec.formats.splicing.passage import Inline, with_placeholders
 from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
@@ -24,7 +23,7 @@ class _Members(list[tuple[str, Any]]):
     """An object, with any repeated keys."""
 
 
-def open_json(file: TextFile, reading: Reading) -> Format:
+def open_json(file: TextFile, reading: Reading) -> Contents:
     """An array of records is a table, and so are objects line by line."""
     if _start_of(file).startswith("["):
         is_table = reading.columns != [None] or re.match(r"\[\s*[{\]]", _start_of(file))
@@ -73,10 +72,13 @@ class Messages(TextDocument):
             raise T5SpecError(f"{not_json(name, error)}; mend it") from None
         strings = (leaf for leaf in leaves if isinstance(leaf[1], str))
         for (key, value, is_message), match in zip(strings, _STRING.finditer(text), strict=True):
-            if key == "@@locale" and (target := self.reading.target):
-                self.manuscript.splice(*match.span(), partial(json.dumps, target))
+            if key == "@@locale":
+                self.manuscript.splice(*match.span(), self._locale)
             elif is_message:
                 self._translate(key, value, match.span())
+
+    def _locale(self) -> str | None:
+        return self.manuscript.target and json.dumps(self.manuscript.target)
 
     def _translate(self, key: str, value: str, span: tuple[int, int]) -> None:
         def write(content: Sequence[Inline]) -> str:

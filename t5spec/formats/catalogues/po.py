@@ -3,6 +3,7 @@
 import gettext
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from babel import UnknownLocaleError
@@ -45,9 +46,14 @@ class _Entry(NamedTuple):
 
 class Catalogue(TextDocument):
     declaration = re.compile(r"(?m)^(?:msgstr )?\".*Content-Type: text/plain; *charset=([\w.:-]+)")
+    is_bilingual = True
+
+    @cached_property
+    def _parsed(self) -> list[_Entry]:
+        return list(self._entries())
 
     def find_passages(self) -> None:
-        entries = list(self._entries())
+        entries = self._parsed
         header = next(
             (e for e in entries if not e.text("msgid") and "msgctxt" not in e.fields), None
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from t5spec.errors import OptionError
 from t5spec.formats.splicing import xml
@@ -20,10 +20,14 @@ _MARKS = (*_HALVES, *_HALVES.values(), "it")
 
 
 class Xliff(TextDocument):
-    declaration, has_references = xml.DECLARATION, True
+    declaration, has_references, is_bilingual = xml.DECLARATION, True, True
+
+    @cached_property
+    def _root(self) -> Element:
+        return xml.parse(self.manuscript)
 
     def find_passages(self) -> None:
-        if (root := xml.parse(self.manuscript)).name != "xliff":
+        if (root := self._root).name != "xliff":
             raise OptionError(
                 f"{self.file.name} is XML, but no XLIFF; `format` txt reads it as text"
             )

@@ -49,6 +49,9 @@ class WordFile:
             for number, paragraph in enumerate(paragraphs, 1):
                 _Paragraph(manuscript, paragraph).translate(f"{story}paragraph {number}")
 
+    def turn_to(self, reading: Reading) -> None:
+        pass  # it names no language
+
     def records(self) -> Iterator[Record]:
         return records_of(passage for each in self._manuscripts for passage in each.passages)
 

@@ -9,7 +9,6 @@ from html.parser import HTMLParser
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from t5spec.formats.base import Reading
 from t5spec.formats.splicing.manuscript import Manuscript, TextDocument
 from t5spec.formats.splicing.passage import (
     MAX_NESTING,
@@ -123,8 +122,8 @@ def _is_in(tag: str, language: str) -> bool:
 class HtmlReader:
     """Finds the passages in any parts of a manuscript that are HTML, taken in order."""
 
-    def __init__(self, manuscript: Manuscript, reading: Reading) -> None:
-        self._manuscript, self._reading = manuscript, reading
+    def __init__(self, manuscript: Manuscript, source: str) -> None:
+        self._manuscript, self._source = manuscript, source
         self._elements = [_Scope("")]
         self._open: Counter[str] = Counter()
         # The passage so far, and each inline element that is open in it.
@@ -162,16 +161,19 @@ class HtmlReader:
         if token.name in ("link", "style"):  # there it names a style sheet
             names.remove("title")
         after_name = tag.start + 1 + len(token.name)
-        language = (self._reading.target or "").replace("_", "-")
-        if language and token.name == "html" and "lang" not in given:
-            manuscript.splice(after_name, after_name, lambda: f' lang="{language}"')
+        if token.name == "html" and "lang" not in given:
+            manuscript.splice(after_name, after_name, partial(self._language, ' lang="{}"'))
         for match in _ATTRIBUTE.finditer(manuscript.text, after_name, tag.stop):
             name, written = match[1].lower(), match[2]
             quote = "'" if (written or "").startswith("'") else '"'
-            if written and language and name in ("lang", "xml:lang"):
-                manuscript.splice(*match.span(2), partial(str, quote + language + quote))
+            if written and name in ("lang", "xml:lang"):
+                manuscript.splice(*match.span(2), partial(self._language, quote + "{}" + quote))
             elif written and name in names:
                 self._translate_value(match.span(2), given.get(name, ""), quote)
+
+    def _language(self, template: str) -> str | None:
+        target = self._manuscript.target
+        return target and template.format(target.replace("_", "-"))
 
     def _translate_value(self, span: tuple[int, int], value: str, quote: str) -> None:
         def escape(text: str) -> str:
@@ -187,7 +189,7 @@ class HtmlReader:
             self._pop()
         parent = self._elements[-1]
         says_yes = token.attributes.get("translate", "no").lower() in ("yes", "")
-        is_allowed = (parent.is_allowed or says_yes) and not is_kept(token, self._reading.source)
+        is_allowed = (parent.is_allowed or says_yes) and not is_kept(token, self._source)
         element = _Scope(token.name, is_allowed, parent.is_code or token.name in CODE)
         if is_allowed and not parent.is_code:
             self.translate_attributes(token, tag)
@@ -285,7 +287,7 @@ class Html(TextDocument):
 
     def find_passages(self) -> None:
         text = self.manuscript.text
-        HtmlReader(self.manuscript, self.reading).read(text)
+        HtmlReader(self.manuscript, self.reading.source).read(text)
         is_known = self.file.has_mark or self.reading.options.output_encoding
         if re.search("(?i)<html", text) and not (is_known or self.declaration.search(text)):
             self.file.remark(

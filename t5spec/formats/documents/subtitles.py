@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -149,13 +149,12 @@ class Subtitles(TextDocument):
             return
         passage = self.manuscript.passage(turns[0].start, content)
 
-        @cache
-        def shares() -> list[list[str]]:
-            sizes = [len(text_of(turn.content)) for turn in turns]
-            return _shared_out(self._words(passage.translation or ()), sizes)
-
         def write(index: int) -> str | None:
-            return self._written(turns[index], shares()[index]) if passage.is_changed else None
+            if not passage.is_changed:
+                return None
+            sizes = [len(text_of(turn.content)) for turn in turns]
+            shares = _shared_out(self._words(passage.translation or ()), sizes)
+            return self._written(turns[index], shares[index])
 
         for index, turn in enumerate(turns):
             self.manuscript.splice(turn.start, turn.end, partial(write, index))

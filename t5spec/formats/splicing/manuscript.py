@@ -26,8 +26,9 @@ class _Splice(NamedTuple):
 class Manuscript:
     """All that no splice covers keeps its characters. Splices may lie within one another."""
 
-    def __init__(self, name: str, text: str) -> None:
+    def __init__(self, name: str, text: str, target: str | None = None) -> None:
         self.name, self.text = name, text
+        self.target = target  # which may change, so a splice looks it up as it is written
         self._passages: list[tuple[int, Passage]] = []
         self._splices: list[_Splice] = []
 
@@ -122,16 +123,23 @@ class TextDocument:
     """A format that is one text file. A subclass finds its passages."""
 
     declaration: re.Pattern[str] | None = None  # its group 1 is the encoding that a file names
+    is_bilingual = False  # its passages depend on the target, though its syntax doesn't
     has_references = False  # with which any encoding can hold any character
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self.file, self.reading = file, reading
         self._declared = self._declared_in(next(file.chunks(), b"").decode("latin-1"))
-        self.manuscript = Manuscript(file.name, file.whole(self._declared))
+        self.manuscript = Manuscript(file.name, file.whole(self._declared), reading.target)
         self.find_passages()
 
     def find_passages(self) -> None:
         raise NotImplementedError
+
+    def turn_to(self, reading: Reading) -> None:
+        self.reading, self.manuscript.target = reading, reading.target
+        if self.is_bilingual:
+            self.manuscript = Manuscript(self.file.name, self.manuscript.text, reading.target)
+            self.find_passages()
 
     def records(self) -> Iterator[Record]:
         return records_of(self.manuscript.passages)

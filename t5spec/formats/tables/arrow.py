@@ -3,10 +3,12 @@
 import json
 import math
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.errors import OptionError, T5SpecError, first_line, import_extra
 from t5spec.formats.base import Reading, Record, Translated, by_row, row_records
+from t5spec.formats.registry import format_of, refuse_unreadable
 from t5spec.formats.tables.cells import Cells
 from t5spec.formats.tables.nested import KeyPath, as_text
 from t5spec.formats.textfile import TextFile, TextWriter
@@ -98,8 +100,18 @@ class ArrowTable:
         return value
 
 
-def open_parquet(source: TextFile, reading: Reading, output_format: str) -> ArrowTable:
-    name, path = source.name, source.path
+def table_format(output: Path | None, otherwise: str) -> str:
+    refuse_unreadable(output)
+    kind = (format_of(output) or otherwise) if output else "jsonl"
+    if (kind := "jsonl" if kind == "json" else kind) not in OUTPUT_FORMATS:
+        raise OptionError(
+            f"a table can't be written as {kind}; end the `output` in .{', .'.join(OUTPUT_FORMATS)}"
+        )
+    return kind
+
+
+def open_parquet(source: TextFile, reading: Reading) -> ArrowTable:
+    name, path, output_format = source.name, source.path, table_format(reading.output, "parquet")
     pyarrow = import_extra("pyarrow", "data", f"reading {name}")
     parquet = import_extra("pyarrow.parquet", "data", f"reading {name}")
 

@@ -18,6 +18,7 @@ from t5spec.formats.base import (
     row_records,
 )
 from t5spec.formats.splicing import xml
+from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
@@ -59,6 +60,10 @@ class Workbook:
         if len(sheets) > 1:
             file.remark(f"{file.name}: only {chosen!r} is translated; `sheet` chooses another")
 
+    def turn_to(self, reading: Reading) -> None:
+        reading.check_new(*self._header)
+        self._reading = reading
+
     def records(self) -> Iterator[Record]:
         for line in self._lines:
             if line.number > self._header_number:
@@ -66,6 +71,8 @@ class Workbook:
                 yield from row_records(f"row {line.number}", texts, line)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
+        self._manuscript = Manuscript(self._manuscript.name, self._manuscript.text)
+        self._package.edit(self._path, self._manuscript)
         rows = [(record.rest, texts) for record, texts in by_row(translated)]
         for line in self._lines:
             if line.number == self._header_number:
@@ -115,7 +122,7 @@ class Workbook:
         self._header_number, self._first_new = header.line, max([*used, *merged]) + 1
         if self._first_new + len(self._columns) > _MOST_COLUMNS:
             raise T5SpecError(f"{name} has no room for another column")
-        self._package.edit(path, self._manuscript)
+        self._path, self._header = path, (header.cells, name)
         return True
 
     def _text(self, cell: Element | None) -> str | None:

@@ -3,14 +3,15 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from t5spec.checkpoint.fingerprint import sampled_fingerprint
 from t5spec.checkpoint.load import Model
-from t5spec.formats.base import FileOptions, Format, Reading, match_name
+from t5spec.formats.base import Reading, match_name
 from t5spec.formats.documents.cues import Cues
 from t5spec.formats.opening import Input, open_input
 from t5spec.formats.plain import PlainText
@@ -19,9 +20,13 @@ from t5spec.formats.tables.delimited import Delimited
 from t5spec.formats.tables.header import Row
 from t5spec.formats.tables.jsonl import JsonLines
 from t5spec.formats.textfile import TextFile
-from t5spec.jobs.resuming.identity import chosen
-from t5spec.jobs.resuming.journal import Entry, journal_path, journals_in
+from t5spec.jobs.folder import FolderSource
+from t5spec.jobs.resuming.identity import Marks, chosen
+from t5spec.jobs.resuming.journal import Entry, folder_for, journal_path, journals_in
 from t5spec.jobs.resuming.log import whole_lines
+from t5spec.jobs.sources import DatasetSource, Parts, Source
+from t5spec.jobs.workers import Workers
+from t5spec.text.languages.tasks import Task
 
 
 class _Table(Delimited):
@@ -45,51 +50,49 @@ _READERS: dict[str, Any] = {"csv": _Table, "tsv": _Table, "srt": Cues, "vtt": Cu
 _READERS |= {"jsonl": JsonLines, "json": JsonLines}
 
 
-def has_journals(folder: Path) -> bool:
-    headers = (next(whole_lines(path), (0, {}))[1] for path in journals_in(folder))
-    return any(header.get("format_version") == 1 for header in headers)
+def unfinished(
+    source: Source, task: Task, workers: Workers, output: Path, named: Path | None
+) -> tuple[Parts, Iterator[Entry]] | None:
+    """The readers that this very job began with, and its entries, if it has any of format 1."""
+    headers = (next(whole_lines(path), (0, {}))[1] for path in journals_in(folder_for(output)))
+    if all(header.get("format_version") != 1 for header in headers):
+        return None
+    parts = source.parts(task, named, _open)
+    reading = chosen(replace(source.options, output_column=None, output_encoding=None))
+    reading |= {"paragraphs": True} if task.paragraphs else {}
+    own = {"format_version": 1, "input": _digest(source, parts), "reading": reading}
+    identity = workers.identity(task, Marks(_mark_of, sampled_fingerprint))
+    if not (path := journal_path(folder_for(output), identity | own)).is_file():
+        return None
+    return parts, (entry for _, entry in islice(whole_lines(path), 1, None))
 
 
-def open_as_released(
-    file: TextFile, named: Path | None, reading: Reading, output: Path | None
-) -> Input:
-    kind = reading.options.format or format_of(named or output) or "txt"
+def _open(file: TextFile, named: Path | None, reading: Reading) -> Input:
+    kind = reading.options.format or format_of(named or reading.output) or "txt"
     if kind == "parquet":
-        return open_input(file, named, reading, output)
-    reader = (
-        PlainText if named and named.suffix.lower() == ".arb" else _READERS.get(kind, PlainText)
-    )
-    opened: Format = reader(file, replace(reading, options=replace(reading.options, format=kind)))
-    return Input(file, kind, opened)
+        return open_input(file, named, reading)
+    is_arb = named and named.suffix.lower() == ".arb"
+    reading = replace(reading, options=replace(reading.options, format=kind))
+    reader = PlainText if is_arb else _READERS.get(kind, PlainText)
+    return Input(file, kind, reader(file, reading), reading)
 
 
-def entries_of(
-    folder: Path, identity: Mapping[str, Any], digest: object, options: FileOptions
-) -> Iterator[Entry] | None:
-    """Those of the journal of this very job, if there is one."""
-    reading = chosen(replace(options, output_column=None, output_encoding=None))
-    reading |= {"paragraphs": True} if identity["task"].get("paragraphs") else {}
-    path = journal_path(
-        folder, {**identity, "format_version": 1, "input": digest, "reading": reading}
-    )
-    return (entry for _, entry in islice(whole_lines(path), 1, None)) if path.is_file() else None
+def _digest(source: Source, parts: Parts) -> object:
+    if isinstance(source, FolderSource):
+        return {str(name): _sha256(file.chunks()) for name, file in source.files.items()}
+    if isinstance(source, DatasetSource):
+        return _sha256(repr(record.text).encode() for record in parts[Path()]().records())
+    return _sha256(source.file.chunks())
 
 
-def digest_of(file: TextFile) -> str:
+def _sha256(chunks: Iterator[bytes]) -> str:
     digest = hashlib.sha256()
-    for chunk in file.chunks():
+    for chunk in chunks:
         digest.update(chunk)
     return digest.hexdigest()
 
 
-def digest_of_texts(input: Input) -> str:
-    digest = hashlib.sha256()
-    for record in input.records():
-        digest.update(repr(record.text).encode())
-    return digest.hexdigest()
-
-
-def mark_as_released(model: object) -> object:
+def _mark_of(model: object) -> object:
     if not isinstance(model, Model):
         return type(model).__name__
     network = model.network

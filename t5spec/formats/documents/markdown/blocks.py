@@ -36,7 +36,7 @@ class Markdown(TextDocument):
     def find_passages(self) -> None:
         manuscript = self.manuscript
         start = translate_front_matter(manuscript)
-        self._html = HtmlReader(manuscript, self.reading)
+        self._html = HtmlReader(manuscript, self.reading.source)
         self._writer = InlineWriter(manuscript)
         self._inline = InlineReader(manuscript, self._html, self._writer, self.reading.source)
         self._linked, self._slugs = linked_fragments(manuscript.text), Counter[str]()
