@@ -11,6 +11,14 @@ from typing import BinaryIO
 
 from t5spec.errors import T5SpecError, first_line
 
+PathName = str | os.PathLike[str]
+
+
+def as_path(name: object, what: str) -> Path:
+    if not isinstance(name, str | os.PathLike) or not os.fspath(name):
+        raise T5SpecError(f"the {what} must be a file's path, not {name!r:.40}")
+    return Path(name).expanduser()
+
 
 def check_writable(path: Path) -> None:
     """Fail now, before any long work, if `path` can't be created."""

@@ -9,7 +9,15 @@ from conftest import ROOT
 
 # From the bottom up. A module may import from its own package, and from those on a lower level.
 LEVELS = ["errors", "atomic machine progress", "model", "checkpoint", "decoding", "text"]
-LEVELS += ["formats", "jobs", "translator", "cluster evaluation server", "cli", "__init__ __main__"]
+LEVELS += [
+    "formats",
+    "jobs",
+    "core",
+    "sharing translator",
+    "cluster evaluation server",
+    "cli",
+    "__init__ __main__",
+]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names.split()}
 
 

@@ -1,11 +1,11 @@
-"""Runs a job for each language, and names their outputs."""
+"""Names the outputs of each language, guards the files that are read, and runs the jobs."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.jobs.aids.memory_file import remembering
+from t5spec.jobs.aids.memory_file import MemoryFile, remembering
 from t5spec.jobs.job import Job
 from t5spec.jobs.observer import Observer
 from t5spec.jobs.review import Review
@@ -22,14 +22,16 @@ def run_jobs(
     tasks: Sequence[Task],
     workers: Workers,
     observer: Observer,
-    *,
     check_text: Callable[[str, Task], None],
-    review: Path | None = None,
-    spared: Sequence[Path] = (),
-    as_json: bool = False,
+    review: Path | None,
+    spared: Sequence[Path],
+    as_json: bool,
 ) -> None:
     """All are checked before any runs. `spared` are files to leave alone, such as a glossary."""
-    are_several = len(tasks) > 1
+    memories = [task.memory.path for task in tasks if isinstance(task.memory, MemoryFile)]
+    if source.path and any(source.path.resolve() == path.resolve() for path in memories):
+        raise OptionError("the `memory` can't be the input too; name another file")
+    spared, are_several = [*memories, *spared], len(tasks) > 1
     if are_several and not isinstance(output, Path):
         raise OptionError("several languages need an `output` to name their files after")
     places: list[tuple[Path | BinaryIO, Review]] = []
