@@ -1,9 +1,12 @@
 """What t5spec raises and warns with."""
 
 import importlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral, Real
 from types import ModuleType
+from typing import Any
 
 
 class T5SpecError(ValueError):
@@ -12,6 +15,14 @@ class T5SpecError(ValueError):
 
 class OptionError(T5SpecError):
     """Its message marks options as `name`, which the command line respells as --name."""
+
+
+class RequestError(T5SpecError):
+    """Its `details` are for a client's program, such as the `param` that is at fault."""
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details
 
 
 class T5SpecWarning(UserWarning):
@@ -48,3 +59,21 @@ def first_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def check_whole(
+    name: str, value: object, least: int, most: float = math.inf, otherwise: str = ""
+) -> None:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        span = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
+        choice = f"{otherwise} or " if otherwise else ""
+        raise OptionError(f"`{name}` must be {choice}a whole number {span}, not {value!r:.40}")
+
+
+def check_real(name: str, value: Any, least: float, most: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or value < least or not value <= most:
+        raise OptionError(f"`{name}` must be a number from {least} to {most}, not {value!r:.40}")

@@ -1,6 +1,7 @@
 """No request harms another. Waiting is counted in work, and never timed."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from t5spec import SpeculativeDecoder, T5SpecError, Translator
 from t5spec.decoding import prompts
 from t5spec.decoding.batch import Batch
 from t5spec.sharing.model_thread import ModelThread, Order
+from t5spec.sharing.texts import start_plain
 from t5spec.text.attempts import attempt
 
 NO_END = {"bad_words": [[token, 1] for token in range(128)]}
@@ -198,7 +200,9 @@ def test_a_failing_step_ends_only_the_largest_order():
     texts = [" ".join(SENTENCES[:8]), SENTENCES[0]]
     for text in texts:
         notify = lambda event, text=text: event and answers.update({text: event})  # noqa: E731
-        models.submit(Order([translator.prepare(text, task)], {}, notify=notify))
+        models.submit(
+            Order([partial(start_plain, [translator.prepare(text, task)])], {}, notify=notify)
+        )
     while len(answers) < 2:
         time.sleep(0.01)
     models.stop()

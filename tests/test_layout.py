@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from importlib.util import resolve_name
 
 import pytest
@@ -60,3 +61,21 @@ def test_imports_point_down():
         parts = path.relative_to(ROOT).with_suffix("").parts
         for other in imported(path.read_text("utf-8"), ".".join(parts[:-1])):
             assert other == parts[1] or LEVEL[other] < LEVEL[parts[1]], f"{path} imports {other}"
+
+
+def test_the_server_has_one_door():
+    for path in (ROOT / "t5spec" / "server").rglob("*.py"):
+        source = path.read_text("utf-8")
+        assert set(imported(source, "t5spec.server")) <= {"errors", "server", "sharing"}, path
+        assert not re.search(r"t5spec\.sharing\.|\.core\b", source), f"{path} goes round it"
+
+
+def test_a_folder_can_be_taken_in_at_a_glance():
+    sizes = Counter(path.parent for path in (ROOT / "t5spec").rglob("[!_]*.py"))
+    assert max(sizes.values()) <= 12, sizes.most_common(1)
+
+
+def test_no_two_classes_share_a_name():
+    sources = "".join(path.read_text("utf-8") for path in (ROOT / "t5spec").rglob("*.py"))
+    names = Counter(re.findall(r"^class _?(\w+)", sources, re.M))
+    assert [name for name, count in names.items() if count > 1] == []

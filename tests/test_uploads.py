@@ -78,7 +78,7 @@ def test_no_file_outlasts_its_time_its_client_or_the_server(tmp_path):
     def stored():
         return [path.name for path in tmp_path.rglob("*") if path.is_file()]
 
-    brief = "from t5spec.server import downloads; downloads.KEPT_SECONDS = 2"
+    brief = "from t5spec.server.libretranslate import downloads; downloads.KEPT_SECONDS = 2"
     with serving(first=brief, TMPDIR=str(tmp_path)) as server:
         answer = upload(server, "a.txt", b"Thank you.\n")[1]
         assert (downloaded(answer)[0], stored()) == (b"Vielen Dank.\n", ["a.de.txt"])

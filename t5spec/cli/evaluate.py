@@ -8,9 +8,8 @@ from typing import Any
 
 from t5spec.cli import flags
 from t5spec.decoding.drafting.drafters import PromptLookup
-from t5spec.decoding.options import check_whole
 from t5spec.decoding.pair import AUTO
-from t5spec.errors import OptionError, T5SpecError
+from t5spec.errors import OptionError, T5SpecError, check_whole
 from t5spec.evaluation import data
 from t5spec.evaluation.evaluate import evaluate
 from t5spec.evaluation.report import redraw

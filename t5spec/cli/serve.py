@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from t5spec.cli import flags
-from t5spec.decoding.options import check_whole
-from t5spec.errors import OptionError, T5SpecError, import_extra
+from t5spec.errors import OptionError, T5SpecError, check_whole, import_extra
 from t5spec.progress import note
 from t5spec.translator import DeferredTranslator
 
@@ -88,22 +87,21 @@ def run(arguments: Sequence[str]) -> None:
     from t5spec.server.libretranslate.downloads import Downloads
     from t5spec.server.refusals import log
     from t5spec.server.service import Service
-    from t5spec.sharing.model_thread import ModelThread
+    from t5spec.sharing import SharedTranslator
 
     translator = DeferredTranslator(**flags.translator_keywords(args))
     only_task = translator.task(args.target, args.source) if args.target else None
     if args.glossary and not only_task:
         _check_glossary(translator)
     with bind(args.host, args.port) as bound, closing(Downloads()) as downloads:
-        models = ModelThread(translator)
-        service = Service(translator, models, args.api_key, only_task)
+        service = Service(shared := SharedTranslator(translator, only_task), args.api_key)
         app = create_app(service, downloads, args.max_queue, args.cors_origin)
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
         bound.listen()
         host = f"[{args.host}]" if ":" in args.host else args.host
-        note(f"Serving {translator.decoder.model.name} at http://{host}:{bound.getsockname()[1]}")
+        note(f"Serving {shared.name} at http://{host}:{bound.getsockname()[1]}")
         try:
             serve(app, bound)
         finally:
-            models.stop()
+            shared.models.stop()

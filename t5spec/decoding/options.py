@@ -1,6 +1,5 @@
 """What can be chosen for each prompt, and for a decoder. Every interface takes its options here."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
@@ -8,7 +7,7 @@ from typing import Any, Literal
 
 from t5spec.decoding.prompts import Prompt, is_tokens
 from t5spec.decoding.search.rules import AcceptRule
-from t5spec.errors import OptionError
+from t5spec.errors import OptionError, check_real, check_whole
 
 ACCEPT_RULES = ("greedy", "ratio")
 MAX_DRAFT = 64
@@ -161,21 +160,3 @@ def _text_or_tokens(what: str, value: Any) -> Prompt:
     if is_tokens(value):
         return tuple(map(int, value))
     raise OptionError(f"{what} must be a string or a list of tokens, not {value!r:.40}")
-
-
-def check_whole(
-    name: str, value: object, least: int, most: float = math.inf, otherwise: str = ""
-) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
-        span = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
-        choice = f"{otherwise} or " if otherwise else ""
-        raise OptionError(f"`{name}` must be {choice}a whole number {span}, not {value!r:.40}")
-
-
-def check_real(name: str, value: Any, least: float, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or value < least or not value <= most:
-        raise OptionError(f"`{name}` must be a number from {least} to {most}, not {value!r:.40}")

@@ -11,9 +11,9 @@ from typing import Any
 from t5spec.atomic import locked
 from t5spec.checkpoint.load import Model
 from t5spec.checkpoint.locate import ModelName, at_revision
-from t5spec.decoding.options import check_real, split_settings
+from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
-from t5spec.errors import OptionError, naming
+from t5spec.errors import OptionError, check_real, naming
 from t5spec.evaluation import environment
 from t5spec.evaluation.advice import instructions, recommend
 from t5spec.evaluation.data import checked_corpus

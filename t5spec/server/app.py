@@ -17,10 +17,9 @@ from t5spec import __version__
 from t5spec.errors import OptionError, first_line
 from t5spec.server.connection import Connection
 from t5spec.server.gate import Gate
-from t5spec.server.libretranslate import files as uploads
-from t5spec.server.libretranslate import texts as libretranslate
+from t5spec.server.libretranslate import files, texts
 from t5spec.server.libretranslate.downloads import Downloads
-from t5spec.server.openai import routes as openai_api
+from t5spec.server.openai.routes import routes as openai_routes
 from t5spec.server.service import Service
 
 _PAGE = {path.name: path for path in Path(__file__).with_name("page").iterdir()}
@@ -38,7 +37,6 @@ def create_app(
     # FastAPI's own pages load scripts from elsewhere.
     pages: dict[str, Any] = {"openapi_url": "/spec", "docs_url": None, "redoc_url": None}
     app = FastAPI(title="t5spec", version=__version__, **pages)
-    decoder = service.translator.decoder
 
     @app.get("/", include_in_schema=False)
     @app.get("/page/{name}", include_in_schema=False)
@@ -51,10 +49,8 @@ def create_app(
     async def health() -> dict[str, Any]:
         return {
             "status": "ok",
-            "model": decoder.model.name,
-            "backend": decoder.model.backend,
-            "delta": decoder.delta,
-            "rows": service.models.rows,
+            **service.shared.about,
+            "rows": service.shared.models.rows,
             "needs_key": service.api_key is not None,
         }
 
@@ -62,9 +58,9 @@ def create_app(
     async def leave_to_gate(request: Request, error: HTTPException) -> NoReturn:
         raise error
 
-    app.include_router(libretranslate.routes(service))
-    app.include_router(uploads.routes(service, downloads))
-    app.include_router(openai_api.routes(service))
+    app.include_router(texts.routes(service))
+    app.include_router(files.routes(service, downloads))
+    app.include_router(openai_routes(service))
     app.add_middleware(Gate, max_queue=max_queue)
     if cors_origins:  # outside the gate, so that a browser may read the errors too
         app.add_middleware(

@@ -16,6 +16,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from t5spec.errors import T5SpecError, first_line
 from t5spec.server.refusals import Refusal
+from t5spec.sharing import Wish
 
 MAX_BODY_BYTES = 1 << 20
 MAX_CHARACTERS = 100_000
@@ -48,7 +49,7 @@ Whole = Annotated[int | None, Field(description="a whole number"), NUMERIC]
 Real = Annotated[float | None, Field(description="a number"), NUMERIC]
 Switch = Annotated[bool | None, Field(description="true or false")]
 Name = Annotated[str | None, Field(description="a string")]
-Texts = Annotated[str | list[str], Field(description="a string or a list of strings")]
+Strings = Annotated[str | list[str], Field(description="a string or a list of strings")]
 Terms = Annotated[
     dict[str, str | None] | None,
     BeforeValidator(_from_json),
@@ -87,7 +88,7 @@ class Form(BaseModel):
         return {"requestBody": {"required": True, "content": content}}
 
     def given(self, *names: str) -> Fields:
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+        return {name: value for name in names if (value := getattr(self, name, None)) is not None}
 
 
 class Translating(Form):
@@ -103,8 +104,9 @@ class Translating(Form):
     glossary: Terms = None
 
     @property
-    def options(self) -> Fields:
-        return self.given("delta", "num_draft")
+    def wish(self) -> Wish:
+        options = self.given("delta", "num_draft", "temperature", "top_k", "top_p", "seed")
+        return Wish(options, **self.given(*Wish._fields[1:]))
 
 
 def listed(texts: str | list[str], name: str) -> list[str]:

@@ -37,7 +37,7 @@ def as_refusal(error: BaseException) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, T5SpecError):
-        return Refusal(400, str(error))
+        return Refusal(400, str(error), **getattr(error, "details", {}))
     if isinstance(error, HTTPException):
         return Refusal(error.status_code, error.detail)
     if isinstance(error, ClientDisconnect):

@@ -1,1 +1,21 @@
-"""One translator that many clients use at once."""
+"""One translator that many clients use at once. The server knows nothing but these names."""
+
+from t5spec.sharing.completion import Ending
+from t5spec.sharing.model_thread import Order, Update
+from t5spec.sharing.prompts import Prompts
+from t5spec.sharing.shared import SharedTranslator, Wish
+from t5spec.sharing.texts import Texts
+from t5spec.sharing.tokens import Token
+from t5spec.sharing.upload import Upload
+
+__all__ = [
+    "Ending",
+    "Order",
+    "Prompts",
+    "SharedTranslator",
+    "Texts",
+    "Token",
+    "Update",
+    "Upload",
+    "Wish",
+]

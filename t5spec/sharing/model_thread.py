@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from t5spec.text.pending import PendingText
+from t5spec.core import Core
 from t5spec.text.pipeline import Client
-from t5spec.text.prepare.preparing import Prepared
-from t5spec.translator import Translator
 
 _WATCHED_TEXTS = 256  # of an order's unfinished ones; they start in turn, so no later one runs
 
@@ -30,28 +28,18 @@ class Update(NamedTuple):
 Event = list[Update] | Exception | None
 
 
-def whole(pending: PendingText) -> Reader:
-    return lambda: ((), pending.translation() if pending.is_done else None)
-
-
-def by_pieces(pending: PendingText) -> Reader:
-    return lambda: (pending.read(), pending.translation() if pending.is_done else None)
-
-
 @dataclass(eq=False)
 class Order:
-    texts: Sequence[Prepared]
+    texts: Sequence[Callable[[Client], Reader]]  # each gives its sentences to the client
     options: dict[str, Any]
-    reader: Callable[[PendingText], Reader] = whole
-    n_likeliest: int = 0
     notify: Callable[[Event], object] = lambda event: None
     cancelled: bool = False  # any thread may set it
     unfinished: dict[int, Reader] = field(default_factory=dict)
 
 
 class ModelThread:
-    def __init__(self, translator: Translator) -> None:
-        self._pipeline = translator.pipeline(shared=True)
+    def __init__(self, core: Core) -> None:
+        self._pipeline = core.pipeline(shared=True)
         self._inbox: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
         self._clients: dict[Order, Client] = {}
         self._thread = threading.Thread(target=self._run, name="models", daemon=True)
@@ -92,8 +80,7 @@ class ModelThread:
 
     def _open(self, order: Order) -> None:
         self._clients[order] = client = self._pipeline.open(**order.options)
-        client.n_likeliest = order.n_likeliest
-        order.unfinished = dict(enumerate(order.reader(client.add(text)) for text in order.texts))
+        order.unfinished = dict(enumerate(start(client) for start in order.texts))
         order.notify([])
 
     def _report(self, order: Order) -> None:

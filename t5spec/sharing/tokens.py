@@ -15,9 +15,8 @@ from t5spec.text.pieces import joined
 
 class Token(NamedTuple):
     text: str
-    id: int | None = None  # None for a text that the model had no part in
     logprob: float = 0.0
-    likeliest: Likeliest = ()
+    likeliest: Sequence[tuple[str, float]] = ()
 
 
 def tokens_of(pending: PendingText, tokenizer: Tokenizer) -> Iterator[Token | Outcome | None]:
@@ -46,6 +45,14 @@ def tokens_of(pending: PendingText, tokenizer: Tokenizer) -> Iterator[Token | Ou
 def _of_sentence(
     sentence: Sentence, after: str, tokenizer: Tokenizer
 ) -> Iterator[Token | Outcome | None]:
+    def token(text: str, own: int, logprob: float, likeliest: Likeliest) -> Token:
+        """Among the likeliest, the token itself is spelled as the text has it."""
+        return Token(text, logprob, [(text if t == own else spelled(t), p) for t, p in likeliest])
+
+    def spelled(other: int) -> str:
+        control = tokenizer.control_tokens.get(other)
+        return control or tokenizer.token_bytes(other).decode(errors="replace")
+
     n_tokens = n_characters = 0
     while not (outcome := sentence.outcome):
         text, request = joined(sentence.settled()), sentence.request
@@ -54,15 +61,15 @@ def _of_sentence(
             # A token that was repaired, and all after it, wait for the sentence's end.
             if text.startswith(written, n_characters):
                 n_tokens, n_characters = n_tokens + 1, n_characters + len(written)
-                yield Token(written, choice.token, choice.logprob, choice.likeliest)
+                yield token(written, choice.token, choice.logprob, choice.likeliest)
                 continue
         yield None
     stream = tokenizer.stream()
-    written_rest = [stream.push(token) for token in outcome.tokens][n_tokens:]
+    written_rest = [*map(stream.push, outcome.tokens)][n_tokens:]
     texts = _shared_out(outcome.text[n_characters:], written_rest or [""])
     ids, logprobs = outcome.tokens[n_tokens:], outcome.logprobs[n_tokens:]
     likeliest = outcome.likeliest[n_tokens:] or [()] * len(ids)
-    *tokens, last = map(Token, texts, ids, logprobs, likeliest) if ids else map(Token, texts)
+    *tokens, last = map(token, texts, ids, logprobs, likeliest) if ids else map(Token, texts)
     yield from tokens
     yield outcome
     yield last._replace(text=last.text + after)

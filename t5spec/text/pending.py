@@ -1,5 +1,6 @@
 """One text on its way back: its sentences, and what lies between them."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from t5spec.decoding.results import Stats
@@ -21,6 +22,14 @@ class PendingText:
         self.sentences = [part for part in parts if isinstance(part, Sentence)]
         self._unfinished = list(self.sentences)
         self._read_parts = self._read_pieces = 0
+
+    @classmethod
+    def joined(cls, texts: Sequence["PendingText"]) -> "PendingText":
+        return cls(
+            [part for text in texts for part in text.parts],
+            [sentence for text in texts for sentence in text._own],
+            [warning for text in texts for warning in text.warnings],
+        )
 
     def read(self) -> list[Piece]:
         """What has been settled since the last call. All calls together give the whole text."""

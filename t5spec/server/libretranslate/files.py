@@ -3,25 +3,46 @@
 import shutil
 from collections.abc import AsyncGenerator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
+from pydantic import BeforeValidator, Field
 from starlette.datastructures import UploadFile
 
 from t5spec.errors import T5SpecError
-from t5spec.formats.registry import SUFFIXES
-from t5spec.server.forms import MAX_CHARACTERS, Fields, open_fields
+from t5spec.server.forms import MAX_CHARACTERS, ONE_OR_MORE, Fields, Name, Switch, open_fields
 from t5spec.server.libretranslate.downloads import Downloads
-from t5spec.server.libretranslate.texts import language_entry
+from t5spec.server.libretranslate.texts import PairForm, language_entry
 from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service, mailbox_for
 from t5spec.server.streams import event_stream
-from t5spec.sharing.upload import MAX_FILE_BYTES, FileForm, FileJob
+from t5spec.sharing import Upload
 
+MAX_FILE_BYTES = 10_000_000
 _FILES_AT_ONCE = 2  # a parsed document takes far more memory than its file
 _TYPING_PAUSE_MS = 300
+
+
+class FileForm(PairForm):
+    format: Annotated[Name, BeforeValidator(lambda name: None if name == "text" else name)] = None
+    column: Name = None
+    columns: Annotated[
+        list[str] | None,
+        ONE_OR_MORE,
+        Field(description="a column's name, given once for each column"),
+    ] = None
+    output_column: Name = None
+    sheet: Name = None
+    delimiter: Name = None
+    no_header: Switch = None
+    encoding: Name = None
+    output_encoding: Name = None
+
+    @property
+    def reading(self) -> Fields:
+        return self.given(*FileForm.model_fields.keys() - PairForm.model_fields.keys())
 
 
 def routes(service: Service, downloads: Downloads) -> APIRouter:
@@ -37,8 +58,11 @@ def routes(service: Service, downloads: Downloads) -> APIRouter:
             service.check_key(request, 403, fields.get("api_key"))
             upload, form = _upload_in(fields), FileForm.of(fields)
             async with mailbox_for(request) as (mailbox, post):
-                job, folder = FileJob(service, form, post), downloads.new_folder()
-                running = threads.submit(job.run, upload, folder)
+                job, folder = (
+                    Upload(service.shared, form.wish, form.reading, post),
+                    downloads.new_folder(),
+                )
+                running = threads.submit(job.run, upload.file, upload.filename or "", folder)
                 running.add_done_callback(post)
                 try:
                     yield None
@@ -75,8 +99,9 @@ def routes(service: Service, downloads: Downloads) -> APIRouter:
     @router.get("/frontend/settings")
     async def settings() -> Fields:
         """The limits, the formats, and the languages to begin with."""
-        source = "en" if "en" in service.pairs else next(iter(service.pairs), "en")
-        target = next((each for each in service.pairs.get(source, ()) if each != source), source)
+        pairs = service.shared.pairs
+        source = "en" if "en" in pairs else next(iter(pairs), "en")
+        target = next((each for each in pairs.get(source, ()) if each != source), source)
         return {
             "charLimit": MAX_CHARACTERS,
             "fileSizeLimit": MAX_FILE_BYTES,
@@ -85,7 +110,7 @@ def routes(service: Service, downloads: Downloads) -> APIRouter:
             "keyRequired": service.api_key is not None,
             "suggestions": False,
             "filesTranslation": True,
-            "supportedFilesFormat": [f".{suffix}" for suffix in SUFFIXES],
+            "supportedFilesFormat": [f".{suffix}" for suffix in service.shared.suffixes],
             "language": {"source": language_entry(source), "target": language_entry(target)},
         }
 

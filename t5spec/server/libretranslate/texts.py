@@ -1,8 +1,6 @@
 """LibreTranslate's API for texts, and what our page needs beyond it."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import replace
-from itertools import accumulate
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -10,21 +8,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
-from t5spec.decoding.options import PLAIN, check_whole
-from t5spec.errors import T5SpecError
-from t5spec.server.forms import Fields, Form, Texts, Translating, Whole, listed, read_fields
-from t5spec.server.service import Service, each_named
+from t5spec.errors import T5SpecError, check_whole
+from t5spec.server.forms import Fields, Form, Strings, Translating, Whole, listed, read_fields
+from t5spec.server.service import Service
 from t5spec.server.streams import Messages, event_stream
-from t5spec.sharing.model_thread import Order, by_pieces, whole
-from t5spec.sharing.texts import HtmlText, Text
-from t5spec.text.languages.detection import Detected, detect
-from t5spec.text.languages.tags import language_name
-from t5spec.text.pieces import Piece
-from t5spec.text.prepare.spans import Segment
-from t5spec.text.translation import Translation
+from t5spec.sharing import SharedTranslator, Texts
 
 MAX_ALTERNATIVES = 10
-_SPARE_BEAMS = 2  # one may be the translation itself, and another doubtful
 
 Language = Annotated[str | None, Field(description="a language's code, such as de")]
 
@@ -36,13 +26,13 @@ class PairForm(Translating):
 
 
 class TranslateForm(PairForm):
-    q: Texts
+    q: Strings
     format: Annotated[Literal["text", "html"], Field(description="text or html")] = "text"
     alternatives: Whole = None
 
 
 class DetectForm(Form):
-    q: Texts
+    q: Strings
 
 
 class _Exchange:
@@ -50,65 +40,35 @@ class _Exchange:
 
     def __init__(self, service: Service, form: TranslateForm) -> None:
         check_whole("alternatives", form.alternatives or 0, 0, MAX_ALTERNATIVES)
-        self._service, self._form = service, form
-        source, self._detected = form.source, None
-        if source == "auto":
-            self._read(service.sources_for(form.target)[0])
-            passages = (passage for text in self._texts for passage in text.passages)
-            source, self._detected = service.detected(form.target, passages)
-        self._read(source)
-        prepared = each_named(
-            self._texts,
-            lambda text: [service.translator.prepare(each, self._task) for each in text.passages],
-        )
-        self.prepared = [each for own in prepared for each in own]
+        self._service, self._form, is_html = service, form, form.format == "html"
+        self.texts = Texts(service.shared, listed(form.q, "q"), form.wish, is_html=is_html)
 
     async def messages(self, request: Request, *, streams: bool) -> AsyncGenerator[Any, None]:
         """Those of a stream, which begins with None and ends with the answer."""
-        is_plain = self._form.format == "text"
-        order = Order(
-            self.prepared, self._form.options, by_pieces if streams and is_plain else whole
-        )
-        counts = [len(text.passages) for text in self._texts]
-        owners = [index for index, count in enumerate(counts) for _ in range(count)]
-        firsts, missing = list(accumulate(counts, initial=0)), list(counts)
-        ended: dict[int, Translation] = {}
-        done: dict[int, Translation] = {}
-        async for updates in self._service.updates(request, order):
+        done = {}
+        async for updates in self._service.updates(request, self.texts.order(streams=streams)):
             if not updates:
                 yield None
-            for position, pieces, result in updates:
-                index, verdict = owners[position], {}
+            for index, pieces, result in updates:
+                message = {"index": index, "pieces": [each._asdict() for each in pieces]}
                 if result:
-                    ended[position] = result
-                    missing[index] -= 1
-                if not missing[index]:
-                    own = [ended[at] for at in range(firsts[index], firsts[index + 1])]
-                    done[index] = translation = self._texts[index].translation(own)
-                    pieces = pieces if is_plain else [Piece(translation.text)]
-                    verdict = {
-                        "confidence": translation.confidence,
-                        "warnings": translation.warnings,
-                    }
-                if streams and (pieces or verdict):
-                    yield {"index": index, "pieces": [each._asdict() for each in pieces]} | verdict
-        translations = [done[index] for index in range(len(self._texts))]
+                    done[index] = result
+                    message |= {"confidence": result.confidence, "warnings": result.warnings}
+                if streams:
+                    yield message
+        translations = [done[index] for index in range(len(done))]
         stats = {"stats": [each.stats.as_dict() for each in translations]} if streams else {}
         yield await self._answer(request, translations) | stats
 
-    def _read(self, source: str | None) -> None:
-        form, kind = self._form, HtmlText if self._form.format == "html" else Text
-        task = self._service.task(form.target, source, form)
-        self._task = replace(task, paragraphs=form.paragraphs)
-        self._texts = each_named(listed(form.q, "q"), lambda text: kind(text, task))
-
-    async def _answer(self, request: Request, translations: list[Translation]) -> Fields:
+    async def _answer(self, request: Request, translations: list[Any]) -> Fields:
         answer: dict[str, list[Any]] = {
             "translatedText": [each.text for each in translations],
             "confidence": [each.confidence for each in translations],
         }
-        if self._detected:
-            answer["detectedLanguage"] = [_as_libretranslate(self._detected)] * len(translations)
+        if self.texts.detected:
+            answer["detectedLanguage"] = [_as_libretranslate(self.texts.detected)] * len(
+                translations
+            )
         if self._form.alternatives:
             answer["alternatives"] = await self._alternatives(request, translations)
         if any(each.warnings for each in translations):
@@ -116,20 +76,20 @@ class _Exchange:
         is_list = isinstance(self._form.q, list)
         return {name: values if is_list else values[0] for name, values in answer.items()}
 
-    async def _alternatives(self, request: Request, best: list[Translation]) -> list[list[str]]:
+    async def _alternatives(self, request: Request, best: list[Any]) -> list[list[str]]:
         """From a beam search of their own, so that asking for them doesn't change the best."""
         if self._form.format == "html":
             return [[] for _ in best]
         count = self._form.alternatives or 0
-        beams = {"num_beams": count + _SPARE_BEAMS, "num_alternatives": count + _SPARE_BEAMS - 1}
-        order = Order(self.prepared, PLAIN | {"temperature": 0, "top_k": 0, "top_p": 1} | beams)
 
-        def others(chosen: Translation, searched: Translation) -> list[str]:
+        def others(chosen: Any, searched: Any) -> list[str]:
             found = [searched, *searched.alternatives]
             texts = (each.text for each in found if {*each.warnings} <= {*chosen.warnings})
             return [text for text in dict.fromkeys(texts) if text != chosen.text][:count]
 
-        return list(map(others, best, await self._service.results(request, order)))
+        return list(
+            map(others, best, await self._service.results(request, self.texts.search(count)))
+        )
 
 
 def routes(service: Service) -> APIRouter:
@@ -148,10 +108,10 @@ def routes(service: Service) -> APIRouter:
     @router.post("/languages", include_in_schema=False)
     async def languages() -> list[Fields]:
         """Each language's `code`, `name` and `targets`."""
-        pairs = service.pairs
+        pairs = service.shared.pairs
         return [
             language_entry(code) | {"targets": list(pairs.get(code, ()))}
-            for code in dict.fromkeys([*pairs, *service.targets])
+            for code in dict.fromkeys([*pairs, *service.shared.targets])
         ]
 
     @router.post("/translate", openapi_extra=TranslateForm.spec())
@@ -171,18 +131,12 @@ def routes(service: Service) -> APIRouter:
     async def detect_language(request: Request) -> list[Fields]:
         """A list of one `language`, with its `confidence` from 0 to 100."""
         texts = listed(DetectForm.of(await checked_fields(request)).q, "q")
-        return [_as_libretranslate(await run_in_threadpool(detect, texts))]
+        return [_as_libretranslate(await run_in_threadpool(service.shared.detect, texts))]
 
     @router.post("/page/sentences", include_in_schema=False)
     async def sentences(request: Request) -> Fields:
         """For the page, which asks only for the sentences that it hasn't got."""
-        prepared = (await exchange_for(request)).prepared
-        parts = [
-            {"sentence": part.text} if isinstance(part, Segment) else {"kept": part}
-            for text in prepared
-            for part in text.parts
-        ]
-        return {"parts": parts, "warnings": [each for text in prepared for each in text.warnings]}
+        return (await exchange_for(request)).texts.outline()
 
     @router.post("/suggest", include_in_schema=False)
     async def suggest() -> None:
@@ -192,8 +146,9 @@ def routes(service: Service) -> APIRouter:
 
 
 def language_entry(code: str) -> Fields:
-    return {"code": code, "name": language_name(code)}
+    return {"code": code, "name": SharedTranslator.language_name(code)}
 
 
-def _as_libretranslate(detected: Detected) -> Fields:
-    return {"language": detected.language, "confidence": round(100 * detected.confidence, 1)}
+def _as_libretranslate(detected: tuple[str, float]) -> Fields:
+    language, confidence = detected
+    return {"language": language, "confidence": round(100 * confidence, 1)}

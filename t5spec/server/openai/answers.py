@@ -4,11 +4,8 @@ import secrets
 import time
 from collections.abc import Sequence
 
-from t5spec.checkpoint.tokenizer import Tokenizer
-from t5spec.decoding.results import Stats
 from t5spec.server.forms import Fields
-from t5spec.sharing.completion import Ending
-from t5spec.sharing.tokens import Token
+from t5spec.sharing import Ending, Token
 
 
 class Answer:
@@ -16,10 +13,8 @@ class Answer:
 
     _prefix, _kind, _chunk_kind = "cmpl", "text_completion", "text_completion"
 
-    def __init__(
-        self, model: str, tokenizer: Tokenizer, count: int, n_likeliest: int | None
-    ) -> None:
-        self._tokenizer, self._n_likeliest = tokenizer, n_likeliest
+    def __init__(self, model: str, count: int, n_likeliest: int | None) -> None:
+        self._n_likeliest = n_likeliest
         self._head = {"id": f"{self._prefix}-{secrets.token_hex(12)}", "model": model}
         self._created = int(time.time())
         self._tokens: list[list[Token]] = [[] for _ in range(count)]
@@ -85,25 +80,21 @@ class Answer:
         }
 
     def _likeliest(self, token: Token) -> list[tuple[str, float]]:
-        """The token itself is spelled as the text has it."""
-
-        def spelled(other: int) -> str:
-            control = self._tokenizer.control_tokens.get(other)
-            return control or self._tokenizer.token_bytes(other).decode(errors="replace")
-
-        ranked = [(token.text if t == token.id else spelled(t), p) for t, p in token.likeliest]
-        return (ranked or [(token.text, token.logprob)])[: self._n_likeliest]
+        return list(token.likeliest or [(token.text, token.logprob)])[: self._n_likeliest]
 
     def _usage(self) -> Fields:
-        stats = Stats.total(ending.stats for ending in self._endings.values())
+        read, drafted, accepted = (
+            sum(getattr(ending.stats, name) for ending in self._endings.values())
+            for name in ("n_prompt", "n_draft", "n_accepted")
+        )
         written = sum(map(len, self._tokens))
         return {
-            "prompt_tokens": stats.n_prompt,
+            "prompt_tokens": read,
             "completion_tokens": written,
-            "total_tokens": stats.n_prompt + written,
+            "total_tokens": read + written,
             "completion_tokens_details": {
-                "accepted_prediction_tokens": stats.n_accepted,
-                "rejected_prediction_tokens": stats.n_draft - stats.n_accepted,
+                "accepted_prediction_tokens": accepted,
+                "rejected_prediction_tokens": drafted - accepted,
             },
         }
 

@@ -51,10 +51,6 @@ class OpenAiForm(Translating):
     raw: Switch = None
 
     @property
-    def options(self) -> Fields:
-        return super().options | self.given("temperature", "top_k", "top_p", "seed")
-
-    @property
     def limit(self) -> int | None:
         return self.max_tokens
 

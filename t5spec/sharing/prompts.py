@@ -1,0 +1,72 @@
+"""Prompts and chats, whose readers give `Token`s and then an `Ending`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from t5spec.errors import RequestError
+from t5spec.sharing.completion import Completion
+from t5spec.sharing.model_thread import Order, Reader
+from t5spec.sharing.shared import SharedTranslator, Wish, each_named
+from t5spec.text.languages.tasks import Task
+from t5spec.text.pipeline import Client
+from t5spec.text.prepare.preparing import Prepared, prepare_tokens
+
+
+class Prompts:
+    """Adding one takes time, so do that off any loop."""
+
+    MAX_TOKENS = 4096  # that the model may write at a stretch
+
+    def __init__(self, shared: SharedTranslator, wish: Wish) -> None:
+        self._shared, self._core, self._wish = shared, shared.core, wish
+        self._texts: list[Prepared] = []
+
+    def add(self, prompts: Sequence[str | list[int]]) -> None:
+        """One that has no task's prefix is translated into the wish's target, if there is any."""
+        self._texts += each_named(prompts, self._prepared)
+
+    def add_message(self, text: str) -> None:
+        if (only := self._shared.only_task) or self._wish.target:
+            self._texts.append(self._translation(text, only.target if only else self._wish.target))
+            return
+        task, text = self._core.split_prompt(text, raw=self._wish.raw)
+        if task.raw and not self._wish.raw:
+            like = ":".join([self._shared.name, *self._shared.targets[-1:]])
+            raise RequestError(
+                f"the model's name picks the language; use one like {like}", param="model"
+            )
+        self._texts.append(self._core.prepare(text, self._wish.applied(task)))
+
+    def order(self, limit: int | None, stops: Sequence[str], n_likeliest: int) -> Order:
+        options, decoder = dict(self._wish.options), self._core.decoder
+        if options.get("temperature", decoder.options.temperature) == 0:
+            options |= {"top_k": 0, "top_p": 1.0}  # the likeliest token passes any filter
+        # A translation is made whole and then cut, so that it is checked like any other.
+        if limit and any(text.task.raw for text in self._texts):
+            options["max_tokens"] = min(limit, self.MAX_TOKENS)
+
+        def start(text: Prepared, client: Client) -> Reader:
+            client.n_likeliest = n_likeliest
+            return Completion(client.add(text), decoder.tokenizer, limit, stops)
+
+        return Order([partial(start, text) for text in self._texts], options)
+
+    def _prepared(self, prompt: str | list[int]) -> Prepared:
+        wish = self._wish
+        if not isinstance(prompt, str):
+            vocabulary = self._core.decoder.engine.vocabulary
+            tokens = vocabulary.source(prompt)
+            prompt = vocabulary.tokenizer.decode(tokens)
+            if not prompt.strip() or vocabulary.tokenizer.encode(prompt) != [*tokens[:-1]]:
+                return prepare_tokens(tokens, wish.applied(Task(raw=True)), vocabulary)
+        task, text = self._core.split_prompt(prompt, raw=wish.raw)
+        if task.raw and wish.target:
+            return self._translation(prompt, wish.target)
+        return self._core.prepare(text, wish.applied(task))
+
+    def _translation(self, text: str, target: str | None) -> Prepared:
+        wish = self._wish._replace(target=target)
+        task = self._shared.task(wish, self._shared.detected(target, [text])[0])
+        if wish.raw:
+            task = wish.applied(self._core.task(task.target, task.source, raw=True))
+        return self._core.prepare(text, task)
