@@ -18,11 +18,11 @@ class OptionError(T5SpecError):
 
 
 class RequestError(T5SpecError):
-    """Its `details` are for a client's program, such as the `param` that is at fault."""
+    """`details` are for a client's program: OpenAI's `param` and `code`, or a table's `columns`."""
 
-    def __init__(self, message: str, **details: Any) -> None:
+    def __init__(self, message: str, status: int = 400, **details: Any) -> None:
         super().__init__(message)
-        self.details = details
+        self.status, self.details = status, details
 
 
 class T5SpecWarning(UserWarning):

@@ -14,8 +14,7 @@ from python_multipart.multipart import parse_options_header
 from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from t5spec.errors import T5SpecError, first_line
-from t5spec.server.refusals import Refusal
+from t5spec.errors import RequestError, T5SpecError, first_line
 from t5spec.sharing import Wish
 
 MAX_BODY_BYTES = 1 << 20
@@ -78,7 +77,7 @@ class Form(BaseModel):
             problem = f"{name} must be {cls.model_fields[name].description}"
             if fields.get(name) is None:
                 problem = f"the request lacks {name}"
-            raise Refusal(400, problem, param=name) from None
+            raise RequestError(problem, param=name) from None
 
     @classmethod
     def spec(cls, *kinds: str) -> Fields:
@@ -143,7 +142,7 @@ async def open_fields(request: Request, file_bytes: int = 0) -> AsyncIterator[Fi
                 body = b"".join([chunk async for chunk in chunks])
                 fields = _parsed(body, kind, parameters.get(b"charset", b"utf-8").decode("latin-1"))
     except TimeoutError:
-        raise Refusal(408, f"the body took more than {seconds} s to arrive") from None
+        raise RequestError(f"the body took more than {seconds} s to arrive", 408) from None
     except (MultiPartException, FormParserError) as error:
         raise T5SpecError(f"the form can't be read: {first_line(error)}") from None
     try:
@@ -154,7 +153,7 @@ async def open_fields(request: Request, file_bytes: int = 0) -> AsyncIterator[Fi
 
 async def _chunks(request: Request, limit: int, file_bytes: int) -> AsyncGenerator[bytes, None]:
     what = f"file is larger than {file_bytes:,}" if file_bytes else f"body is larger than {limit:,}"
-    too_large, size = Refusal(413, f"the {what} bytes; split it"), 0
+    too_large, size = RequestError(f"the {what} bytes; split it", 413), 0
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     async for chunk in request.stream():

@@ -5,7 +5,8 @@ import time
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from t5spec.server.refusals import Refusal, as_refusal, log
+from t5spec.errors import RequestError
+from t5spec.server.refusals import as_refusal, body_of, log
 
 
 class Gate:
@@ -29,13 +30,13 @@ class Gate:
         self._places -= is_work
         try:
             if is_work and self._places < 0:
-                raise Refusal(429, "the server is busy; try again shortly")
+                raise RequestError("the server is busy; try again shortly", 429)
             await self._app(scope, receive, watched)
         except Exception as error:
             refusal = as_refusal(error)
             if not status:
                 headers = {"Retry-After": "1"} if refusal.status == 429 else None
-                response = JSONResponse(refusal.body(scope["path"]), refusal.status, headers)
+                response = JSONResponse(body_of(refusal, scope["path"]), refusal.status, headers)
                 await response(scope, receive, watched)
         finally:
             self._places += is_work

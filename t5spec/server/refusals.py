@@ -7,7 +7,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from t5spec.errors import T5SpecError
+from t5spec.errors import RequestError, T5SpecError
 
 log = logging.getLogger("t5spec.server")
 
@@ -15,33 +15,28 @@ _CLIENT_LEFT = 499  # as nginx logs it
 _TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
 
 
-class Refusal(Exception):
-    """`details` go into the body: OpenAI's `param` and `code`, or a table's `columns`."""
-
-    def __init__(self, status: int, message: str, **details: Any) -> None:
-        super().__init__(message.encode(errors="replace").decode())
-        self.status, self.details = status, details
-
-    def body(self, path: str) -> dict[str, Any]:
-        if not path.startswith("/v1/"):
-            columns = self.details.get("columns")
-            return {"error": str(self)} | ({"columns": columns} if columns else {})
-        kind = _TYPES.get(self.status, "invalid_request_error")
-        error = {"message": str(self), "type": kind, "param": None, "code": None}
-        return {"error": error | self.details}
+def body_of(error: RequestError, path: str) -> dict[str, Any]:
+    message = str(error).encode(errors="replace").decode()
+    if not path.startswith("/v1/"):
+        columns = error.details.get("columns")
+        return {"error": message} | ({"columns": columns} if columns else {})
+    kind = _TYPES.get(error.status, "invalid_request_error")
+    return {
+        "error": {"message": message, "type": kind, "param": None, "code": None} | error.details
+    }
 
 
-def as_refusal(error: BaseException) -> Refusal:
+def as_refusal(error: BaseException) -> RequestError:
     if isinstance(error, BaseExceptionGroup):
         return as_refusal(error.exceptions[0])
-    if isinstance(error, Refusal):
+    if isinstance(error, RequestError):
         return error
     if isinstance(error, T5SpecError):
-        return Refusal(400, str(error), **getattr(error, "details", {}))
+        return RequestError(str(error))
     if isinstance(error, HTTPException):
-        return Refusal(error.status_code, error.detail)
+        return RequestError(error.detail, error.status_code)
     if isinstance(error, ClientDisconnect):
-        return Refusal(_CLIENT_LEFT, "the client left")
+        return RequestError("the client left", _CLIENT_LEFT)
     # An error's message may quote the text, so only its kind and its place are logged.
     log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return Refusal(500, "the server failed; its log says where")
+    return RequestError("the server failed; its log says where", 500)

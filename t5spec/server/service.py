@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from t5spec.server.refusals import Refusal
+from t5spec.errors import RequestError
 from t5spec.sharing import Order, SharedTranslator, Update
 
 
@@ -28,7 +28,7 @@ class Service:
             for each in (self.api_key, sent or "", bearer)
         )
         if not any(secrets.compare_digest(each, key) for each in offered):
-            raise Refusal(status, "the API key is missing or wrong", code="invalid_api_key")
+            raise RequestError("the API key is missing or wrong", status, code="invalid_api_key")
 
     async def updates(self, request: Request, order: Order) -> AsyncGenerator[list[Update], None]:
         """The first is empty. If the client leaves, so do its rows."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from t5spec.errors import RequestError
+from t5spec.errors import RequestError, T5SpecError
 from t5spec.sharing.completion import Completion
 from t5spec.sharing.model_thread import Order, Reader
 from t5spec.sharing.shared import SharedTranslator, Wish, each_named
@@ -26,12 +26,13 @@ class Prompts:
         self._texts += each_named(prompts, self._prepared)
 
     def add_message(self, text: str) -> None:
-        if (only := self._shared.only_task) or self._wish.target:
-            self._texts.append(self._translation(text, only.target if only else self._wish.target))
+        target, only = self._offered_target(), self._shared.only_task
+        if target or only:
+            self._texts.append(self._translation(text, only.target if only else target))
             return
         task, text = self._core.split_prompt(text, raw=self._wish.raw)
         if task.raw and not self._wish.raw:
-            like = ":".join([self._shared.name, *self._shared.targets[-1:]])
+            like = self._shared.names[-1]
             raise RequestError(
                 f"the model's name picks the language; use one like {like}", param="model"
             )
@@ -60,9 +61,17 @@ class Prompts:
             if not prompt.strip() or vocabulary.tokenizer.encode(prompt) != [*tokens[:-1]]:
                 return prepare_tokens(tokens, wish.applied(Task(raw=True)), vocabulary)
         task, text = self._core.split_prompt(prompt, raw=wish.raw)
-        if task.raw and wish.target:
-            return self._translation(prompt, wish.target)
+        if task.raw and (target := self._offered_target()):
+            return self._translation(prompt, target)
         return self._core.prepare(text, wish.applied(task))
+
+    def _offered_target(self) -> str | None:
+        try:
+            if target := self._wish.target:
+                self._shared.sources_for(target)
+        except T5SpecError:
+            raise self._shared.unknown(f"{self._shared.name}:{target}") from None
+        return target
 
     def _translation(self, text: str, target: str | None) -> Prepared:
         wish = self._wish._replace(target=target)

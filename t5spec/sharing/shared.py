@@ -53,6 +53,7 @@ class SharedTranslator:
         if only_task:
             self.pairs = {only_task.source or "en": (str(only_task.target),)}
         self.targets = list(dict.fromkeys(code for own in self.pairs.values() for code in own))
+        self.names = [self.name, *(f"{self.name}:{code}" for code in self.targets)]
 
     def task(self, wish: Wish, source: str | None) -> Task:
         task = self.core.task(wish.target, source)
@@ -71,6 +72,11 @@ class SharedTranslator:
         """The language in a name like `t5-large:de`."""
         model, _, language = name.rpartition(":") if isinstance(name, str) else ("", "", "")
         return language if model == self.name and find_code(language) else None
+
+    def unknown(self, name: object) -> RequestError:
+        known = ", ".join(self.names[1:9])
+        problem = f"there is no model {name!r:.60}; /v1/models lists ours, such as {known}"
+        return RequestError(problem, 404, param="model", code="model_not_found")
 
     def detected(
         self, target: str | None, texts: Iterable[str | Segment]

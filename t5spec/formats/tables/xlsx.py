@@ -34,6 +34,11 @@ class _Line(NamedTuple):
 
 
 class Workbook:
+    _manuscript: Manuscript
+    _lines: list[_Line]
+    _path: str
+    _header_number: int
+
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._file, self._reading = file, reading
         self._package = package = Package(file, "xlsx")

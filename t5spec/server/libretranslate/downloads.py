@@ -6,8 +6,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from t5spec.server.refusals import Refusal
-
 KEPT_SECONDS = 30 * 60
 MAX_KEPT_BYTES = 1_000_000_000
 
@@ -22,7 +20,7 @@ class Downloads:
 
     def new_folder(self) -> Path:
         if self._bytes >= MAX_KEPT_BYTES:
-            raise Refusal(429, "the server holds too many translated files; try again later")
+            raise RequestError("the server holds too many translated files; try again later", 429)
         # Made at its first use, so that texts can be served from a read-only disk.
         if not (self._root and Path(self._root.name).is_dir()):
             self._root = tempfile.TemporaryDirectory(prefix="t5spec-", ignore_cleanup_errors=True)
@@ -39,8 +37,8 @@ class Downloads:
     def find(self, name: str) -> Path:
         if not ((path := self._files.get(name)) and path.is_file()):
             minutes = KEPT_SECONDS // 60
-            raise Refusal(
-                404, f"there is no such file; a translation is kept for {minutes} minutes"
+            raise RequestError(
+                f"there is no such file; a translation is kept for {minutes} minutes", 404
             )
         return path
 

@@ -11,11 +11,10 @@ from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BeforeValidator, Field
 from starlette.datastructures import UploadFile
 
-from t5spec.errors import T5SpecError
+from t5spec.errors import RequestError, T5SpecError
 from t5spec.server.forms import MAX_CHARACTERS, ONE_OR_MORE, Fields, Name, Switch, open_fields
 from t5spec.server.libretranslate.downloads import Downloads
 from t5spec.server.libretranslate.texts import PairForm, language_entry
-from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service, mailbox_for
 from t5spec.server.streams import event_stream
 from t5spec.sharing import Upload
@@ -121,5 +120,5 @@ def _upload_in(fields: Fields) -> UploadFile:
     if not isinstance(upload := fields.get("file"), UploadFile):
         raise T5SpecError("the request lacks file; send one as multipart/form-data")
     if (upload.size or 0) > MAX_FILE_BYTES:
-        raise Refusal(413, f"the file is larger than {MAX_FILE_BYTES:,} bytes; split it")
+        raise RequestError(f"the file is larger than {MAX_FILE_BYTES:,} bytes; split it", 413)
     return upload

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictInt
 
+from t5spec.errors import RequestError
 from t5spec.server.forms import NUMERIC, ONE_OR_MORE, Fields, Real, Switch, Translating, Whole
-from t5spec.server.refusals import Refusal
 
 MAX_LOGPROBS = 20
 _MOST_STOPS, _LONGEST_STOP = 32, 200
@@ -96,16 +96,16 @@ class ChatForm(OpenAiForm):
         """Of the last user message."""
         own = [message for message in self.messages if message.get("role") == "user"]
         if not own:
-            raise Refusal(400, "there is no user message to translate", param="messages")
+            raise RequestError("there is no user message to translate", param="messages")
         content = own[-1].get("content")
         parts = content if isinstance(content, list) else [{"text": content}]
         texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
         if not all(isinstance(text, str) for text in texts):
-            raise Refusal(400, "the user message must hold only text", param="messages")
+            raise RequestError("the user message must hold only text", param="messages")
         return "\n".join(map(str, texts))
 
 
 def refuse_unsupported(fields: Fields) -> None:
     for name, neutral in _UNSUPPORTED.items():
         if fields.get(name) not in (None, "", *neutral):
-            raise Refusal(400, f"this server doesn't support {name}; leave it out", param=name)
+            raise RequestError(f"this server doesn't support {name}; leave it out", param=name)

@@ -1,4 +1,4 @@
-"""OpenAI's API: completions, chats that translate, and the names that pick a language."""
+"""OpenAI's API: completions, chats that translate, and the shared.names that pick a language."""
 
 import time
 
@@ -6,11 +6,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from t5spec.errors import T5SpecError, check_whole
+from t5spec.errors import RequestError, check_whole
 from t5spec.server.forms import Fields, listed, read_fields
 from t5spec.server.openai.answers import Answer, ChatAnswer
 from t5spec.server.openai.forms import ChatForm, CompletionForm, OpenAiForm, refuse_unsupported
-from t5spec.server.refusals import Refusal
 from t5spec.server.service import Service
 from t5spec.server.streams import Messages, event_stream
 from t5spec.sharing import Prompts
@@ -18,14 +17,9 @@ from t5spec.sharing import Prompts
 
 def routes(service: Service) -> APIRouter:
     router, shared, started = APIRouter(prefix="/v1"), service.shared, int(time.time())
-    names = [shared.name, *(f"{shared.name}:{code}" for code in shared.targets)]
 
     def card(name: str) -> Fields:
         return {"id": name, "object": "model", "created": started, "owned_by": "t5spec"}
-
-    def unknown(name: object) -> Refusal:
-        problem = f"there is no model {name!r:.60}; /v1/models lists ours, such as "
-        return Refusal(404, problem + ", ".join(names[1:9]), param="model", code="model_not_found")
 
     async def checked_fields(request: Request) -> Fields:
         service.check_key(request, 401)
@@ -33,19 +27,16 @@ def routes(service: Service) -> APIRouter:
         return fields
 
     def prompts_for(form: OpenAiForm) -> Prompts:
-        try:
-            if target := shared.target_in(form.model):
-                shared.sources_for(target)
-        except T5SpecError:
-            raise unknown(form.model) from None
-        return Prompts(shared, form.wish._replace(target=target))
+        return Prompts(shared, form.wish._replace(target=shared.target_in(form.model)))
 
     async def respond(
         request: Request, form: OpenAiForm, prompts: Prompts, kind: type[Answer]
     ) -> Response:
         order = prompts.order(form.limit, [*filter(None, form.stop)], form.n_likeliest or 0)
         answer = kind(
-            form.model if form.model in names else shared.name, len(order.texts), form.n_likeliest
+            form.model if form.model in shared.names else shared.name,
+            len(order.texts),
+            form.n_likeliest,
         )
 
         async def messages() -> Messages:
@@ -68,13 +59,13 @@ def routes(service: Service) -> APIRouter:
     async def models(request: Request) -> Fields:
         """The model's own name, and one for each language, such as `t5-large:fr`."""
         service.check_key(request, 401)
-        return {"object": "list", "data": list(map(card, names))}
+        return {"object": "list", "data": list(map(card, shared.names))}
 
     @router.get("/models/{name:path}")
     async def model(request: Request, name: str) -> Fields:
         service.check_key(request, 401)
-        if name not in names:
-            raise unknown(name)
+        if name not in shared.names:
+            raise shared.unknown(name)
         return card(name)
 
     @router.post("/completions", openapi_extra=CompletionForm.spec("application/json"))
@@ -83,7 +74,7 @@ def routes(service: Service) -> APIRouter:
         form = CompletionForm.of(await checked_fields(request))
         check_whole("max_tokens", form.max_tokens or 1, 1, Prompts.MAX_TOKENS)
         if not (given := form.prompts):
-            raise Refusal(400, "the list of prompts is empty", param="prompt")
+            raise RequestError("the list of prompts is empty", param="prompt")
         listed([each if isinstance(each, str) else " " * len(each) for each in given], "prompt")
         await run_in_threadpool((prompts := prompts_for(form)).add, given)
         return await respond(request, form, prompts, Answer)
@@ -94,7 +85,7 @@ def routes(service: Service) -> APIRouter:
         form = ChatForm.of(await checked_fields(request))
         [text] = listed(form.text, "the message")
         if form.model not in (None, shared.name) and not shared.target_in(form.model):
-            raise unknown(form.model)
+            raise shared.unknown(form.model)
         await run_in_threadpool((prompts := prompts_for(form)).add_message, text)
         return await respond(request, form, prompts, ChatAnswer)
 
