@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import datasets
 import numpy as np
@@ -293,12 +294,11 @@ WORDS = st.lists(st.sampled_from(["a", "the", "Haus", "ist", "klein", "."]), max
 def test_each_sentences_counts_add_up_to_sacrebleus_scores(rows):
     outputs, *references = zip(*rows, strict=True)
     scorer = Scorer(references, "de", None)
-    for count, score, theirs in (
-        (scorer.bleu_counts, scores.bleu_of, corpus_bleu),
-        (scores.chrf_counts, scores.chrf_of, corpus_chrf),
-    ):
-        sums = np.sum([count(row[0], row[1:]) for row in rows], axis=0)
-        assert score(sums) == pytest.approx(theirs(outputs, references).score)
+    others = references[0][::-1]
+    for name, score in (("bleu", corpus_bleu), ("chrf", corpus_chrf)):
+        difference = score(outputs, references).score - score(others, references).score
+        with mock.patch.object(scores, "interval", lambda rows, of: of(rows.sum(axis=0))):
+            assert scorer._paired_interval(name, outputs, others) == pytest.approx(difference)
 
 
 def test_an_interval_holds_the_central_95_percent():

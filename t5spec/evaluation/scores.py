@@ -8,7 +8,6 @@ import regex
 from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
-from sacrebleu.metrics.helpers import extract_all_char_ngrams
 from sacrebleu.significance import PairedTest
 
 from t5spec.errors import OptionError, first_line
@@ -24,8 +23,6 @@ _SCRIPTS = {
     "": r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]",
 }
 _SCRIPT_SHARE = 0.15
-
-Counts = NDArray[Any]
 
 
 def interval(rows: NDArray[Any], statistic: Callable[[NDArray[Any]], float]) -> list[float]:
@@ -59,7 +56,6 @@ class Scorer:
                 f"sacreBLEU's tokenizer {tokenize} isn't ready ({need}); or try `tokenize` char"
             ) from error
         self._metrics = {"bleu": bleu, "chrf": CHRF(references=references)}
-        self._sentence_bleu = BLEU(tokenize=tokenize, effective_order=True)
 
     @property
     def signatures(self) -> dict[str, str]:
@@ -96,44 +92,15 @@ class Scorer:
         return scores
 
     def _paired_interval(self, name: str, *systems: Sequence[str]) -> list[float]:
-        """`PairedTest` gives none for a difference, so this resamples each sentence's counts."""
-        count, score = (self.bleu_counts, bleu_of) if name == "bleu" else (chrf_counts, chrf_of)
-        counts = np.hstack([list(map(count, each, self._by_text)) for each in systems])
-        half = counts.shape[1] // 2
-        return interval(counts, lambda sums: score(sums[:half]) - score(sums[half:]))
+        """`PairedTest` gives none for a difference, so this resamples the counts that it uses."""
+        metric = self._metrics[name]
+        counts = np.hstack([metric._extract_corpus_statistics(each, None) for each in systems])
 
-    def bleu_counts(self, hypothesis: str, references: Sequence[str]) -> list[int]:
-        bleu = self._sentence_bleu.sentence_score(hypothesis, references)
-        return [*bleu.counts, *bleu.totals, bleu.sys_len, bleu.ref_len]
+        def difference(sums: NDArray[Any]) -> float:
+            ours, theirs = (metric._compute_score_from_stats(e).score for e in np.split(sums, 2))
+            return float(ours - theirs)
 
-
-def bleu_of(counts: Counts) -> float:
-    matches, totals, lengths = (part.tolist() for part in np.split(counts, [4, 8]))
-    return float(BLEU.compute_bleu(matches, totals, *lengths, smooth_method="exp").score)
-
-
-def chrf_counts(hypothesis: str, references: Sequence[str]) -> list[int]:
-    """For each order: the output's n-grams, those of the reference that fits best, and shared."""
-
-    def against(reference: str) -> list[int]:
-        orders = (extract_all_char_ngrams(e, CHRF.CHAR_ORDER) for e in (hypothesis, reference))
-        return [
-            number
-            for ours, theirs in zip(*orders, strict=True)
-            for number in (ours.total() * bool(theirs), theirs.total(), (ours & theirs).total())
-        ]
-
-    return max(map(against, references), key=lambda counts: chrf_of(np.array(counts)))
-
-
-def chrf_of(counts: Counts) -> float:
-    orders = counts.reshape(-1, 3)
-    orders = orders[orders[:, :2].all(axis=1)]
-    if not orders[:, 2].any():
-        return 0.0
-    precision, recall = (orders[:, 2:] / orders[:, :2]).mean(axis=0)
-    weight = CHRF.BETA**2
-    return float(100 * (1 + weight) * precision * recall / (weight * precision + recall))
+        return interval(counts, difference)
 
 
 def _tokenizer_for(language: str | None, references: Sequence[str]) -> str:
