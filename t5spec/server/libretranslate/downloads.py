@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from t5spec.errors import RequestError
+
 KEPT_SECONDS = 30 * 60
 MAX_KEPT_BYTES = 1_000_000_000
 
