@@ -22,11 +22,10 @@ void DenseMatrix::fill(Parts parts) {
   const std::vector<size_t> places = places_of_words();
   for (int index = 0; index < panel_count; ++index) {
     uint32_t* own_trailers = reinterpret_cast<uint32_t*>(trailers(index, 0));
-    std::vector<EncodedRow> rows;
-    std::vector<const char*> words;
     for (int column = 0; column < isa.panel_width; ++column) {
-      const EncodedRow& row = rows.emplace_back(encode(parts, index, column));
-      words.push_back(reinterpret_cast<const char*>(row.words.data()));
+      const EncodedRow row = encode(parts, index, column);
+      uint32_t* words = reinterpret_cast<uint32_t*>(panel(index)) + column;
+      for (size_t i = 0; i < places.size(); ++i) words[places[i] / 4] = row.words[i];
       for (size_t i = 0; i < row.trailers.size(); ++i) {
         own_trailers[i * isa.panel_width + column] = row.trailers[i];
       }
@@ -34,7 +33,6 @@ void DenseMatrix::fill(Parts parts) {
         at<Stray>(strays_at_)[strays++] = {stray.k, column, stray.weight};
       }
     }
-    isa.interleave(words.data(), places.size(), panel(index), places.data());
     stray_starts[index + 1] = strays;
   }
 }

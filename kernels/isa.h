@@ -147,13 +147,10 @@ struct Isa {
   const char* name;
   int panel_width;
   int tile_rows;
-  void (*interleave)(const char* const* rows, int words, char* panel, const size_t* places);
   void (*stage)(WeightType type, const float* row, int depth, const float* norm, float epsilon,
                 float* tile, int index, int rows);
   void (*multiply)(WeightType type, int rows, const Tile& tile);
   void (*finish)(const float* sums, int rows, const Epilogue& epilogue);
-  void (*transpose)(WeightType type, const char* source, int rows, int depth, char* to,
-                    size_t width);
   int (*find_terms)(const float* row, int depth, Term* terms);
   void (*sum_terms)(WeightType type, const Strip& strip);
   Lengths (*normalise)(const float* row, int depth, const float* norm, float epsilon, float* out);

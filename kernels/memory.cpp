@@ -29,13 +29,13 @@ std::shared_ptr<char> map_aligned(size_t bytes, int protection) {
 
 #if defined(__SANITIZE_ADDRESS__)
 // The sanitizer guards only what comes from the heap, one allocation at a time.
-constexpr size_t kBlockBytes = 0;
+constexpr size_t kSpareBytes = 0;
 
 std::shared_ptr<char> allocate(size_t bytes) {
   return {new char[bytes](), std::default_delete<char[]>()};
 }
 #else
-constexpr size_t kBlockBytes = 32 << 20;
+constexpr size_t kSpareBytes = 64 << 20;
 
 std::shared_ptr<char> allocate(size_t bytes) {
   std::shared_ptr<char> memory = map_aligned(bytes, PROT_READ | PROT_WRITE);
@@ -59,7 +59,7 @@ class Spares {
   void put(std::shared_ptr<char> memory, size_t bytes) {
     std::lock_guard lock(mutex_);
     spares_.push_back({std::move(memory), bytes});
-    for (held_ += bytes; held_ > 2 * kBlockBytes; spares_.erase(spares_.begin())) {
+    for (held_ += bytes; held_ > kSpareBytes; spares_.erase(spares_.begin())) {
       held_ -= spares_.front().bytes;
     }
   }
@@ -76,23 +76,7 @@ class Spares {
 
 }  // namespace
 
-// Matrices smaller than a huge page share one. A block is freed with the last matrix in it.
-std::shared_ptr<char> allocate_weights(size_t bytes) {
-  static std::mutex mutex;
-  static std::weak_ptr<char> current;
-  static size_t used = 0;
-
-  if (bytes >= kBlockBytes / 4) return allocate(bytes);
-  std::lock_guard lock(mutex);
-  std::shared_ptr<char> block = current.lock();
-  if (!block || used + bytes > kBlockBytes) {
-    current = block = allocate(kBlockBytes);
-    used = 0;
-  }
-  char* start = block.get() + used;
-  used += round_up(bytes, kCacheLine);
-  return {block, start};
-}
+std::shared_ptr<char> allocate_weights(size_t bytes) { return allocate(bytes); }
 
 std::shared_ptr<char> allocate_recycled(size_t bytes) {
   static Spares* spares = new Spares;  // never destroyed, since MLX's threads may outlive it
@@ -123,10 +107,10 @@ void fault_in(std::weak_ptr<char> mapping, size_t bytes) {
 }
 
 float* Scratch::floats(size_t count) {
-  if (count > capacity_ || kBlockBytes == 0) {
+  if (count > capacity_ || kSpareBytes == 0) {
     memory_.reset();
     capacity_ = 0;
-    const size_t capacity = kBlockBytes == 0 ? count : count + count / 2;
+    const size_t capacity = kSpareBytes == 0 ? count : count + count / 2;
     memory_ = allocate(capacity * sizeof(float));
     capacity_ = capacity;
   }

@@ -7,6 +7,18 @@
 
 namespace t5spec {
 
+template <class T>
+static void transpose(const void* source, size_t rows, size_t depth, T* to, size_t width) {
+  constexpr size_t kBlock = 16;  // rows whose lines stay in the cache
+  for (size_t top = 0; top < rows; top += kBlock) {
+    for (size_t k = 0; k < depth; ++k) {
+      for (size_t row = top; row < std::min(top + kBlock, rows); ++row) {
+        to[k * width + row] = static_cast<const T*>(source)[row * depth + k];
+      }
+    }
+  }
+}
+
 SparseMatrix::SparseMatrix(const Isa& isa, const Form& form)
     : Matrix(isa, form),
       width_(round_up(outputs, kGroup)),
@@ -17,11 +29,11 @@ size_t SparseMatrix::size() const {
 }
 
 void SparseMatrix::fill(Parts parts) {
-  isa.transpose(type, parts[0].data, outputs, depth, at(0), width_);
-  if (type != WeightType::int8) return;
-  const size_t groups = width_ / kGroup;
-  isa.transpose(WeightType::bfloat16, reinterpret_cast<const char*>(parts[0].scales), groups, depth,
-                at(scales_at_), groups);
+  const char* weights = parts[0].data;
+  if (type == WeightType::float32) return transpose(weights, outputs, depth, at<float>(0), width_);
+  if (type != WeightType::int8) return transpose(weights, outputs, depth, at<uint16_t>(0), width_);
+  transpose(weights, outputs, depth, at<int8_t>(0), width_);
+  transpose(parts[0].scales, width_ / kGroup, depth, at<uint16_t>(scales_at_), width_ / kGroup);
 }
 
 void SparseMatrix::apply(const Linear& linear) const {

@@ -18,27 +18,6 @@ namespace {
 
 static_assert(kTileRows * kPanelWidth <= kMaxTileSums);
 
-// Transposes kPanelWidth rows of `words` words, a multiple of 4, to their places in a panel.
-void interleave(const char* const* rows, int words, char* panel, const size_t* places) {
-  using Quad = uint32_t __attribute__((vector_size(16)));
-  const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
-  const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
-  constexpr int kBlock = 64;
-  for (int block = 0; block < words; block += kBlock) {
-    for (int column = 0; column < kPanelWidth; column += 4) {
-      for (int word = block; word < block + kBlock && word < words; word += 4) {
-        Quad in[4];
-        for (int i = 0; i < 4; ++i) in[i] = load<Quad>(rows[column + i] + 4 * word);
-        char* out = panel + 4 * column;
-        store(out + places[word], low(low(in[0], in[2]), low(in[1], in[3])));
-        store(out + places[word + 1], high(low(in[0], in[2]), low(in[1], in[3])));
-        store(out + places[word + 2], low(high(in[0], in[2]), high(in[1], in[3])));
-        store(out + places[word + 3], high(high(in[0], in[2]), high(in[1], in[3])));
-      }
-    }
-  }
-}
-
 float inverse_rms(const float* row, int depth, float epsilon) {
   Vec squares{};
   for (int k = 0; k < depth; k += kLanes) {

@@ -7,58 +7,6 @@
 namespace t5spec {
 namespace {
 
-// Transposes an 8 x 8 block in registers, by zipping its rows three times.
-template <class T>
-void transpose_block(const T* from, size_t stride, T* to, size_t width) {
-  typedef T Eight __attribute__((vector_size(8 * sizeof(T))));
-  Eight rows[8], zipped[8];
-  for (int i = 0; i < 8; ++i) __builtin_memcpy(rows + i, from + i * stride, sizeof(Eight));
-  for (int round = 0; round < 3; ++round) {
-    for (int i = 0; i < 4; ++i) {
-      const Eight a = rows[i], b = rows[i + 4];
-      zipped[2 * i] = Eight{a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]};
-      zipped[2 * i + 1] = Eight{a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
-    }
-    for (int i = 0; i < 8; ++i) rows[i] = zipped[i];
-  }
-  for (int i = 0; i < 8; ++i) __builtin_memcpy(to + i * width, rows + i, sizeof(Eight));
-}
-
-template <class T>
-void transpose_as(const char* source, size_t rows, size_t depth, char* target, size_t width) {
-  const T* from = reinterpret_cast<const T*>(source);
-  T* to = reinterpret_cast<T*>(target);
-  constexpr size_t kBlock = 64;
-  for (size_t left = 0; left < depth; left += kBlock) {
-    for (size_t top = 0; top < rows; top += kBlock) {
-      if (left + kBlock <= depth && top + kBlock <= rows) {
-        // Both matrices have rows far apart, which would evict each other from the cache.
-        T block[kBlock * kBlock];
-        for (size_t row = 0; row < kBlock; row += 8) {
-          for (size_t k = 0; k < kBlock; k += 8) {
-            transpose_block(from + (top + row) * depth + left + k, depth, block + k * kBlock + row,
-                            kBlock);
-          }
-        }
-        for (size_t k = 0; k < kBlock; ++k) {
-          __builtin_memcpy(to + (left + k) * width + top, block + k * kBlock, kBlock * sizeof(T));
-        }
-        continue;
-      }
-      for (size_t k = left; k < left + kBlock && k < depth; ++k) {
-        for (size_t row = top; row < top + kBlock && row < rows; ++row)
-          to[k * width + row] = from[row * depth + k];
-      }
-    }
-  }
-}
-
-void transpose(WeightType type, const char* from, int rows, int depth, char* to, size_t width) {
-  if (type == WeightType::float32) return transpose_as<uint32_t>(from, rows, depth, to, width);
-  if (type == WeightType::bfloat16) return transpose_as<uint16_t>(from, rows, depth, to, width);
-  transpose_as<uint8_t>(from, rows, depth, to, width);
-}
-
 int find_terms(const float* row, int depth, Term* terms) {
   int count = 0;
   for (int first = 0; first < depth; first += 64) {
