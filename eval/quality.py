@@ -132,7 +132,7 @@ def terms(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--cases", type=Path, nargs="+", help="JSON Lines, such as tests/check_cases.jsonl")
+    add("--cases", type=Path, nargs="+", help="JSON Lines, such as tests/cases/checks.jsonl")
     add("--mixed", type=Path, nargs="+", help="English lines, then their German references")
     add("--ntrex", type=Path, help="the folder of NTREX's files")
     add("--terms", type=Path, help="the WMT25 terminology task's English-German lines")

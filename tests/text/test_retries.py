@@ -14,7 +14,7 @@ from t5spec.text.pieces import joined
 from t5spec.text.prepare.icu import choices_in
 
 CASES = [
-    json.loads(line) for line in (ROOT / "tests/check_cases.jsonl").read_text("utf-8").splitlines()
+    json.loads(line) for line in (ROOT / "tests/cases/checks.jsonl").read_text("utf-8").splitlines()
 ]
 # What a warning has to say, where one will do in place of a right translation.
 CAUSES = {

@@ -19,7 +19,7 @@ from t5spec.text.prepare.spans import Segment, find_spans
 from t5spec.text.prepare.splitting import LONGEST_SENTENCE, split_text
 
 CASES = [
-    json.loads(line) for line in (ROOT / "tests/text_cases.jsonl").read_text("utf-8").splitlines()
+    json.loads(line) for line in (ROOT / "tests/cases/text.jsonl").read_text("utf-8").splitlines()
 ]
 # t5-small words these two differently: "soeur" and "Cunosc".
 ONLY_LARGE = ("My sister has a good heart.", "I know the answer.")
