@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 BUILD_INPUTS := pyproject.toml $(wildcard kernels/*.* kernels/simd/*)
 
-.PHONY: demo test test-large test-native lint wheel
+.PHONY: demo test test-slow test-large test-native lint wheel
 
 demo: .venv/.installed
 	$(BIN)/python translate.py --model-name t5-large --draft-model-name t5-small \
 		--prompt "translate English to German: The ferry was cancelled."
 
 test: .venv/.installed-test
-	$(BIN)/python -m pytest
+	$(PYTEST)
+
+test-slow: .venv/.installed-test
+	$(PYTEST) -m 'slow and not large'
 
 test-large: .venv/.installed-test
 	$(BIN)/python -m pytest -m large

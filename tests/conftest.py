@@ -52,14 +52,23 @@ def load(name, backend="tuned", **keywords):
     return model
 
 
+def backends(*others):
+    """Stock MLX is slow on a CPU, so there only the kernels are among the quick tests."""
+    slow = [name for name in others if name == "stock" or not has_gpu()]
+    return [
+        "tuned",
+        *(pytest.param(n, marks=[pytest.mark.slow] if n in slow else []) for n in others),
+    ]
+
+
 # A real GPU's bfloat16 breaks near ties by the size of a pass, so there a test has to ask for it.
-@pytest.fixture(params=["tuned", "stock", "gpu", *([] if has_gpu() else ["gpu-bfloat16"])])
+@pytest.fixture(params=backends("stock", "gpu", *([] if has_gpu() else ["gpu-bfloat16"])))
 def backend(request):
     return request.param
 
 
-with_bfloat16 = pytest.mark.parametrize("backend", ["tuned", "stock", *GPU_TYPES])
-in_float32 = pytest.mark.parametrize("backend", ["tuned", "stock", "gpu"])
+with_bfloat16 = pytest.mark.parametrize("backend", backends("stock", *GPU_TYPES))
+in_float32 = pytest.mark.parametrize("backend", backends("stock", "gpu"))
 
 
 @pytest.fixture(scope="session")

@@ -47,6 +47,7 @@ def interrupted(call, at_line):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["tuned", "gpu"])
 def test_a_batch_goes_on_after_an_interrupt_anywhere(models):
     decoder = SpeculativeDecoder(models["target"], models["good"], None, 2, batch_size=4)
@@ -119,7 +120,7 @@ def test_short_lived_threads_leave_no_threads_behind(tiny_folders):
         thread.join()
         counts.append(psutil.Process().num_threads())
     assert len(results) == 30
-    assert min(counts[-5:]) <= counts[0]
+    assert min(counts[-5:]) <= counts[0] + 1  # the system may still list the one that just ended
 
 
 @pytest.mark.parametrize(
@@ -220,6 +221,7 @@ def test_the_library_takes_up_the_commands_job(translator, tmp_path, monkeypatch
     assert Path("out.txt").read_text() == "From the journal.\nVielen Dank.\n"
 
 
+@pytest.mark.slow
 def test_a_call_frees_its_cache_without_the_garbage_collector(translator):
     def caches():
         return sum(isinstance(each, Runner) for each in gc.get_objects())

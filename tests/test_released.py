@@ -183,6 +183,7 @@ def test_a_job_of_format_1_on_markdown_goes_on_line_by_line(translate):
     )
 
 
+@pytest.mark.slow
 def test_a_ray_job_of_format_1_goes_on(tmp_path):
     shutil.copytree(RELEASED / "ray-job-1", tmp_path, dirs_exist_ok=True)
     folder = ["--ray", "--input", "in", "--output", "out", "--column", "text"]
@@ -214,6 +215,7 @@ def test_a_report_of_format_1_goes_on(cli):
     assert "words" not in str(new["recommendation"]["cautions"])
 
 
+@pytest.mark.slow
 def test_a_report_of_format_1_tells_if_the_target_has_come_to_write_otherwise(cli):
     unfinished("report-1")
     lines = Path("out/target.txt").read_text().splitlines()
@@ -248,6 +250,7 @@ def test_a_report_of_format_2_goes_on(cli):
     assert first["seconds"] == pytest.approx(measured["seconds"], abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("report", ["report-1", "report-2/finished"])
 def test_a_stored_report_is_drawn_again(cli, report):
     shutil.copytree(RELEASED / report, "out")

@@ -10,7 +10,7 @@ from unittest import mock
 
 import mlx.core as mx
 
-from bench.setup import WARM_UP_PROMPT, Setup, show
+from bench.setup import PREFIX, Setup, show
 from t5spec import Model, SpeculativeDecoder, load_model
 from t5spec.model.slots import History
 from t5spec.model.stock.backend import StockBackend
@@ -56,8 +56,9 @@ def _measure(network: T5, counts: list[int]) -> list[object]:
 def _python_calls(model: Model) -> int:
     """In one step of plain decoding."""
     batch = SpeculativeDecoder(model).batch()
-    batch.add(WARM_UP_PROMPT[:9])
+    request = batch.add(f"{PREFIX}Good night.")
     batch.step()
+    assert not request.result
     with cProfile.Profile() as profile:
         batch.step()
     return sum(entry.callcount for entry in profile.getstats())

@@ -40,6 +40,7 @@ def shard(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_t5_small_becomes_one_bfloat16_file_that_works_offline(cli, tmp_path):
     assert cli("convert", "--model", "t5-small").code == 0
     assert [path.name for path in tmp_path.iterdir()] == ["t5-small.npz"]
@@ -129,6 +130,7 @@ def test_a_file_of_mlx_examples_in_the_current_folder_is_used(tmp_path, monkeypa
     assert output_of("mine") == output_of(tiny.write(tmp_path / "other", seed=1))
 
 
+@pytest.mark.slow
 def test_two_first_runs_at_once_share_the_cache(tmp_path):
     load("t5-small")
     environment = os.environ | {"T5SPEC_CACHE": str(tmp_path)}

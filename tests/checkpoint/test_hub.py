@@ -94,6 +94,7 @@ def test_a_file_that_was_missing_is_asked_for_again(hub):
     assert tokens(NAME) == tokens(model())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_converted", [True, False])
 @pytest.mark.parametrize("is_declared", [True, False])
 def test_a_complete_cache_needs_no_network(hub, monkeypatch, is_converted, is_declared):

@@ -32,6 +32,7 @@ def workers_of(process):
     return list(filter(is_worker, psutil.Process(process.pid).children(recursive=True)))
 
 
+@pytest.mark.slow
 def test_every_row_comes_out_once_though_a_worker_is_killed(translate):
     Path("in/more").mkdir(parents=True)
     pq.write_table(pa.table({"id": range(121), "text": [*TEXTS[:120], None]}), "in/a.parquet")
@@ -59,6 +60,7 @@ def test_every_row_comes_out_once_though_a_worker_is_killed(translate):
         workers[0].kill()
         outcome = finish(run)
     assert outcome.code == 0, outcome.err
+    assert any(ends), "no connection was found, so none was checked"
     assert {end.ip.removeprefix("::ffff:") for end in ends if end} <= {"127.0.0.1", "::1"}
 
     for name in ("a.parquet", "more/b.jsonl"):

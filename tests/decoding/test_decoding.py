@@ -201,11 +201,13 @@ def sampling_misfit(tmp_path, backend, drafter):
     return sum((seen[s] - count) ** 2 / count for s, count in expected.items()) / len(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drafter", ["model", "certain"])
 def test_sampling_follows_the_targets_distribution(tmp_path, backend, drafter):
     assert sampling_misfit(tmp_path, backend, drafter) < 1.8
 
 
+@pytest.mark.slow
 def test_the_sampling_test_fails_without_the_residual(tmp_path, monkeypatch):
     monkeypatch.setattr(distribution, "residual", lambda xp, p, q: p)
     assert sampling_misfit(tmp_path, "tuned", "model") > 4

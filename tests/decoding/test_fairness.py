@@ -33,12 +33,12 @@ def backend():
     return "tuned"
 
 
-@pytest.mark.parametrize("delay", [0, 3, 40])
+@pytest.mark.parametrize("delay", [0, pytest.param(3, marks=pytest.mark.slow), 40])
 @pytest.mark.parametrize("own_limit", [20, 4096])
 @pytest.mark.parametrize("heavy", HEAVY)
 def test_a_short_request_waits_for_little_of_anothers_work(models, heavy, own_limit, delay):
     clients, count, length, options = HEAVY[heavy]
-    decoder = SpeculativeDecoder(models["target"], models["good"], None, 0, **NO_END)
+    decoder = SpeculativeDecoder(models["target"], models["good"], None, 2, **NO_END)
     batch = Batch(decoder.engine, decoder.options, shared=True)
     others = [
         batch.enqueue((*[3 + i % 90] * length, 1), batch.checked(**options), client=client)
@@ -49,8 +49,10 @@ def test_a_short_request_waits_for_little_of_anothers_work(models, heavy, own_li
         batch.short_step()
     before, short = sum(each.work for each in others), batch.add(PROMPT, max_tokens=own_limit)
     for _ in range(20):
-        batch.short_step()
-    assert short.tokens == decoder.generate(PROMPT, 20).tokens
+        if len(short.tokens) < 20:
+            batch.short_step()
+    assert short.tokens[:20] == decoder.generate(PROMPT, 20).tokens
+    assert short.stats.n_draft
     assert 0 < sum(each.work for each in others) - before < 2500
 
 
@@ -130,6 +132,7 @@ AWKWARD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AWKWARD)
 def test_an_awkward_text_comes_through_whole(translator, name):
     texts = ["Thank you.", AWKWARD[name]]

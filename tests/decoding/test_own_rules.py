@@ -68,6 +68,7 @@ def test_a_rule_is_asked_in_turn_until_it_refuses(tiny_folders):
         decoder.speculative_decode(PROMPT, accept_rule=lambda guess: None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gives_distribution", [True, False])
 def test_sampling_follows_the_target_whatever_the_drafter_tells(tiny_folders, gives_distribution):
     model, random = load(tiny_folders["target"]), np.random.default_rng(0)

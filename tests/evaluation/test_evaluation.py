@@ -69,6 +69,7 @@ def test_the_report_agrees_with_sacrebleu_and_its_flags_work(cli):
     assert cli("translate", *flags, "--text", "Thank you.", "--to", "de").out == "Vielen Dank.\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sample", "table", "named table", "jsonl", "dataset"])
 def test_each_source_of_data_gives_the_same_score(cli, kind, expected_bleu):
     pairs = list(zip(ENGLISH, GERMAN, strict=True))
@@ -89,6 +90,7 @@ def test_each_source_of_data_gives_the_same_score(cli, kind, expected_bleu):
     assert read_report()["runs"][0]["bleu"] == expected_bleu
 
 
+@pytest.mark.slow
 def test_a_test_set_is_read_from_sacrebleus_folder(tmp_path, expected_bleu):
     (tmp_path / "wmt14").mkdir()
     for field in ("src", "ref", "docid", "genre", "origlang"):
@@ -142,6 +144,7 @@ def interrupt_after(monkeypatch, rounds):
     return seen
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_keeps_its_measurements_and_goes_on(cli, monkeypatch):
     seen = interrupt_after(monkeypatch, 2)
     command = ["eval", *PAIR, "--limit", 3, "--num-draft", 3, "--delta", 0, 1, "--output", "out"]
@@ -155,6 +158,7 @@ def test_an_interrupted_sweep_keeps_its_measurements_and_goes_on(cli, monkeypatc
     assert not Path("out/earlier").exists()
 
 
+@pytest.mark.slow
 def test_another_evaluation_moves_aside_whole(cli):
     command = ["eval", *SMALL, "--limit", 1, "--output", "out"]
     cli(*command, "--delta", 0, 1)
@@ -199,6 +203,7 @@ def compared(tmp_path_factory):
     return report, folder
 
 
+@pytest.mark.slow
 def test_drafters_rules_and_precisions_are_compared_at_once(compared):
     report, folder = compared
     assert report == read_report(folder)
@@ -245,6 +250,7 @@ def test_the_tables_add_up_to_the_report(compared):
     assert own["chrf"].iloc[1] == pytest.approx(sentence_chrf(expected[1].text, GERMAN[1:2]).score)
 
 
+@pytest.mark.slow
 def test_figures_are_drawn_again_without_a_model(compared, cli, no_loading):
     report, folder = compared
     shutil.copytree(folder, "out", ignore=shutil.ignore_patterns("*.svg", "*.pdf"))

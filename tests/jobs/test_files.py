@@ -224,6 +224,7 @@ def kill_midway(number=signal.SIGKILL):
     return outcome
 
 
+@pytest.mark.slow
 def test_a_killed_job_goes_on_and_ends_with_the_same_bytes(translate, unbroken):
     kill_midway()
     with next(Path().glob("*/*.jsonl")).open("ab") as journal:
@@ -233,6 +234,7 @@ def test_a_killed_job_goes_on_and_ends_with_the_same_bytes(translate, unbroken):
     assert {path.name for path in Path().iterdir()} == {"in.csv", "out.csv"}
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(translate, unbroken):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
@@ -245,6 +247,7 @@ def test_a_full_disk_loses_nothing(translate, unbroken):
     assert Path("out.csv").read_bytes() == unbroken
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["input", "settings"])
 def test_a_change_is_noticed(translate, unbroken, change):
     kill_midway()
@@ -255,6 +258,7 @@ def test_a_change_is_noticed(translate, unbroken, change):
     assert Path("out.csv").read_bytes().splitlines()[1] != unbroken.splitlines()[1]
 
 
+@pytest.mark.slow
 def test_an_entry_belongs_to_its_text_wherever_that_has_moved(translate, unbroken):
     original = Path("in.csv").read_text()
     header, *rows = original.splitlines(keepends=True)
@@ -284,6 +288,7 @@ def test_the_fingerprint_covers_the_encoder(tmp_path):
     assert load_model(tmp_path).fingerprint != before
 
 
+@pytest.mark.slow
 def test_sigterm_leaves_only_the_journal_and_a_log_gets_no_bar(translate, unbroken):
     outcome = kill_midway(signal.SIGTERM)
     assert (outcome.code, outcome.err) == (143, "")

@@ -10,6 +10,7 @@ from conftest import CASES, SENTENCES, load
 from test_files import HOUSE, THANKS, rows_of, write
 
 from t5spec import T5SpecError, T5SpecWarning, Translator
+from t5spec.formats.documents import html
 from t5spec.jobs.aids.memory_file import MemoryFile
 
 
@@ -181,3 +182,23 @@ def test_a_correction_under_no_language_is_not_passed_over_in_silence(tmp_path, 
     with pytest.warns(T5SpecWarning) as told:
         assert MemoryFile(path, "de").recall("Hi.") is None
     assert [f"line 4: {language!r} is no language" in str(each.message) for each in told] == [True]
+
+
+@pytest.mark.parametrize("given", ["in", "in/a.html"])
+def test_a_file_is_parsed_once_for_all_its_languages(translator, tmp_path, monkeypatch, given):
+    texts, real = [], html.tokens_in
+    monkeypatch.setattr(html, "tokens_in", lambda text, *at: texts.append(text) or real(text, *at))
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.html").write_text('<html lang="en"><p>Thank you.</p></html>')
+    translator.translate_file(tmp_path / given, tmp_path / given.replace("in", "{lang}"), "de,fr")
+    assert len(texts) == 1
+    assert (tmp_path / "de/a.html").read_text() == f'<html lang="de"><p>{THANKS}</p></html>'
+    assert (tmp_path / "fr/a.html").read_text().startswith('<html lang="fr"><p>')
+
+
+@pytest.mark.parametrize("name", ["app.po", "app.en.json", "captions.vtt", "split.srt", "page.md"])
+def test_each_of_several_languages_gets_what_it_would_alone(translator, tmp_path, name):
+    source = CASES / "documents" / name
+    translator.translate_file(source, tmp_path / f"{{lang}}.{name}", "de,ro")
+    translator.translate_file(source, tmp_path / name, "ro")
+    assert (tmp_path / f"ro.{name}").read_bytes() == (tmp_path / name).read_bytes()

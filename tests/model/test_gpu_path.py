@@ -245,6 +245,7 @@ def test_the_default_batch_follows_the_memory(models, monkeypatch, info, given, 
     assert (limits.batch_size, limits.token_budget) == sizes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quantize", [None, "int8"])
 def test_bfloat16_translates(quantize):
     decoder = SpeculativeDecoder(load("t5-small", "gpu-bfloat16", quantize=quantize))

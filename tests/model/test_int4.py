@@ -82,6 +82,7 @@ def test_speculation_equals_plain_decoding():
     assert [each.logprobs for each in drafted] == [each.logprobs for each in plain]
 
 
+@pytest.mark.slow
 @with_bfloat16
 def test_it_translates(backend):
     translator = Translator(load("t5-small", backend, quantize="int4"))

@@ -86,6 +86,7 @@ def test_sparse_linear(ops, random, kind, count, depth, outputs, density):
     assert_close(np.array(ours), theirs, 1e-4)
 
 
+@pytest.mark.slow
 @each_isa
 @given(
     seeds,

@@ -55,6 +55,7 @@ def test_real_logits_match_transformers(name, backend):
         check_case(load(name, backend), case)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

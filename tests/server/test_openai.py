@@ -81,6 +81,7 @@ def test_max_tokens_bounds_the_whole_completion(complete):
     assert (both.choices[0].text, both.usage.completion_tokens) == ("Das Haus", 4)
 
 
+@pytest.mark.slow
 def test_a_cut_completion_stops_the_work(server, complete):
     cut = complete(PREFIX + DOCUMENT, max_tokens=3)
     assert cut.usage.prompt_tokens < len(DOCUMENT.split()) / 4

@@ -10,7 +10,9 @@ from playwright.sync_api import expect, sync_playwright
 from servers import BOOM, KEY, SPANISH, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium isn't installed")
+pytestmark = pytest.mark.skipif(
+    not CHROMIUM, reason="the page needs chromium on PATH; on Debian, `apt-get install chromium`"
+)
 
 # The ratio of each visible text to what is behind it, and the size of each control.
 AUDIT = """() => {
@@ -70,6 +72,7 @@ def finished(page):
     return page.text_content("#translation")
 
 
+@pytest.mark.slow
 def test_a_text_stays_text_and_the_marks_are_shown_on_request(page, server):
     fetched = []
     page.on("request", lambda sent: fetched.append(sent.url))
@@ -102,6 +105,7 @@ def test_the_keyboard_reaches_the_result_and_a_copy_is_plain(page):
     assert page.evaluate(clipboard) == "Guten Morgen."
 
 
+@pytest.mark.slow
 def test_an_edit_sends_one_sentence_and_leaves_the_rest_in_place(page):
     text = "\n\n".join(SENTENCES)
     before = translate(page, text).split("\n\n")
@@ -113,6 +117,7 @@ def test_an_edit_sends_one_sentence_and_leaves_the_rest_in_place(page):
     assert page.evaluate("[translation.scrollTop, first === translation.firstChild]") == [300, True]
 
 
+@pytest.mark.slow
 def test_text_settings_and_glossary_survive_a_reload_and_the_back_button(page, server):
     page.select_option("#target", "fr")
     page.click("#glossary-section summary")
@@ -161,6 +166,7 @@ def test_a_dropped_table_asks_for_its_column_and_comes_back(page):
     expect(page.locator("#files progress").first).to_have_attribute("value", "1")
 
 
+@pytest.mark.slow
 def test_each_failure_is_told_plainly_and_nothing_looks_finished(page):
     page.fill("#text", f"Thank you. {BOOM}")
     expect(page.locator("#messages")).to_contain_text("Something went wrong")
@@ -182,6 +188,7 @@ def test_each_failure_is_told_plainly_and_nothing_looks_finished(page):
     expect(page.locator("#messages")).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_it_waits_for_the_server_which_may_come_back_with_a_key(blank):
     with serving(key="") as first:
         blank.route("**/languages", lambda route: route.abort(), times=1)
@@ -194,6 +201,7 @@ def test_it_waits_for_the_server_which_may_come_back_with_a_key(blank):
         assert finished(blank) == "Vielen Dank. Guten Morgen."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_contrast_and_touch_targets_on_a_phone(page, scheme):
     page.set_viewport_size({"width": 320, "height": 640})

@@ -97,6 +97,7 @@ def test_the_source_is_detected(server, text, language):
         assert (status, f"({language})" in answer["error"]) == (400, True)
 
 
+@pytest.mark.slow
 def test_a_model_with_several_sources_gets_the_detected_one():
     with serving("--model-name", "google/flan-t5-small") as server:
         for text, language in (("Das Haus ist sehr klein.", "de"), ("Merci beaucoup", "fr")):
@@ -226,6 +227,7 @@ def test_each_client_gets_what_it_would_get_alone(server, translator):
     assert bad[0] == 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/translate", "/translate/stream"])
 def test_a_short_request_passes_a_long_one_whose_client_then_leaves(server, path):
     long = server.send(path, request(DOCUMENT))
@@ -236,6 +238,7 @@ def test_a_short_request_passes_a_long_one_whose_client_then_leaves(server, path
     server.wait_for_rows(busy=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/translate", "/translate/stream"])
 def test_overload_sigterm_and_the_log(path):
     with serving("--max-queue", 1) as server:
@@ -251,6 +254,7 @@ def test_overload_sigterm_and_the_log(path):
     assert not any(secret in server.log() for secret in (KEY, "Thank", "ferry"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["/translate", "/translate/stream"])
 def test_a_client_that_stops_reading_blocks_neither_others_nor_sigterm(path):
     impatient = """

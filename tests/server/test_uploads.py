@@ -74,6 +74,7 @@ def test_a_bad_file_is_refused_by_its_own_name(server, name, content, fields, st
     assert (got, answer["error"][: len(words)]) == (status, words)
 
 
+@pytest.mark.slow
 def test_no_file_outlasts_its_time_its_client_or_the_server(tmp_path):
     def stored():
         return [path.name for path in tmp_path.rglob("*") if path.is_file()]

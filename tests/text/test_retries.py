@@ -28,7 +28,7 @@ SPANS = ["{name}", "🙂", "`x`", "Wałęsa"]
 INVENTED = "The room is clean."  # by t5-small too
 
 
-@pytest.mark.large
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["t5-large", "t5-base"])
 def test_known_faults(model):
     translator = Translator(load(model))
@@ -53,6 +53,7 @@ def test_an_invention_is_mended_or_without_retries_told(translator):
     assert mended.stats.n_tokens > len(mended.tokens)
 
 
+@pytest.mark.slow
 def test_the_text_depends_on_neither_drafter_nor_batch(translator):
     texts = [case["source"] for case in CASES]
     alone = [translator.translate(text, "de") for text in texts]
@@ -62,6 +63,7 @@ def test_the_text_depends_on_neither_drafter_nor_batch(translator):
         assert [each.sentences for each in together] == [each.sentences for each in alone]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retry", [True, False])
 def test_what_is_streamed_is_never_taken_back(translator, retry):
     text = "\n".join(case["source"] for case in CASES)
@@ -200,6 +202,7 @@ def test_a_number_sign_stays_outside_a_plural(translator):
     assert "#" in text[: choice.start]
 
 
+@pytest.mark.slow
 def test_no_mixture_of_awkward_things_fails_or_loses_a_span(translator):
     words = [
         "the house",
@@ -301,6 +304,7 @@ def test_a_bad_place_for_the_review_is_refused_first(cli, no_loading, name, word
     assert cli("translate", "--model", "t5-small", "--to", "de", *files).refuses(word)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("closed", [200, 0])
 def test_a_choice_that_is_too_deep_or_incomplete_is_told(translator, closed):
     translation = translator.translate("{a,select,b{" * 200 + "Thank you." + "}}" * closed, "de")

@@ -57,7 +57,7 @@ def test_known_faults_on_t5_small(translator):
     check_cases(translator, [case for case in CASES if case["source"] not in ONLY_LARGE])
 
 
-@pytest.mark.large
+@pytest.mark.slow
 def test_known_faults_on_t5_large():
     check_cases(Translator("t5-large", device="cpu"), CASES)
 
