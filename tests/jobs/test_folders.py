@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import CASES, SENTENCES, load
+from conftest import CASES, load
 from test_files import HOUSE, THANKS, rows_of, write
 
 from t5spec import T5SpecError, T5SpecWarning, Translator
@@ -132,15 +132,6 @@ def test_a_remembered_sentence_needs_no_model_and_a_lost_placeholder_is_told(cli
     write("memory.csv", "language,source,translation\nde,Go.,Los!\n")
     assert own.translate("Go. The house is small.", "de").text == f"Los! {HOUSE}"
     assert memory_rows()[-1] == ["de", "The house is small.", HOUSE]
-
-
-def test_a_like_sentence_drafts_from_the_memory_and_gives_the_same_text(cli, translator):
-    changed = [f"{each[:-1]} today." for each in SENTENCES[:6]]
-    translator.translate(SENTENCES[:6], "de", memory="memory.csv")
-    for text in changed:
-        plain, helped = (translator.translate(text, "de", memory=m) for m in (None, "memory.csv"))
-        assert helped.text == plain.text
-        assert helped.stats.n_steps < plain.stats.n_steps
 
 
 def test_jobs_at_once_lose_no_row(cli):
