@@ -4,7 +4,7 @@ import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -33,8 +33,14 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def write_atomically(path: Path, *, is_locked: bool = False) -> Iterator[BinaryIO]:
-    """Write beside `path`, then rename.
+def write_atomically(
+    path: Path,
+    *,
+    is_locked: bool = False,
+    like: Path | None = None,
+    is_wanted: Callable[[], bool] = lambda: True,
+) -> Iterator[BinaryIO]:
+    """Write beside `path`, then rename, if that `is_wanted` still. It is as private as `like`.
 
     A caller that holds a lock on `path` says so, and then reuses whatever a killed writer left.
     """
@@ -45,10 +51,12 @@ def write_atomically(path: Path, *, is_locked: bool = False) -> Iterator[BinaryI
     try:
         with temporary.open("wb") as file:
             _take_mode(temporary, target)
+            keep_private(temporary, like)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
+        if is_wanted():
+            temporary.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -57,9 +65,19 @@ def write_atomically(path: Path, *, is_locked: bool = False) -> Iterator[BinaryI
         temporary.unlink(missing_ok=True)
 
 
-def move_into_place(finished: Path, target: Path) -> None:
+def move_into_place(finished: Path, target: Path, *, like: Path | None = None) -> None:
     _take_mode(finished, target)
+    keep_private(finished, like)
     finished.replace(target)
+
+
+def keep_private(made: Path, source: Path | None) -> None:
+    """Closes `made` to the group and to others, where they may not read what it was made from."""
+    with suppress(OSError):
+        if source and not made.is_symlink() and (source.is_file() or source.is_dir()):
+            allowed = source.stat().st_mode
+            closed = sum(rights for rights in (0o070, 0o007) if not allowed & rights & 0o444)
+            made.chmod(made.stat().st_mode & ~closed)
 
 
 def _take_mode(new: Path, old: Path) -> None:

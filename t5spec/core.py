@@ -115,6 +115,7 @@ class Core:
         *,
         workers: Workers | None = None,
         as_json: bool = False,
+        glossary: Path | None = None,
         **options: Any,
     ) -> None:
         chosen = split_settings(**self._options | options)[0]
@@ -122,10 +123,9 @@ class Core:
             raise OptionError("`output_prefix` can begin only one sentence, not a whole file")
         if chosen.num_alternatives and not as_json:
             raise OptionError("a file has no place for `num_alternatives`, except with `json`")
+        glossary = glossary or self._aids.glossary_file
         workers = workers or OwnWorkers(lambda: self.decoder, options)
-        run_jobs(
-            source, output, tasks, workers, observer, self.check, review, self._aids.files, as_json
-        )
+        run_jobs(source, output, tasks, workers, observer, self.check, review, glossary, as_json)
 
 
 def translations(

@@ -1,6 +1,7 @@
 """The library's calls for real text."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields
@@ -168,12 +169,16 @@ class Translator(Core):
         `delimiter`, `no_header`, `encoding` and `output_encoding`.
         """
         given = {f.name: options.pop(f.name) for f in fields(FileOptions) if f.name in options}
+        own = options.get("glossary")
+        glossary = as_path(own, "glossary") if isinstance(own, str | os.PathLike) else None
         tasks = self.tasks(target, source, options, raw=raw, paragraphs=paragraphs)
         input_path, output_path = as_path(input, "input"), as_path(output, "output")
         review_path = None if review is None else as_path(review, "review")
         with closing(Recorder(shows_progress=self._loading.progress)) as recorder:
             opened = source_at(input_path, FileOptions(**given), recorder.remark)
-            self.translate_source(opened, output_path, tasks, recorder, review_path, **options)
+            self.translate_source(
+                opened, output_path, tasks, recorder, review_path, glossary=glossary, **options
+            )
         return recorder.result
 
     def _pendings(self, client: Client, texts: Iterator[Any], task: Task) -> Iterator[Any]:

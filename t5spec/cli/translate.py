@@ -15,6 +15,7 @@ from t5spec.errors import OptionError
 from t5spec.formats.base import FileOptions
 from t5spec.formats.textfile import TextWriter, check_encoding
 from t5spec.jobs.folder import source_at
+from t5spec.jobs.plan import ledger_for
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import DatasetSource, Source
 from t5spec.progress import note
@@ -115,9 +116,11 @@ def _translate_text(
     args: argparse.Namespace, translator: Translator, task: Task, text: str
 ) -> None:
     check_encoding(args.output_encoding, "output_encoding")
+    ledger = ledger_for([task], args.glossary)
     if args.output:
         check_writable(args.output)
-    review = Review(args.review, args.output, args.glossary, args.memory)
+        ledger.writes(args.output, "the `output`")
+    review = Review(args.review, ledger)
     pieces, pending = translator.begin(text, task)
     with ExitStack() as stack:
         out: BinaryIO = sys.stdout.buffer

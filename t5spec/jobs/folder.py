@@ -10,13 +10,14 @@ from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 
-from t5spec.atomic import move_into_place
+from t5spec.atomic import keep_private, move_into_place
 from t5spec.errors import OptionError, T5SpecError, first_line
 from t5spec.formats.base import FileOptions, Reading
 from t5spec.formats.catalogues.messages import holds_messages
 from t5spec.formats.opening import Input, kind_of, open_input
 from t5spec.formats.registry import FORMATS, format_of
 from t5spec.formats.textfile import TextFile
+from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.sources import Opener, Parts, Source, Warn
 from t5spec.text.languages.tasks import Task
 
@@ -43,7 +44,11 @@ class FolderSource(Source):
             else:
                 self.copied.append(name)
 
-    def check_output(self, output: Path) -> None:
+    @property
+    def translated(self) -> list[Path | None]:
+        return [file.path for file in self.files.values()]
+
+    def enter_output(self, output: Path, ledger: Ledger) -> None:
         ours, theirs = self._folder.resolve(), output.resolve()
         if output.exists() and not output.is_dir():
             raise OptionError(f"{output} is a file; name a folder as the `output` of a folder")
@@ -51,6 +56,9 @@ class FolderSource(Source):
             raise OptionError(
                 f"`output` must be in a folder that exists, apart from {self._folder}"
             )
+        for name in (*self.files, *self.copied):
+            is_folder = (self._folder / name).is_dir() and not (self._folder / name).is_symlink()
+            ledger.writes_within(output, name, is_folder=is_folder)
 
     @contextmanager
     def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:
@@ -78,19 +86,26 @@ class FolderSource(Source):
             else:
                 shutil.copy2(path, copy)
         except OSError as error:
+            with suppress(OSError):
+                copy.unlink()  # half of it must not replace an earlier whole
             raise T5SpecError(f"can't copy {path}: {first_line(error)}") from error
 
     def publish(self, staged: Path, output: Path) -> None:
         """A new folder appears at once. One that exists has its files replaced, and loses none."""
-        if not (staged.exists() or staged.is_symlink()):  # every file failed
-            return
+        if staged.exists():  # or every file failed
+            for path in (staged, *staged.rglob("*")):
+                keep_private(path, self._folder / path.relative_to(staged))
+            self._merge(staged, output, self._folder)
+
+    def _merge(self, staged: Path, output: Path, source: Path) -> None:
         if staged.is_symlink():
             staged.replace(output)
         elif staged.is_dir() and output.is_dir():
+            keep_private(output, source)
             for path in list(staged.iterdir()):
-                self.publish(path, output / path.name)
+                self._merge(path, output / path.name, source / path.name)
         else:
-            move_into_place(staged, output)
+            move_into_place(staged, output, like=source)
 
     def _open(self, name: Path, task: Task, opener: Opener) -> Input:
         # Each option is for those files that have a use for it.

@@ -7,6 +7,7 @@ from typing import BinaryIO
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.jobs.aids.memory_file import MemoryFile, remembering
 from t5spec.jobs.job import Job
+from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.observer import Observer
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import Source
@@ -24,25 +25,20 @@ def run_jobs(
     observer: Observer,
     check_text: Callable[[str, Task], None],
     review: Path | None,
-    spared: Sequence[Path],
+    glossary: Path | None,
     as_json: bool,
 ) -> None:
-    """All are checked before any runs. `spared` are files to leave alone, such as a glossary."""
-    memories = [task.memory.path for task in tasks if isinstance(task.memory, MemoryFile)]
-    if source.path and any(source.path.resolve() == path.resolve() for path in memories):
-        raise OptionError("the `memory` can't be the input too; name another file")
-    spared, are_several = [*memories, *spared], len(tasks) > 1
-    if are_several and not isinstance(output, Path):
+    """All are checked before any runs."""
+    if (are_several := len(tasks) > 1) and not isinstance(output, Path):
         raise OptionError("several languages need an `output` to name their files after")
+    ledger = ledger_for(tasks, glossary, source)
     places: list[tuple[Path | BinaryIO, Review]] = []
     for task in tasks:
         own = _for_language(output, task, are_several, source) if isinstance(output, Path) else None
         if own:
-            source.check_output(own)
-            if any(own.resolve() == each.resolve() for each in spared):
-                raise OptionError(f"the `output` would replace {own}; name another")
+            source.enter_output(own, ledger)
         own_review = review and _for_language(review, task, are_several)
-        places.append((own or output, Review(own_review, source.path, own, *spared)))
+        places.append((own or output, Review(own_review, ledger, source.path)))
     named = output if isinstance(output, Path) and not as_json else None
     with source.opened(named, is_streamed=not isinstance(output, Path)):
         jobs = [
@@ -57,6 +53,24 @@ def run_jobs(
     if failures := list(dict.fromkeys(str(error) for job in jobs for error in job.failures)):
         count = "1 file" if len(failures) == 1 else f"{len(failures):,} files"
         raise OptionError(f"{count} failed, and all else was written; the first: {failures[0]}")
+
+
+def ledger_for(
+    tasks: Sequence[Task], glossary: Path | None, source: Source | None = None
+) -> Ledger:
+    """With all that the tasks read, and their memory."""
+    ledger, memory = Ledger(), tasks[0].memory
+    for path in source.translated if source else ():
+        ledger.reads(path, "the input")
+    if glossary:
+        ledger.reads(glossary, "the `glossary`")
+    # A memory may be kept in the folder that it serves, and is then only copied.
+    if isinstance(memory, MemoryFile):
+        ledger.writes(memory.path, "the `memory`")
+    if source and source.path:
+        for name in source.copied:
+            ledger.reads(source.path / name, "the input")
+    return ledger
 
 
 def _for_language(path: Path, task: Task, are_several: bool, source: Source | None = None) -> Path:

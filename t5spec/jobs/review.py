@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t5spec.atomic import check_writable
-from t5spec.errors import OptionError
 from t5spec.formats.registry import check_own_table
 from t5spec.formats.tables.cells import write_table
+from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.resuming.journal import Entry
 
 
@@ -21,20 +21,14 @@ class _Finding(NamedTuple):
 class Review:
     """With no `path`, it only counts."""
 
-    def __init__(self, path: Path | None, *others: Path | None) -> None:
-        """`others` are the job's own files, which it must not replace."""
-        self.path = path
+    def __init__(self, path: Path | None, ledger: Ledger, source: Path | None = None) -> None:
+        self.path, self._source = path, source
         self.count = 0
         self._rows: list[_Finding] = []
-        if path is None:
-            return
-        check_own_table(path, "review")
-        for other in filter(None, others):
-            if path.resolve() == other.resolve() or (
-                other.exists() and path.exists() and path.samefile(other)
-            ):
-                raise OptionError(f"the `review` would replace {other}; name another file")
-        check_writable(path)
+        if path:
+            check_own_table(path, "review")
+            check_writable(path)
+            ledger.writes(path, "the `review`")
 
     def add(self, place: str, source: str, entry: Entry) -> None:
         doubtful = [sentence for sentence in entry.get("sentences", ()) if sentence["warnings"]]
@@ -56,7 +50,7 @@ class Review:
     def write(self) -> None:
         if self.path:
             rows = sorted(self._rows, key=lambda row: row.confidence or 0)
-            write_table(self.path, map(_cells, rows), _Finding._fields)
+            write_table(self.path, map(_cells, rows), _Finding._fields, like=self._source)
 
 
 def _cells(row: _Finding) -> dict[str, object]:

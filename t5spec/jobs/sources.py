@@ -1,8 +1,7 @@
 """What a job translates: a file or a pipe, or a data set. `folder.py` has a folder."""
 
-import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from t5spec.formats.registry import FORMATS
 from t5spec.formats.tables.arrow import table_format
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
+from t5spec.jobs.ledger import Ledger
 from t5spec.text.languages.tasks import Task
 
 Opener = Callable[[TextFile, Path | None, Reading], Input]
@@ -34,13 +34,14 @@ class Source:
         self.file = TextFile(str(path or "standard input"), path, options.encoding, warn)
         self._inputs: dict[tuple[Opener, Path | None], Input] = {}
 
-    def check_output(self, output: Path) -> None:
+    @property
+    def translated(self) -> list[Path | None]:
+        return [self.path]
+
+    def enter_output(self, output: Path, ledger: Ledger) -> None:
+        """Refuses one that can't be written, or not without harm."""
         check_writable(output)
-        with suppress(OSError):  # one of the two doesn't exist
-            if self._would_alter(output):
-                raise OptionError(
-                    "the output would replace or alter the input; name another `output`"
-                )
+        ledger.writes(output, "the `output`")
 
     @contextmanager
     def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:
@@ -61,16 +62,13 @@ class Source:
         raise NotImplementedError
 
     def publish(self, staged: Path, output: Path) -> None:
-        move_into_place(staged, output)
+        move_into_place(staged, output, like=self.path)
 
     def _kept(self, opener: Opener, file: TextFile, named: Path | None, reading: Reading) -> Input:
         """So that a file is parsed once, for all its languages."""
         if not ((kept := self._inputs.get((opener, named))) and kept.turn_to(reading.task)):
             kept = self._inputs[opener, named] = opener(file, named, reading)
         return kept
-
-    def _would_alter(self, output: Path) -> bool:
-        return os.path.samestat(output.stat(), os.stat(self.path or 0))  # noqa: PTH116
 
 
 class DatasetSource(Source):
@@ -96,5 +94,11 @@ class DatasetSource(Source):
         table = open_dataset(self.file, self._dataset, reading, kind)
         return {Path(): lambda: Input(self.file, "dataset", table, reading)}
 
-    def _would_alter(self, output: Path) -> bool:
-        return output.resolve().is_relative_to(Path(self.file.name).resolve(strict=True))
+    def enter_output(self, output: Path, ledger: Ledger) -> None:
+        super().enter_output(output, ledger)
+        if (folder := Path(self.file.name)).exists() and output.resolve().is_relative_to(
+            folder.resolve()
+        ):
+            raise OptionError(
+                f"the `output` would replace or alter the data set {folder}; name another"
+            )

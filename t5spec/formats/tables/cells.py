@@ -62,11 +62,14 @@ class Cells:
 
 
 def write_table(
-    path: Path, rows: Iterable[Mapping[str, object]], header: Iterable[str] | None = None
+    path: Path,
+    rows: Iterable[Mapping[str, object]],
+    header: Iterable[str] | None = None,
+    like: Path | None = None,
 ) -> None:
     """A table of our own. Without the byte order mark, Excel would take it for Windows-1252."""
     cells = Cells("\t" if path.suffix.lower() in (".tsv", ".tab") else ",")
-    with write_atomically(path) as file:
+    with write_atomically(path, like=like) as file:
         file.write(("\ufeff" + (cells.row(header) if header else "")).encode())
         for index, row in enumerate(rows):
             names = "" if header or index else cells.row(row)

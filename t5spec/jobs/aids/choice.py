@@ -36,6 +36,10 @@ class Aids:
     def files(self) -> list[Path]:
         return [each for each in self.keywords.values() if isinstance(each, Path)]
 
+    @property
+    def glossary_file(self) -> Path | None:
+        return own if isinstance(own := self.keywords["glossary"], Path) else None
+
     def taken_from(self, options: dict[str, Any]) -> dict[str, Any]:
         """Removes those that a call brings from its `options`."""
         return {name: options.pop(name) for name in self.keywords if name in options}
