@@ -135,8 +135,12 @@ class Job:
         """Whether the memory has come to say otherwise since the entry was made."""
         if not (entry and (memory := self._task.memory)):
             return False
-        sentences = entry.get("sentences", ())
-        return any(memory.recall(each["source"]) not in (None, each["text"]) for each in sentences)
+        for sentence in entry.get("sentences", ()):
+            known = memory.recall(sentence["source"])
+            # Only what the model had no part in is certain, so that may be from a deleted row.
+            if known != sentence["text"] and (known or sentence["confidence"] == 1):
+                return True
+        return False
 
     def _translated(self, journal: Journal | None) -> Iterator[tuple[Path, Input, Iterator[Item]]]:
         """One stream for all files, so that small ones share a batch."""

@@ -1,5 +1,6 @@
 """Reads a glossary: a table of terms and their translations, as people export it."""
 
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from t5spec.errors import OptionError, T5SpecError, naming
 from t5spec.formats.base import FileOptions, Reading, listed
 from t5spec.formats.registry import check_own_table, format_of
 from t5spec.formats.tables.delimited import Delimited
+from t5spec.formats.tables.header import Row
 from t5spec.formats.textfile import TextFile
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.tags import find_code, language_name
@@ -36,13 +38,16 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
         raise OptionError(f"there is no file {path}; check the `glossary`")
     check_own_table(path, "glossary")
     table = open_own_table(own_file(path))
-    stripped = ((row.line, [cell.strip() for cell in row.cells]) for row in table.rows())
-    rows = list(islice((row for row in stripped if any(row[1])), MAX_TERMS + 1))
+    rows = list(islice((row for row in table.rows() if row.n_filled), MAX_TERMS + 1))
     if len(rows) > MAX_TERMS:
         raise T5SpecError(f"{path} has more than {MAX_TERMS:,} rows; split it")
-    layout = _layout([cells for _, cells in rows], source or "en", target, path)
+    layout = _layout(
+        [[cell.strip() for cell in row.cells] for row in rows], source or "en", target, path
+    )
     terms: dict[str, tuple[int, str]] = {}
-    for line, cells in rows[layout.first_row :]:
+    for row in rows[layout.first_row :]:
+        refuse_merged(row, layout.columns, table.dialect.delimiter, path)
+        line, cells = row.line, [cell.strip() for cell in row.cells]
         if any(cells[layout.width :]):
             raise T5SpecError(
                 f"{path}, line {line} has more cells than the table has columns; quote a term "
@@ -73,6 +78,16 @@ def open_own_table(file: TextFile, sample_lines: int = _SAMPLE_LINES) -> Delimit
     is_declared = "".join(sample[:1]).lower().startswith("sep=")
     options = FileOptions(kind, "1", delimiter=None if is_declared else delimiter, no_header=True)
     return Delimited(file, Reading(options))
+
+
+def refuse_merged(row: Row, columns: Sequence[int], delimiter: str, path: Path) -> None:
+    """A text may have a line break, but then what follows that doesn't look like a row."""
+    for cell in (row.cells[index] for index in columns if index < len(row.cells)):
+        if "\n" in cell and any(e.count(delimiter) >= max(columns) for e in cell.split("\n")[1:]):
+            raise T5SpecError(
+                f"{path}, line {row.line} opens a quotation that takes in the next rows; mend its "
+                "quotation marks"
+            )
 
 
 def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) -> _Columns:
