@@ -119,6 +119,8 @@ def test_a_correction_survives_and_doubtful_sentences_are_not_learnt(translate):
     write("memory.csv", edited.encode("cp1252"))
     with warnings.catch_warnings(action="ignore"):
         assert "Das **Häuschen** ist winzig." in translate(*job).out
+    write("memory.csv", edited.encode("utf-8-sig"))
+    assert "Das **Häuschen** ist winzig." in translate(*job).out
     assert [row[::3] for row in memory_rows(";")[1:]] == [["süß", "German"], ["", "de"]]
     assert "Häuschen" not in translate(*job, "--to", "fr").out
 
