@@ -9,6 +9,10 @@ from t5spec.decoding.request import Request
 from t5spec.decoding.search.base import Draft, Verdict
 from t5spec.model.backend import Backend
 
+# A draft is right more often than it thinks: of the chance that t5-small gives itself of being
+# wrong, this share comes out right. A tuner that had to learn that first would draft too little.
+_MODESTY = 0.3
+
 
 class Planner:
     """Requests follow one tuner, which times every pass and lasts from batch to batch.
@@ -22,7 +26,7 @@ class Planner:
 
     def __init__(self, ops: Backend, draft_cost: float) -> None:
         self._ops, self._draft_cost = ops, draft_cost
-        self._shared = Tuner(ops.pace.free_rows, draft_cost)
+        self._shared = Tuner(ops.pace.free_rows, draft_cost, _MODESTY)
         self._own: dict[Request, Tuner] = {}
 
     def fresh(self) -> "Planner":

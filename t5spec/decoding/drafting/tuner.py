@@ -107,11 +107,14 @@ class PassCost:
 
 
 class Tuner:
-    """`draft_cost` is a guess at one drafting pass, as a share of one of the target's."""
+    """`draft_cost` is a guess at one drafting pass, as a share of one of the target's.
 
-    def __init__(self, free_rows: float, draft_cost: float, delta: float = 0.0) -> None:
+    `leniency` is a guess at how much more often a token is kept than its drafter expects.
+    """
+
+    def __init__(self, free_rows: float, draft_cost: float, leniency: float = 0.0) -> None:
         def lenient(chance: float) -> float:
-            return chance + (1 - chance) * delta
+            return chance + (1 - chance) * leniency
 
         self.pass_cost = PassCost(free_rows)
         self.draft_cost = Mean(draft_cost, 1)
