@@ -79,3 +79,8 @@ def test_a_stray_quotation_mark_is_refused_with_its_line(cli, translator, option
 def test_a_note_may_have_several_lines(cli, translator):
     write("m.csv", 'language,source,translation,note\nde,Hi.,Moin.,"a, b\nc, d, e, f"\n')
     assert translator.translate("Hi.", "de", memory="m.csv").text == "Moin."
+
+
+def test_a_translation_may_have_several_lines_with_commas(cli, translator):
+    write("m.csv", f'{HEADER}de,Hi.,"Moin,\nihr lieben, guten, treuen Leute."\n')
+    assert translator.translate("Hi.", "de", memory="m.csv").text.endswith("treuen Leute.")

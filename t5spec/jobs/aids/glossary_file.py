@@ -1,6 +1,6 @@
 """Reads a glossary: a table of terms and their translations, as people export it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -80,14 +80,21 @@ def open_own_table(file: TextFile, sample_lines: int = _SAMPLE_LINES) -> Delimit
     return Delimited(file, Reading(options))
 
 
-def refuse_merged(row: Row, columns: Sequence[int], delimiter: str, path: Path) -> None:
+def refuse_merged(
+    row: Row,
+    columns: Sequence[int],
+    delimiter: str,
+    path: Path,
+    is_row: Callable[[list[str]], object] = bool,
+) -> None:
     """A text may have a line break, but then what follows that doesn't look like a row."""
-    for cell in (row.cells[index] for index in columns if index < len(row.cells)):
-        if "\n" in cell and any(e.count(delimiter) >= max(columns) for e in cell.split("\n")[1:]):
-            raise T5SpecError(
-                f"{path}, line {row.line} opens a quotation that takes in the next rows; mend its "
-                "quotation marks"
-            )
+    has_break = any("\n" in cell for index, cell in enumerate(row.cells) if index in columns)
+    following = (line.split(delimiter) for line in row.written.split("\n")[1:])
+    if has_break and any(len(cells) > max(columns) and is_row(cells) for cells in following):
+        raise T5SpecError(
+            f"{path}, line {row.line} opens a quotation that takes in the next rows; mend its "
+            "quotation marks"
+        )
 
 
 def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) -> _Columns:

@@ -118,7 +118,7 @@ class MemoryFile(Memory):
         is_ours = cache(lambda name: name == self._language or closest_tag(name, [self._language]))
         for row in rows:
             line, cells, _ = row
-            refuse_merged(row, self._columns, table.dialect.delimiter, self.path)
+            refuse_merged(row, self._columns, self._delimiter, self.path, self._has_language)
             if any(cells[self._width :]):
                 raise T5SpecError(
                     f"{self.path}, line {line} has more cells than the table has columns; quote a "
@@ -133,6 +133,10 @@ class MemoryFile(Memory):
                 problem = f"{language!r:.40} is no language, so that row isn't used; give a code"
                 file.remark(f"{self.path}, line {line}: {problem} such as de", "language")
         self._is_doubtful = file.is_legacy
+
+    def _has_language(self, cells: list[str]) -> bool:
+        name = cells[self._columns[0]].strip()
+        return name == self._language or bool(find_code(name))
 
     def _append(self, rows: Mapping[str, str]) -> bool:
         """False, with the file left alone, if it has changed since it was read."""
