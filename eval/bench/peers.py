@@ -17,7 +17,6 @@ from t5spec.checkpoint.store.cache import cache_folder
 from t5spec.model.quantize import QUANTIZATIONS
 
 OURS, PLAIN, OURS_INT8 = "t5spec", "t5spec --regular-decode", "t5spec --quantize int8"
-OURS_INT4 = "t5spec --quantize int4"
 FLOAT32, INT8 = "CTranslate2 float32", "CTranslate2 int8"
 TRANSFORMERS = "transformers"
 _BATCH_SIZES = (8, 16, 32, 64, 128)

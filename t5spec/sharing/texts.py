@@ -33,7 +33,7 @@ class _Plain:
         return start_plain(prepared, client, streams)
 
 
-class _Html(_Plain):
+class _Markup(_Plain):
     def __init__(self, text: str, task: Task) -> None:
         check_size(text)
         self._manuscript = Manuscript("the text", text, task.target)
@@ -62,7 +62,7 @@ class Texts:
         self, shared: SharedTranslator, texts: Sequence[str], wish: Wish, *, is_html: bool
     ) -> None:
         def read(task: Task) -> list[_Plain]:
-            return each_named(texts, lambda text: (_Html if is_html else _Plain)(text, task))
+            return each_named(texts, lambda text: (_Markup if is_html else _Plain)(text, task))
 
         self._options, self.detected = wish.options, None
         self._texts = read(task := shared.first_task(wish))
