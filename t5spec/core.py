@@ -17,6 +17,7 @@ from t5spec.jobs.aids.memory_file import remembering
 from t5spec.jobs.observer import Observer
 from t5spec.jobs.plan import run_jobs
 from t5spec.jobs.sources import Source
+from t5spec.jobs.updating.keeper import Mode
 from t5spec.jobs.workers import OwnWorkers, Workers
 from t5spec.text.languages.tasks import Languages, Task
 from t5spec.text.pending import PendingText
@@ -116,8 +117,13 @@ class Core:
         workers: Workers | None = None,
         as_json: bool = False,
         glossary: Path | None = None,
+        update: bool = False,
+        check: bool = False,
         **options: Any,
     ) -> None:
+        for name, value in (("update", update), ("check", check)):
+            if not isinstance(value, bool):
+                raise OptionError(f"`{name}` must be true or false, not {value!r:.40}")
         chosen = split_settings(**self._options | options)[0]
         if chosen.output_prefix:
             raise OptionError("`output_prefix` can begin only one sentence, not a whole file")
@@ -125,7 +131,10 @@ class Core:
             raise OptionError("a file has no place for `num_alternatives`, except with `json`")
         glossary = glossary or self._aids.glossary_file
         workers = workers or OwnWorkers(lambda: self.decoder, options)
-        run_jobs(source, output, tasks, workers, observer, self.check, review, glossary, as_json)
+        mode = Mode.CHECK if check else Mode.UPDATE if update else Mode.REPLACE
+        run_jobs(
+            source, output, tasks, workers, observer, self.check, review, glossary, as_json, mode
+        )
 
 
 def translations(

@@ -160,6 +160,8 @@ class Translator(Core):
         raw: bool = False,
         paragraphs: bool = False,
         review: PathName | None = None,
+        update: bool = False,
+        check: bool = False,
         **options: Any,
     ) -> FileResult:
         """Write a file's or a folder's translation. Called again, it goes on where it was.
@@ -167,6 +169,9 @@ class Translator(Core):
         `target` may be several languages, as "de,fr". `review` is a path for the table of doubtful
         sentences. It also takes `format`, `column`, `columns`, `output_column`, `sheet`,
         `delimiter`, `no_header`, `encoding` and `output_encoding`.
+
+        With `update`, only what is missing or has a changed source is translated, and all else in
+        the output stays. `check` only counts that: the output is current if `n_stale_files` is 0.
         """
         given = {f.name: options.pop(f.name) for f in fields(FileOptions) if f.name in options}
         own = options.get("glossary")
@@ -174,11 +179,10 @@ class Translator(Core):
         tasks = self.tasks(target, source, options, raw=raw, paragraphs=paragraphs)
         input_path, output_path = as_path(input, "input"), as_path(output, "output")
         review_path = None if review is None else as_path(review, "review")
+        options |= {"glossary": glossary, "update": update, "check": check}
         with closing(Recorder(shows_progress=self._loading.progress)) as recorder:
             opened = source_at(input_path, FileOptions(**given), recorder.remark)
-            self.translate_source(
-                opened, output_path, tasks, recorder, review_path, glossary=glossary, **options
-            )
+            self.translate_source(opened, output_path, tasks, recorder, review_path, **options)
         return recorder.result
 
     def _pendings(self, client: Client, texts: Iterator[Any], task: Task) -> Iterator[Any]:

@@ -12,6 +12,7 @@ import mlx.core as mx
 import pytest
 import tiny
 from hypothesis import settings
+from rounds import Capitals
 
 from t5spec import Translator, load_model
 from t5spec.cli import main
@@ -122,6 +123,13 @@ def scripted(translator, monkeypatch):
     return translate
 
 
+@pytest.fixture(autouse=True)
+def own_records(tmp_path_factory, monkeypatch):
+    """What is remembered of a test's outputs stays out of the user's cache."""
+    folder = tmp_path_factory.getbasetemp()
+    monkeypatch.setattr("t5spec.jobs.updating.record.cache_folder", lambda: folder)
+
+
 class Outcome(NamedTuple):
     code: int
     out: str
@@ -160,6 +168,14 @@ def no_loading(monkeypatch):
 
     load("t5-small")  # fetched, so that its description is here
     monkeypatch.setattr("t5spec.decoding.pair.load_model", fail)
+
+
+@pytest.fixture
+def job(cli, no_loading, monkeypatch):
+    """Translates files into capitals, with no model."""
+    workers = Capitals()
+    monkeypatch.setattr("t5spec.core.OwnWorkers", lambda *_: workers)
+    return workers
 
 
 def start(*arguments, **keywords):

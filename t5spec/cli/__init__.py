@@ -15,6 +15,7 @@ _COMMANDS = {
     "translate": ("translate", "translate a prompt, a text, a file or a data set"),
     "convert": ("convert", "write a Hugging Face checkpoint as one .npz file"),
     "eval": ("evaluate", "measure quality and speed-up on a data set"),
+    "memory": ("memory", "import people's translations into a memory, or export it"),
     "serve": ("serve", "serve LibreTranslate's and OpenAI's APIs, and a web page"),
 }
 _USAGE = "usage: t5spec COMMAND [--help]\n\nFast, lossless translation with T5.\n\n" + "\n".join(
@@ -38,7 +39,7 @@ def main(
         _quieten_libraries()
         command = importlib.import_module(f"t5spec.cli.{_COMMANDS[name][0]}")
         on_ready()
-        command.run(rest)
+        code: int | None = command.run(rest)
         sys.stdout.flush()
     except T5SpecError as error:
         return _fail(message_of(error))
@@ -52,7 +53,7 @@ def main(
         if isinstance(error, BrokenPipeError):
             return 128 + signal.SIGPIPE
         return _fail(f"can't use {error.filename or 'the output'}: {first_line(error)}")
-    return 0
+    return code or 0
 
 
 def _fail(message: str) -> int:

@@ -3,12 +3,14 @@
 import os
 import sys
 from collections import Counter
+from dataclasses import astuple
 from typing import Any
 
 from t5spec.cli import message_of
 from t5spec.decoding.results import Stats
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.review import Review
+from t5spec.jobs.updating.revision import Change, Tally
 from t5spec.progress import note, progress_bar
 from t5spec.text.pieces import Piece
 
@@ -53,12 +55,21 @@ def show_doubts(review: Review, heading: str = "") -> None:
     note(heading + (f"{count} a look; {where}." if review.count else "No sentence needs a look."))
 
 
+def show_tally(tally: Tally, heading: str, *, is_check: bool) -> None:
+    words = "to keep,to add,to change,to drop" if is_check else "kept,added,changed,dropped"
+    counts = zip(astuple(tally), words.split(","), strict=False)
+    verdict = "Out of date: " if is_check else ""
+    verdict = verdict if tally.n_stale_files else "Up to date: "
+    note(f"{heading}{verdict}{', '.join(f'{count:,} {word}' for count, word in counts)}.")
+
+
 class Progress:
     """Watches a file's job. A pipe has no length, and gets no bar."""
 
     def __init__(self, *, shown: bool = True) -> None:
         self.stats = Stats()
         self.reviews: list[Review] = []  # of each language that is done
+        self.tallies: list[Tally] = []
         self._shown = shown
         self._bar: Any = None
         self._warned: Counter[str] = Counter()
@@ -87,13 +98,22 @@ class Progress:
 
     def finished(self, place: str, entry: Entry, stats: Stats | None) -> None:
         for warning in entry["warnings"]:
-            if len(self._warned) < 1000 or warning in self._warned:
-                self._warned[warning] += 1
-            if self._warned[warning] <= _SAME_WARNINGS:
-                warn(f"{place}: {warning}")
+            self._warn(place, warning)
         if stats and self._bar is not None:
             self.stats.add(stats)
             self._bar.update()
+
+    def revised(self, place: str, change: Change) -> None:
+        self._warn(place, change.warning)
+
+    def tallied(self, tally: Tally) -> None:
+        self.tallies.append(tally)
+
+    def _warn(self, place: str, warning: str) -> None:
+        if len(self._warned) < 1000 or warning in self._warned:
+            self._warned[warning] += 1
+        if self._warned[warning] <= _SAME_WARNINGS:
+            warn(f"{place}: {warning}")
 
     def close(self) -> None:
         if self._bar is not None:

@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,7 +24,7 @@ from t5spec.text.languages.tasks import Task
 from t5spec.translator import DeferredTranslator, Translator
 
 _FILE_FLAGS = [
-    "ray",
+    *("ray", "update", "check"),
     *(name for name in flags.field_names(FileOptions) if name != "output_encoding"),
 ]
 
@@ -44,6 +45,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--output", type=flags.path_or_standard, metavar="PATH", help="default: standard output")
     add("--review", type=Path, metavar="FILE", help="write a table of the doubtful sentences")
     add("--memory", type=Path, metavar="FILE", help="a CSV of sentences to reuse, and to add to")
+    add("--update", action="store_true", help="translate only what --output lacks or has stale")
+    add("--check", action="store_true", help="only tell what --update would do; exit 1 if anything")
     add("--paragraphs", action="store_true", help="join hard-wrapped lines first")
     add("--json", action="store_true", help="write an object for each text, with its statistics")
     add("--verbose", action="store_true", help="show timings, and colour drafted tokens")
@@ -92,7 +95,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def run(arguments: Sequence[str]) -> None:
+def run(arguments: Sequence[str]) -> int:
     args = _parse(arguments)
     keywords = flags.translator_keywords(args)
     # A repeated sentence is translated once, so an encoder cache would only take up memory.
@@ -101,15 +104,15 @@ def run(arguments: Sequence[str]) -> None:
     if args.prompt is not None:
         task, text = translator.split_prompt(args.prompt, **layer)
         _translate_text(args, translator, task, text)
-        return
+        return 0
     tasks = translator.tasks(args.target, args.source, {}, **layer)
     if args.text is None:
-        _translate_files(args, translator, tasks, keywords)
-        return
+        return _translate_files(args, translator, tasks, keywords)
     if tasks[1:] and (args.output or args.review):
         raise OptionError("`text` in several languages goes to standard output; name one language")
     for task in tasks:
         _translate_text(args, translator, task, args.text)
+    return 0
 
 
 def _translate_text(
@@ -151,7 +154,7 @@ def _translate_text(
 
 def _translate_files(
     args: argparse.Namespace, translator: Translator, tasks: list[Task], keywords: dict[str, Any]
-) -> None:
+) -> int:
     options = FileOptions(**flags.given(args, flags.field_names(FileOptions)))
     # On a terminal, the lines themselves show the progress.
     is_shown = bool(args.output) or not sys.stdout.isatty()
@@ -167,19 +170,25 @@ def _translate_files(
     else:
         source = source_at(args.input, options, progress.remark)
     output = args.output or sys.stdout.buffer
+    wishes = {"as_json": args.json, "update": args.update, "check": args.check}
     try:
         with closing(progress):
             translator.translate_source(
-                source, output, tasks, progress, args.review, workers=workers, as_json=args.json
+                source, output, tasks, progress, args.review, workers=workers, **wishes
             )
-        if source.is_folder:
+        if source.is_folder and not progress.tallies:
             copied = f", with {len(source.copied):,} of its files only copied"
             note(f"Wrote {args.output}{copied if source.copied else ''}.")
         _show_stats(args, translator, progress.stats)
     finally:  # a folder with a bad file has its doubts too
-        reviews = progress.reviews if args.review or not args.raw else []
-        for task, review in zip(tasks, reviews, strict=False):
-            display.show_doubts(review, f"{task.target}: " if tasks[1:] else "")
+        for task, review, tally in zip_longest(tasks, progress.reviews, progress.tallies):
+            heading = f"{task.target}: " if tasks[1:] else ""
+            has_work = not tally or (tally.n_stale_files and not args.check)
+            if review and has_work and (args.review or not args.raw):
+                display.show_doubts(review, heading)
+            if tally:
+                display.show_tally(tally, heading, is_check=args.check)
+    return int(args.check and any(tally.n_stale_files for tally in progress.tallies))
 
 
 def _show_stats(args: argparse.Namespace, translator: Translator, stats: Stats) -> None:

@@ -29,7 +29,7 @@ from t5spec.text.languages.tasks import Task
 class TableFolder(FolderSource):
     """Its tables, all or none. Other files are left out."""
 
-    skips_bad_files = False
+    skips_bad_files = is_updatable = False
 
     def __init__(self, path: Path | None, options: FileOptions, warn: Warn) -> None:
         check_installed()

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Protocol, runtime_checkable
 
@@ -89,6 +90,23 @@ class Record(NamedTuple):
     @property
     def words(self) -> str:
         return self.text.text if isinstance(self.text, Segment) else self.text or ""
+
+
+class Author(Enum):
+    PERSON = "person"
+    MODEL = "t5spec"
+    UNKNOWN = "unknown"
+    UNCHECKED = "unchecked"  # marked as fuzzy, or as needing a review
+
+
+class Pair(NamedTuple):
+    """A text and its translation. A language is empty where the file doesn't name it."""
+
+    source_language: str
+    language: str
+    source: str
+    text: str
+    author: Author = Author.PERSON
 
 
 Translated = Iterable[tuple[Record, str | None]]

@@ -22,6 +22,7 @@ class Format:
     is_table: bool = False
     is_streamed: bool = False  # it can be read from a pipe as that is written
     has_markup: bool = False  # which `raw` would break
+    is_bilingual: bool = False  # it holds its source, so it can be updated in place
     raw_reader: str | None = None  # for `raw` and for references, if it needs another
     output_names: tuple[str, ...] = ()  # other formats whose suffix its output may have
 
@@ -59,8 +60,8 @@ _ALL = [
     ),
     Format("md", "documents.markdown.blocks.Markdown", "markdown mdown mkd", has_markup=True),
     Format("html", "documents.html.Html", "htm xhtml", has_markup=True),
-    Format("po", "catalogues.po.Catalogue", "pot", has_markup=True),
-    Format("xliff", "catalogues.xliff.Xliff", "xlf", has_markup=True),
+    Format("po", "catalogues.po.Catalogue", "pot", has_markup=True, is_bilingual=True),
+    Format("xliff", "catalogues.xliff.Xliff", "xlf", has_markup=True, is_bilingual=True),
     Format("srt", "documents.subtitles.Subtitles", raw_reader=_CUES),
     Format("vtt", "documents.subtitles.Subtitles", raw_reader=_CUES),
     Format("docx", "documents.docx.WordFile", "", (), has_markup=True),

@@ -82,10 +82,14 @@ class TextFile:
 
     def whole(self, declared: str | None = None) -> str:
         """`declared` is the encoding that the file names for itself. A byte order mark beats it."""
-        if self.path and self.path.stat().st_size > MAX_DOCUMENT_BYTES:
-            raise T5SpecError(f"{self.name} is larger than {MAX_DOCUMENT_BYTES:,} bytes; split it")
+        self.check_size()
         is_marked = next(self.chunks(), b"").startswith(_MARKS)
         return "".join(self._texts(self.encoding or (None if is_marked else declared)))
+
+    def check_size(self) -> None:
+        """Before all of it is held at once."""
+        if self.path and self.path.stat().st_size > MAX_DOCUMENT_BYTES:
+            raise T5SpecError(f"{self.name} is larger than {MAX_DOCUMENT_BYTES:,} bytes; split it")
 
     def _checked(self, line: str, number: int) -> str:
         if len(line) > MAX_RECORD_CHARACTERS:

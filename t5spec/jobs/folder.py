@@ -27,7 +27,7 @@ _NO_PROSE = re.compile(
 )
 # Parsed, a file takes up to a hundred times its size. Any beyond these are parsed at each use.
 _KEPT_BYTES = 2_000_000
-_LEFT_OUT = (".git", ".hg", ".svn")
+_LEFT_OUT = (".git", ".hg", ".svn", ".t5spec")
 
 
 class FolderSource(Source):
@@ -47,6 +47,10 @@ class FolderSource(Source):
     @property
     def translated(self) -> list[Path | None]:
         return [file.path for file in self.files.values()]
+
+    @property
+    def origins(self) -> dict[Path, Path | None]:
+        return {name: self._folder / name for name in (*self.files, *self.copied)}
 
     def enter_output(self, output: Path, ledger: Ledger) -> None:
         ours, theirs = self._folder.resolve(), output.resolve()
@@ -92,10 +96,9 @@ class FolderSource(Source):
 
     def publish(self, staged: Path, output: Path) -> None:
         """A new folder appears at once. One that exists has its files replaced, and loses none."""
-        if staged.exists():  # or every file failed
-            for path in (staged, *staged.rglob("*")):
-                keep_private(path, self._folder / path.relative_to(staged))
-            self._merge(staged, output, self._folder)
+        for path in (staged, *staged.rglob("*")):
+            keep_private(path, self._folder / path.relative_to(staged))
+        self._merge(staged, output, self._folder)
 
     def _merge(self, staged: Path, output: Path, source: Path) -> None:
         if staged.is_symlink():

@@ -23,6 +23,7 @@ from t5spec.jobs.resuming.journal import (
 )
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import Source
+from t5spec.jobs.updating.keeper import Keeper, Mode
 from t5spec.jobs.workers import Item, Workers
 from t5spec.text.languages.tasks import Task
 
@@ -46,6 +47,7 @@ class Job:
         review: Review,
         *,
         as_json: bool = False,
+        mode: Mode = Mode.REPLACE,
     ) -> None:
         self._source, self._task, self._workers = source, task, workers
         self._output = output.resolve() if isinstance(output, Path) else output
@@ -56,17 +58,26 @@ class Job:
         self._parts = source.parts(task, named)
         self._parser = "folder" if source.is_folder else ""
         self._inherited: Iterable[Entry] = ()
-        if isinstance(self._output, Path) and (
-            old := format1.unfinished(source, task, workers, self._output, named)
+        self._copied, self._mode, self._keeper = source.copied, mode, None
+        if named and source.is_updatable:
+            self._keeper = Keeper(source, named, task.target, mode, observer.remark)
+        if (
+            isinstance(self._output, Path)
+            and mode is Mode.REPLACE
+            and (old := format1.unfinished(source, task, workers, self._output, named))
         ):
             (self._parts, self._inherited), self._parser = old, "format 1"
 
     def check(self, check_text: Callable[[str, Task], None]) -> None:
         """Counts the texts, and finds any fault in the input before a model has to load."""
-        count = 0
+        count, keeper = 0, self._keeper
         for name, open_part in list(self._parts.items()):
             with self._failing_alone(name):
-                input, own = open_part(), 0
+                if not (revised := keeper.revising(name, open_part) if keeper else open_part):
+                    del self._parts[name]
+                    continue
+                self._parts[name] = revised
+                input, own = revised(), 0
                 self._parser = self._parser or input.kind
                 if input.is_pipe:
                     self._count = None
@@ -76,33 +87,63 @@ class Job:
                         check_text(record.words, self._task)
                     own += record.text is not None
                 count += own
-        self._count = count
+        self._count, self._copied = count, []
+        for name in self._source.copied:
+            with self._failing_alone(name):
+                if not keeper or keeper.needs_copying(name):
+                    self._copied.append(name)
 
     def run(self) -> None:
-        if isinstance(output := self._output, Path):
-            self._run_to_path(output)
-        else:
+        output, keeper = self._output, self._keeper
+        if keeper:
+            keeper.remark_on_outputs()
+        is_idle = keeper and self._mode is Mode.UPDATE and not (self._parts or self._copied)
+        if not isinstance(output, Path):
             self._observer.started(self._count)
             for _, input, items in self._translated(None):
                 self._write(input, output, _flushing(items, output))
-        self._review.write()
+            self._review.write()
+        elif not (self._mode is Mode.CHECK or (keeper and is_idle and keeper.is_settled)):
+            self._run_to_path(output)
         self._observer.ended(self._review)
+        if keeper and self._mode is not Mode.REPLACE:
+            self._observer.tallied(keeper.tally)
 
     def _run_to_path(self, output: Path) -> None:
         """The output appears whole or not at all, and a later run takes up an unfinished one."""
-        identity = self._workers.identity(self._task) | {"parser": self._parser}
-        with work_folder(output) as folder, closing(Journal(folder, identity)) as journal:
+        identity = self._workers.identity(self._task) if self._count else {}
+        identity |= {"parser": self._parser}
+        settle = self._keeper.settle if self._keeper else lambda: None
+        with work_folder(output, settle) as folder, closing(Journal(folder, identity)) as journal:
             self._resume(journal)
             staging = folder / STAGING
             for name, input, items in self._translated(journal):
                 with self._failing_alone(name, UnwritableError):
                     self._stage(input, staging / name, items)
-            for name in self._source.copied:
+                    self._note_staged(name, staging, input)
+            for name in self._copied:
                 with self._failing_alone(name):
                     self._source.copy(name, staging)
-            self._source.publish(staging, output)
+                    self._note_staged(name, staging)
+            self._publish(staging, output)
             for path in [] if self.failures else journals_in(folder):
                 path.unlink()
+
+    def _note_staged(self, name: Path, staging: Path, input: Input | None = None) -> None:
+        if self._keeper:
+            self._keeper.note_staged(name, staging / name, input)
+
+    def _publish(self, staging: Path, output: Path) -> None:
+        """A person's words are shown and stored before they leave the output."""
+        if keeper := self._keeper:
+            keeper.prepare(staging)
+            for path, change in keeper.changes():
+                self._review.add_change(place := f"{path}, {change.place}".rstrip(", "), change)
+                self._observer.revised(place, change)
+        if self._mode is Mode.REPLACE or staging.exists() or self._review.count:
+            self._review.write()
+        if staging.exists():  # or every file failed, or was current
+            self._source.publish(staging, output)
 
     def _stage(self, input: Input, path: Path, items: Iterable[Item]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -145,7 +186,11 @@ class Job:
     def _translated(self, journal: Journal | None) -> Iterator[tuple[Path, Input, Iterator[Item]]]:
         """One stream for all files, so that small ones share a batch."""
         is_pipe = self._count is None
-        items = self._workers.translated(lambda: self._items(journal), self._task, is_pipe=is_pipe)
+        items = (item for item in self._items(journal))
+        if self._count != 0:  # or no model has to load
+            items = self._workers.translated(
+                lambda: self._items(journal), self._task, is_pipe=is_pipe
+            )
         with closing(items):
             for name, own in groupby((self._noted(i, journal) for i in items), lambda i: i.part):
                 yield name, next(own).input, own  # noqa: B031 (its first item only opens it)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from t5spec.decoding.results import Stats
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.review import Review
+from t5spec.jobs.updating.revision import Change, Tally
 from t5spec.progress import progress_bar
 
 
@@ -25,6 +26,12 @@ class Observer(Protocol):
     def ended(self, review: Review) -> None:
         """One language is done."""
 
+    def revised(self, place: str, change: Change) -> None:
+        """An update did something that a person should see."""
+
+    def tallied(self, tally: Tally) -> None:
+        """What one language's update did, or would do."""
+
 
 @dataclass
 class FileResult:
@@ -33,6 +40,12 @@ class FileResult:
     n_doubtful: int = 0  # sentences that need a look
     warnings: list[str] = field(default_factory=list)  # each begins with its place
     stats: Stats = field(default_factory=Stats)
+    # An update's passages or messages, and the files that weren't current.
+    n_kept: int = 0
+    n_added: int = 0
+    n_changed: int = 0
+    n_dropped: int = 0
+    n_stale_files: int = 0
 
 
 class Recorder:
@@ -62,6 +75,13 @@ class Recorder:
     def ended(self, review: Review) -> None:
         self.result.n_doubtful += review.count
         self.close()
+
+    def revised(self, place: str, change: Change) -> None:
+        self.result.warnings.append(f"{place}: {change.warning}")
+
+    def tallied(self, tally: Tally) -> None:
+        for name, count in vars(tally).items():
+            setattr(self.result, name, getattr(self.result, name) + count)
 
     def close(self) -> None:
         if self._bar is not None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from t5spec.atomic import check_writable
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.jobs.aids.memory_file import MemoryFile, remembering
 from t5spec.jobs.job import Job
@@ -11,6 +12,8 @@ from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.observer import Observer
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import Source
+from t5spec.jobs.updating.keeper import Mode
+from t5spec.jobs.updating.record import record_path
 from t5spec.jobs.workers import Workers
 from t5spec.text.languages.tasks import Task
 
@@ -27,22 +30,36 @@ def run_jobs(
     review: Path | None,
     glossary: Path | None,
     as_json: bool,
+    mode: Mode,
 ) -> None:
     """All are checked before any runs."""
     if (are_several := len(tasks) > 1) and not isinstance(output, Path):
         raise OptionError("several languages need an `output` to name their files after")
+    if mode is not Mode.REPLACE and (
+        as_json or not isinstance(output, Path) or not source.is_updatable
+    ):
+        raise OptionError(
+            f"`{mode.name.lower()}` works on the `output` of a file or a folder, and not with "
+            "`json`, `dataset` or `ray`"
+        )
     ledger = ledger_for(tasks, glossary, source)
     places: list[tuple[Path | BinaryIO, Review]] = []
     for task in tasks:
         own = _for_language(output, task, are_several, source) if isinstance(output, Path) else None
-        if own:
-            source.enter_output(own, ledger)
         own_review = review and _for_language(review, task, are_several)
+        if mode is Mode.CHECK:
+            own_review = None
+        else:
+            for path, given in ((own, output), (own_review, review)):
+                if path and (LANGUAGE in str(given) or path.parent == given):
+                    _make_folder(path.parent)
+            if own:
+                _enter_output(source, own, ledger, mode)
         places.append((own or output, Review(own_review, ledger, source.path)))
     named = output if isinstance(output, Path) and not as_json else None
     with source.opened(named, is_streamed=not isinstance(output, Path)):
         jobs = [
-            Job(source, place, task, workers, observer, doubts, as_json=as_json)
+            Job(source, place, task, workers, observer, doubts, as_json=as_json, mode=mode)
             for task, (place, doubts) in zip(tasks, places, strict=True)
         ]
         for job in jobs:
@@ -77,15 +94,27 @@ def _for_language(path: Path, task: Task, are_several: bool, source: Source | No
     """`{lang}` is replaced. Without one, `a.md` gives `a.de.md`, and a folder `a` gives `a/de`."""
     code = task.target or "translation"
     if LANGUAGE in str(path):
-        own = Path(str(path).replace(LANGUAGE, code))
-    elif not are_several:
+        return Path(str(path).replace(LANGUAGE, code))
+    if not are_several:
         return path
-    elif source and source.is_folder:
-        own = path / code
-    else:
-        return path.with_name(f"{path.stem}.{code}{path.suffix}")
+    if source and source.is_folder:
+        return path / code
+    return path.with_name(f"{path.stem}.{code}{path.suffix}")
+
+
+def _make_folder(path: Path) -> None:
     try:
-        own.parent.mkdir(parents=True, exist_ok=True)
+        path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise T5SpecError(f"can't make the folder {own.parent}: {error.strerror}") from error
-    return own
+        raise T5SpecError(f"can't make the folder {path}: {error.strerror}") from error
+
+
+def _enter_output(source: Source, output: Path, ledger: Ledger, mode: Mode) -> None:
+    is_in_place = source.path and source.path.resolve() == output.resolve()
+    if mode is Mode.UPDATE and source.is_bilingual and is_in_place:
+        check_writable(output)
+    else:
+        source.enter_output(output, ledger)
+    if source.is_updatable:
+        record = record_path(output.resolve(), source.is_folder)
+        ledger.writes_within(record.parent, Path(record.name))

@@ -1,5 +1,6 @@
 """The sentences of a job that need a look, as a table with the least sure first."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from t5spec.formats.registry import check_own_table
 from t5spec.formats.tables.cells import write_table
 from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.resuming.journal import Entry
+from t5spec.jobs.updating.revision import Change
 
 
 class _Finding(NamedTuple):
@@ -16,6 +18,7 @@ class _Finding(NamedTuple):
     translation: str
     confidence: float | None  # None for a doubt about a whole text, or one from an older job
     reason: str
+    before: str = ""  # what an update replaced or removed
 
 
 class Review:
@@ -47,12 +50,20 @@ class Review:
         self.count += len(rows)
         self._rows += rows if self.path else []
 
+    def add_change(self, place: str, change: Change) -> None:
+        self.count += 1
+        if self.path:
+            texts = change.source, change.translation
+            self._rows.append(_Finding(place, *texts, None, change.reason, change.before))
+
     def write(self) -> None:
         if self.path:
             rows = sorted(self._rows, key=lambda row: row.confidence or 0)
-            write_table(self.path, map(_cells, rows), _Finding._fields, like=self._source)
+            names = _Finding._fields[: None if any(row.before for row in rows) else -1]
+            write_table(self.path, (_cells(row, names) for row in rows), names, like=self._source)
 
 
-def _cells(row: _Finding) -> dict[str, object]:
+def _cells(row: _Finding, names: Sequence[str]) -> dict[str, object]:
     confidence = None if row.confidence is None else f"{row.confidence:.2f}"
-    return row._asdict() | {"confidence": confidence}
+    cells = row._asdict() | {"confidence": confidence}
+    return {name: cells[name] for name in names}

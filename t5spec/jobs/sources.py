@@ -10,7 +10,7 @@ from t5spec.atomic import check_writable, move_into_place
 from t5spec.errors import OptionError
 from t5spec.formats.base import FileOptions, Reading
 from t5spec.formats.opening import Input, kind_of, open_input, rereadable
-from t5spec.formats.registry import FORMATS
+from t5spec.formats.registry import FORMATS, format_of
 from t5spec.formats.tables.arrow import table_format
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
@@ -27,6 +27,7 @@ class Source:
     """A file, or with no `path`, standard input."""
 
     is_folder = skips_bad_files = False
+    is_updatable = True
 
     def __init__(self, path: Path | None, options: FileOptions, warn: Warn) -> None:
         self.path, self.options = path, options
@@ -37,6 +38,16 @@ class Source:
     @property
     def translated(self) -> list[Path | None]:
         return [self.path]
+
+    @property
+    def origins(self) -> dict[Path, Path | None]:
+        """What each file of the output is made from, by its path within that."""
+        return {Path(): self.file.path}
+
+    @property
+    def is_bilingual(self) -> bool:
+        own = FORMATS.get(self.options.format or format_of(self.path) or "")
+        return bool(own and own.is_bilingual and not self.is_folder)
 
     def enter_output(self, output: Path, ledger: Ledger) -> None:
         """Refuses one that can't be written, or not without harm."""
@@ -72,6 +83,8 @@ class Source:
 
 
 class DatasetSource(Source):
+    is_updatable = False
+
     def __init__(
         self, name: str, config: str | None, split: str | None, options: FileOptions, warn: Warn
     ) -> None:

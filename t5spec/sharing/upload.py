@@ -114,6 +114,7 @@ class Upload(Recorder):
             Source(path, FileOptions(**self._reading), self.remark),
             shared.first_task(wish),
         )
+        source.is_updatable = False  # so nothing of it is remembered
         suffix = ".po" if path.suffix.lower() == ".pot" else path.suffix
         output = folder / f"{path.stem}.{task.target}{suffix}"
         by_lines = source.parts(replace(task, paragraphs=False), output)[Path()]()

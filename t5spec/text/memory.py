@@ -18,7 +18,7 @@ class Memory:
 
     def replace(self, rows: Iterable[tuple[str, str]]) -> None:
         """Of two rows with one source, the later counts."""
-        self._known = {_key(source): text for source, text in rows}
+        self._known = {key_of(source): text for source, text in rows}
         self.fresh = {
             source: text for source, text in self.fresh.items() if source not in self._known
         }
@@ -26,19 +26,19 @@ class Memory:
 
     def recall(self, source: str) -> str | None:
         numbers = _numbers(source)
-        text = self._known.get(_key(_renumbered(source, numbers)))
+        text = self._known.get(key_of(_renumbered(source, numbers)))
         return text and _renumbered(text, {ours: theirs for theirs, ours in numbers.items()})
 
     def learn(self, sentences: Iterable[Mapping[str, Any]]) -> None:
         """Each has `source`, `text` and `warnings`. One with a warning isn't learnt."""
         for sentence in sentences:
             numbers = _numbers(sentence["source"])
-            key = _key(_renumbered(sentence["source"], numbers))
+            key = key_of(_renumbered(sentence["source"], numbers))
             if not (sentence["warnings"] or key in self._known):
                 self._known[key] = self.fresh[key] = _renumbered(sentence["text"], numbers)
 
 
-def _key(source: str) -> str:
+def key_of(source: str) -> str:
     source = source if source.isascii() else plain(unicodedata.normalize("NFC", source))
     return " ".join(source.split())
 

@@ -108,7 +108,7 @@ def test_a_correction_survives_and_doubtful_sentences_are_not_learnt(translate):
     )
     job = ["--input", "in.md", "--memory", "memory.csv"]
     translate(*job)
-    assert memory_rows()[::2] == [
+    assert [row[:3] for row in memory_rows()[::2]] == [
         ["language", "source", "translation"],
         ["de", "The <1>house</1> is small.", "Das <1>Haus</1> ist klein."],
     ]
@@ -145,7 +145,7 @@ def test_jobs_at_once_lose_no_row(cli):
 
     with ThreadPoolExecutor(4) as jobs:
         list(jobs.map(job, range(4)))
-    assert len({source for _, source, text in memory_rows() if text == 'a,\n"b"'}) == 40
+    assert len({source for _, source, text, *_ in memory_rows() if text == 'a,\n"b"'}) == 40
 
 
 def test_a_correction_beats_an_unfinished_jobs_entry(translate, site):
@@ -184,7 +184,7 @@ def test_a_file_is_parsed_once_for_all_its_languages(translator, tmp_path, monke
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.html").write_text('<html lang="en"><p>Thank you.</p></html>')
     translator.translate_file(tmp_path / given, tmp_path / given.replace("in", "{lang}"), "de,fr")
-    assert len(texts) == 1
+    assert sum('lang="en"' in text for text in texts) == 1
     assert (tmp_path / "de/a.html").read_text() == f'<html lang="de"><p>{THANKS}</p></html>'
     assert (tmp_path / "fr/a.html").read_text().startswith('<html lang="fr"><p>')
 

@@ -2,24 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, BinaryIO, Self
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Contents, Reading
-from t5spec.formats.splicing.manuscript import TextDocument
-from t5spec.formats.splicing.passage import Inline, with_placeholders
+from t5spec.formats.base import Contents, Reading, Record, Translated
+from t5spec.formats.catalogues.grafting import Member, grafted
+from t5spec.formats.catalogues.json_tree import name_of, tree_of
+from t5spec.formats.revisable import Message
+from t5spec.formats.splicing.manuscript import TextDocument, records_of, take_translations
+from t5spec.formats.splicing.passage import Inline, Passage, with_placeholders
 from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
 from t5spec.formats.textfile import TextFile
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _PLACEHOLDER = re.compile(r"\$t\([^()]{1,200}\)|@(?:\.\w+)?:[\w.]*\w|\$\w{1,60}\$|\{\{count\}\}")
 _PLURAL_EXAMPLES = {"one": "1", "other": "7", "plural": "7"}
+_PLURAL_FORM = re.compile(r"(.+)_(?:zero|one|two|few|many|other|plural)")
 _MESSAGE = {"message", "defaultMessage"}
 _BESIDE_A_MESSAGE = ("description", "placeholders", "id", "meaning")
 
 
-class _Members(list[tuple[str, Any]]):
+class _Object(list[tuple[str, Any]]):
     """An object, with any repeated keys."""
 
 
@@ -38,7 +43,7 @@ def holds_messages(file: TextFile) -> bool:
     if file.name.lower().endswith(".arb"):
         return True
     try:
-        root = json.loads(file.whole(), object_pairs_hook=_Members)
+        root = json.loads(file.whole(), object_pairs_hook=_Object)
         values = [value for _, value, is_message in _leaves(root, "", True) if is_message]
     except T5SpecError:
         return False
@@ -48,7 +53,7 @@ def holds_messages(file: TextFile) -> bool:
             and not _is_by_line(file)
             and "//" not in _start_of(file)
         )
-    are_texts = isinstance(root, _Members) and all(isinstance(value, str) for value in values)
+    are_texts = isinstance(root, _Object) and all(isinstance(value, str) for value in values)
     return are_texts and any(re.search(r"^[^\W\d_a-z]|\w \w", value) for value in values)
 
 
@@ -62,12 +67,15 @@ def _is_by_line(file: TextFile) -> bool:
 
 
 class Messages(TextDocument):
+    keeps_dropped = False
+
     def find_passages(self) -> None:
+        self.passage_at: dict[int, Passage] = {}
         text, name = self.manuscript.text, self.file.name
         if self.reading.task and self.reading.task.raw:
             raise OptionError(f"`raw` would break the messages of {name}; drop it")
         try:
-            leaves = list(_leaves(json.loads(text, object_pairs_hook=_Members), "", True))
+            leaves = list(_leaves(json.loads(text, object_pairs_hook=_Object), "", True))
         except (ValueError, RecursionError) as error:
             raise T5SpecError(f"{not_json(name, error)}; mend it") from None
         strings = (leaf for leaf in leaves if isinstance(leaf[1], str))
@@ -76,6 +84,28 @@ class Messages(TextDocument):
                 self.manuscript.splice(*match.span(), self._locale)
             elif is_message:
                 self._translate(key, value, match.span())
+
+    @cached_property
+    def tree(self) -> Member:
+        return tree_of(self.manuscript.text)
+
+    @cached_property
+    def leaves(self) -> dict[str, Member]:
+        """All but metadata."""
+        return {leaf.key: leaf for leaf in _values(self.tree)}
+
+    def messages(self) -> list[Message]:
+        def message(leaf: Member) -> Message:
+            text = json.loads(leaf.tail) if leaf.tail.startswith('"') else leaf.tail
+            family = form[1] if (form := _PLURAL_FORM.fullmatch(leaf.key)) else ""
+            is_done = bool(text.strip()) and leaf.tail != "null"
+            place, is_text = self.manuscript.place(leaf.start), leaf.start in self.passage_at
+            return Message(leaf.key, place, text, text, is_done, family=family, is_text=is_text)
+
+        return list(map(message, self.leaves.values()))
+
+    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
+        return _Merged(self, old, kept)
 
     def _locale(self) -> str | None:
         return self.manuscript.target and json.dumps(self.manuscript.target)
@@ -86,18 +116,55 @@ class Messages(TextDocument):
 
         example = _PLURAL_EXAMPLES.get(key.rpartition("_")[2])
         content = with_placeholders(value, _PLACEHOLDER, lambda p: example if "{" in p else None)
-        self.manuscript.translate(*span, content, write)
+        if passage := self.manuscript.translate(*span, content, write):
+            self.passage_at[span[0]] = passage
+
+
+class _Merged:
+    def __init__(self, new: Messages, old: Messages, kept: Mapping[str, str]) -> None:
+        self._new, self._old, self._kept = new, old, kept
+
+    def records(self) -> Iterator[Record]:
+        starts = (leaf.start for key, leaf in self._new.leaves.items() if key not in self._kept)
+        return records_of(filter(None, map(self._new.passage_at.get, starts)))
+
+    def write(self, out: BinaryIO, translated: Translated) -> None:
+        take_translations(translated)
+        new, old = self._new, self._old
+        values = {
+            key: old.leaves[self._kept[key]].tail
+            if key in self._kept
+            else new.manuscript.copied([range(leaf.start, leaf.start + len(leaf.tail))])
+            for key, leaf in new.leaves.items()
+        }
+        gone = old.leaves.keys() - new.leaves.keys() - self._kept.keys()
+        tree = grafted(new.tree, old.tree, values, gone | {f"@{key}" for key in gone})
+        old.write_text(out, tree.written(","))
+
+
+def _values(member: Member) -> Iterator[Member]:
+    if member.children is None:
+        yield member
+    names = set(map(name_of, member.children or ()))
+    for child in member.children or ():
+        # A browser needs a message's placeholders in every language.
+        if name_of(child) == "placeholders" or not _is_metadata(name_of(child), names):
+            yield from _values(child)
+
+
+def _is_metadata(name: str, names: set[str]) -> bool:
+    """`names` are those of all the members of its object."""
+    has_message = names & _MESSAGE and names <= {*_MESSAGE, *_BESIDE_A_MESSAGE}
+    return name.startswith(("@", "$")) or bool(has_message and name in _BESIDE_A_MESSAGE)
 
 
 def _leaves(value: Any, key: str, is_message: bool) -> Iterator[tuple[str, Any, bool]]:
     """Keys and values as they are written, each with whether it is a message."""
-    if isinstance(value, _Members):
+    if isinstance(value, _Object):
         names = {name for name, _ in value}
-        has_own = names & _MESSAGE and names <= {*_MESSAGE, *_BESIDE_A_MESSAGE}
         for name, member in value:
             yield "", name, False
-            is_metadata = name.startswith(("@", "$")) or (has_own and name in _BESIDE_A_MESSAGE)
-            yield from _leaves(member, name, is_message and not is_metadata)
+            yield from _leaves(member, name, is_message and not _is_metadata(name, names))
     elif isinstance(value, list):
         for each in value:
             yield from _leaves(each, key, is_message)

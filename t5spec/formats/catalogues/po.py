@@ -2,71 +2,44 @@
 
 import gettext
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
+from t5spec.formats.base import Author, Contents, Pair, Record
+from t5spec.formats.catalogues.po_entries import PoEntry, entries_in, written_field
+from t5spec.formats.catalogues.po_merging import merged
+from t5spec.formats.revisable import Message
 from t5spec.formats.splicing.manuscript import TextDocument
 from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, with_placeholders
 from t5spec.text.languages.tags import find_code
 
-# No library tells where a field lies in the file, which is all that is needed of the grammar.
-_STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
-_TOKEN = re.compile(
-    rf"\s*+(?:(?P<comment>#[^\r\n]*+)|(?P<key>msgctxt|msgid_plural|msgid|msgstr(?:\[\d+\])?)"
-    rf"(?P<value>(?:\s*+{_STRING})++)|\Z)"
-)
-_ORDER = re.compile(r"(?:msgctxt )?msgid (?:msgstr|msgid_plural msgstr\[0\](?: msgstr\[\d+\])*)")
-_ESCAPES = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
 _UNNAMED = r"%[-+0#']*(?:\d+|\*)?(?:\.\d+)?(?:hh?|ll?|[Ljzt])?[sdiufFeEgGxXocpr@]"
 _DIRECTIVE = re.compile(rf"%%|{_UNNAMED}|%\(\w+\)[\d.]*[sdif]|%\d+\$l*[sdu]")
 _COUNT = re.compile(r"%(?:\(\w+\)|\d+\$)?l*[diu]|%\((?:n|num|count)\)s|\{(?:n|num|count)\}")
 _EXAMPLES = (1, 7, *range(2, 200), 0)
 
 
-class _Entry(NamedTuple):
-    comments: list[re.Match[str]]
-    fields: dict[str, re.Match[str]]
-
-    @property
-    def start(self) -> int:
-        return next(iter(self.fields.values())).start("key")
-
-    @property
-    def translations(self) -> list[str]:
-        return [self.text(key) for key in self.fields if key.startswith("msgstr")]
-
-    def text(self, key: str) -> str:
-        written = "".join(each[1:-1] for each in re.findall(_STRING, self.fields[key]["value"]))
-        return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[0]), written)
-
-
 class Catalogue(TextDocument):
     declaration = re.compile(r"(?m)^(?:msgstr )?\".*Content-Type: text/plain; *charset=([\w.:-]+)")
-    is_bilingual = True
+    is_bilingual = keeps_dropped = True
 
     @cached_property
-    def _parsed(self) -> list[_Entry]:
-        return list(self._entries())
+    def _parsed(self) -> list[PoEntry]:
+        return list(entries_in(self.manuscript))
 
     def find_passages(self) -> None:
         entries = self._parsed
-        header = next(
-            (e for e in entries if not e.text("msgid") and "msgctxt" not in e.fields), None
-        )
+        header = next((entry for entry in entries if not entry.key), None)
         messages = [entry for entry in entries if entry is not header]
         lines = header.translations[0].splitlines() if header else []
         self._settings = {
             name: value.strip() for name, _, value in (e.partition(":") for e in lines)
         }
-        empty = [
-            e
-            for e in messages
-            if not all(e.translations) and e.text("msgid") != "translator-credits"
-        ]
+        empty = list(filter(_is_open, messages))
         if not empty:
             return
         settings = self._completed_settings(any(any(e.translations) for e in messages))
@@ -79,42 +52,47 @@ class Catalogue(TextDocument):
             if settings == self._settings or all(each.translation is None for each in passages):
                 return None
             text = "".join(f"{name}: {value}\n" for name, value in settings.items() if name)
-            field, newline = self._field("msgstr", text), self.manuscript.newline
+            field = written_field("msgstr", text, newline := self.manuscript.newline)
             return field if header else f'msgid ""{newline}{field}{newline * 2}'
 
         last = header and list(header.fields.values())[-1]
         self.manuscript.splice(*((last.start("key"), last.end()) if last else (0, 0)), write_header)
 
-    def _entries(self) -> Iterator[_Entry]:
-        manuscript, entry, at = self.manuscript, _Entry([], {}), 0
-        while True:
-            if not (token := _TOKEN.match(manuscript.text, at)):
-                rest = manuscript.text[at : at + 200]
-                at += len(rest) - len(rest.lstrip())
-                raise manuscript.damaged(
-                    at, "is neither a comment, nor a keyword with a closed string"
-                )
-            key, is_end = token["key"] or "", not token.lastgroup
-            has_translation = any(name.startswith("msgstr") for name in entry.fields)
-            if entry.fields and (
-                is_end or key in entry.fields or (has_translation and not key.startswith("msgstr"))
-            ):
-                if not _ORDER.fullmatch(" ".join(entry.fields)):
-                    problem = (
-                        f"has an entry of {', '.join(entry.fields)}; it needs msgid, then msgstr"
-                    )
-                    raise manuscript.damaged(entry.start, problem)
-                yield entry
-                entry = _Entry([], {})
-            if is_end:
-                return
-            if key:
-                entry.fields[key] = token
-            elif token["comment"].startswith("#~"):
-                entry.comments.clear()  # they were an obsolete entry's
-            else:
-                entry.comments.append(token)
-            at = token.end()
+    def records(self) -> Iterator[Record]:
+        if stale := [entry for entry in self._parsed if entry.is_stale]:
+            self.file.remark(
+                f"{self.file.name}, {self.manuscript.place(stale[0].start)}: a fuzzy entry has the "
+                f"translation of an earlier source, and is left ({len(stale):,} in all); `update` "
+                "translates those afresh"
+            )
+        return super().records()
+
+    def messages(self) -> list[Message]:
+        def message(entry: PoEntry) -> Message:
+            source, text = "\n".join(entry.sources), "\n".join(filter(None, entry.translations))
+            place = self.manuscript.place(entry.start)
+            return Message(entry.key, place, source, text, not _is_open(entry), entry.is_stale)
+
+        return [message(entry) for entry in self._parsed if entry.key]
+
+    def pairs(self) -> Iterator[Pair]:
+        """Of a plural, the forms for 1 and for 7, which are those that a memory is asked for."""
+        forms = self._completed_settings(is_begun=True)["Plural-Forms"]
+        examples = self._plural_examples(forms, 0)
+        languages = [self._settings.get(name, "") for name in ("X-Source-Language", "Language")]
+        for entry in self._parsed:
+            if entry.key and entry.sources[0] != "translator-credits":
+                author = Author.UNCHECKED if "fuzzy" in entry.flags else Author.PERSON
+                numbers = examples if entry.sources[1:] else [1]
+                for number, text in zip(numbers, entry.translations, strict=False):
+                    if number in (1, 7):
+                        yield Pair(
+                            languages[0], languages[1], entry.sources[number > 1], text, author
+                        )
+
+    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
+        changed = {entry.key for entry in old._parsed} - kept.keys()
+        return Catalogue(old.file, self.reading, merged(self._parsed, old.manuscript, changed))
 
     def _completed_settings(self, is_begun: bool) -> dict[str, str]:
         """The header's, for the target language. One that has translations keeps its own."""
@@ -153,12 +131,10 @@ class Catalogue(TextDocument):
             ) from None
         return [next((n for n in own if n > 1), own[0] if own else 7) for own in numbers]
 
-    def _fill(self, entry: _Entry) -> list[Passage]:
+    def _fill(self, entry: PoEntry) -> list[Passage]:
         manuscript, newline = self.manuscript, self.manuscript.newline
         flags = next((each for each in entry.comments if each["comment"].startswith("#,")), None)
-        flagged = " ".join(
-            each["comment"] for each in entry.comments if each["comment"].startswith("#,")
-        )
+        flagged = " ".join(entry.remarks(","))
         sources = {"msgstr": ("msgid", 0)}
         if "msgid_plural" in entry.fields:
             sources = {
@@ -178,7 +154,7 @@ class Catalogue(TextDocument):
         def write_field(key: str) -> str:
             if key not in passages:
                 return manuscript.text[entry.fields[key].start("key") : entry.fields[key].end()]
-            return self._field(key, self._text_of(passages[key], flagged))
+            return written_field(key, self._text_of(passages[key], flagged), newline)
 
         def if_filled(write: Callable[[], str]) -> Callable[[], str | None]:
             return lambda: None if first.translation is None else write()
@@ -210,12 +186,9 @@ class Catalogue(TextDocument):
             )
         return self.manuscript.written(translation, str)
 
-    def _field(self, key: str, text: str) -> str:
-        escapes = {ord(character): f"\\{letter}" for letter, character in _ESCAPES.items()}
-        lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-        lines = lines if len(lines) == 1 else ["", *lines]
-        quoted = [f'"{line.translate(escapes)}"' for line in lines]
-        return f"{key} {self.manuscript.newline.join(quoted)}"
+
+def _is_open(entry: PoEntry) -> bool:
+    return not all(entry.translations) and entry.text("msgid") != "translator-credits"
 
 
 def _content(text: str, flags: str, number: int) -> Sequence[Inline]:

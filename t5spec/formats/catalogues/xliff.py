@@ -1,32 +1,40 @@
 """XLIFF 1.2 and 2. Each missing target is filled, and marked as needing review."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
+from typing import Self
 
 from t5spec.errors import OptionError
+from t5spec.formats.base import Author, Contents, Pair
+from t5spec.formats.catalogues.grafting import grafted
+from t5spec.formats.catalogues.inline_codes import content_of, tagged_alike
+from t5spec.formats.catalogues.xliff_units import Units
+from t5spec.formats.revisable import Message, UnmatchedError
 from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.manuscript import TextDocument
-from t5spec.formats.splicing.passage import Code, Inline, Passage, Words
+from t5spec.formats.splicing.passage import Passage
 from t5spec.formats.splicing.xml import Element
 from t5spec.text.languages.tags import find_code
-from t5spec.text.prepare.spans import Kind
 
 _CONTAINERS = ("file", "body", "group", "unit")
 _SEGMENTS = ("trans-unit", "segment")
-_PAIRS = ("g", "pc", "mrk")
-_HALVES = {"ex": "bx", "ept": "bpt", "ec": "sc", "em": "sm"}  # each closing one's opening
-_MARKS = (*_HALVES, *_HALVES.values(), "it")
 
 
 class Xliff(TextDocument):
     declaration, has_references, is_bilingual = xml.DECLARATION, True, True
+    keeps_dropped = False
 
     @cached_property
     def _root(self) -> Element:
         return xml.parse(self.manuscript)
 
+    @cached_property
+    def _units(self) -> Units:
+        return Units(self.manuscript, self._root)
+
     def find_passages(self) -> None:
+        self._open: set[Element] = set()  # the segments to fill
         if (root := self._root).name != "xliff":
             raise OptionError(
                 f"{self.file.name} is XML, but no XLIFF; `format` txt reads it as text"
@@ -36,8 +44,54 @@ class Xliff(TextDocument):
         for owner in root.descendants("file") if self._is_first_version else [root]:
             segments = list(self._segments(owner, True, False))
             empty = [(segment, keeps) for segment, keeps in segments if _lacks_target(segment)]
+            self._open.update(segment for segment, _ in empty)
             if passages := [self._fill(*each) for each in empty]:
                 self._set_language(owner, key, passages[0], is_begun=len(empty) < len(segments))
+
+    def messages(self) -> list[Message]:
+        def message(key: str, unit: Element) -> Message:
+            segments = [unit] if unit.name in _SEGMENTS else unit.children
+            source, text = (
+                "".join(_outline(own) for each in segments if (own := each.child(name)))
+                for name in ("source", "target")
+            )
+            source, text = " ".join(source.split()), " ".join(text.split())
+            is_done = self._open.isdisjoint(segments)
+            # The words of a target that is marked as new would be replaced.
+            is_stale = (
+                any(_has_target(each) for each in segments if each in self._open) and text != source
+            )
+            place = self.manuscript.place(unit.start)
+            notes = [note.text.strip() for note in unit.descendants("note")]
+            return Message(key, place, source, text, is_done, is_stale, notes=notes)
+
+        return [message(*each) for each in self._units.by_key.items()]
+
+    def pairs(self) -> Iterator[Pair]:
+        is_first = self._is_first_version
+        names = ("source-language", "target-language") if is_first else ("srcLang", "trgLang")
+        for owner in self._root.descendants("file") if is_first else [self._root]:
+            origin, language = (owner.get(name) or "" for name in names)
+            for segment, _ in self._segments(owner, True, False):
+                source, target = segment.child("source"), segment.child("target")
+                if source and target and segment not in self._open:
+                    state = f"{target.get('state')} {segment.get('subState')}"
+                    author = Author.UNCHECKED if "needs-" in state else Author.PERSON
+                    texts = tagged_alike(self.manuscript.text, source, target)
+                    yield Pair(origin, language or target.get("lang") or "", *texts, author)
+
+    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
+        if old._is_first_version != self._is_first_version:
+            raise UnmatchedError("it has another version of XLIFF than its source")
+        ours, theirs = self._units, old._units
+        values = {
+            key: theirs.written(kept[key], unit.attributes.get("id"))
+            if key in kept
+            else ours.written(key)
+            for key, unit in ours.by_key.items()
+        }
+        tree = grafted(ours.tree(), theirs.tree(like=self._root), values, theirs.by_key)
+        return Xliff(old.file, self.reading, tree.written(""))
 
     def _segments(
         self, element: Element, is_allowed: bool, keeps_space: bool
@@ -60,7 +114,7 @@ class Xliff(TextDocument):
         source = segment.child("seg-source") or segment.child("source")
         assert source
         keeps_space |= source.attributes.get("xml:space") == "preserve"
-        passage = manuscript.passage(source.start, _content(source, keeps_space))
+        passage = manuscript.passage(source.start, content_of(source, keeps_space))
         state: dict[str, str | None] = {"state": "needs-review-translation"}
         if not self._is_first_version:  # which has no such state, but lets a tool refine one
             refined = xml.start_tag(
@@ -105,39 +159,23 @@ def _if_done(passage: Passage, text: str) -> str | None:
 
 
 def _lacks_target(segment: Element) -> bool:
+    states = {each.get("state") for each in (segment, segment.child("target")) if each}
+    return not _has_target(segment) or not states.isdisjoint(("new", "needs-translation"))
+
+
+def _has_target(segment: Element) -> bool:
     target = segment.child("target")
-    return not target or not (target.text.strip() or any(e.name != "mrk" for e in target.children))
+    return bool(target and (target.text.strip() or any(e.name != "mrk" for e in target.children)))
 
 
-def _content(element: Element, keeps_space: bool) -> list[Inline]:
-    content: list[Inline] = []
-    opened: list[tuple[Element, int]] = []  # halves of pairs, with their index in `content`
-    for each in element.content:
-        if isinstance(each, str):
-            content.append(Words(each if keeps_space else re.sub(r"\s*\n\s*", " ", each)))
-        elif each.name in _PAIRS and each.content and not _is_protected(each):
-            opening, closing = each.tags
-            content.append(Code([opening], Kind.MARK, _content(each, keeps_space), [closing]))
-        elif opened and _closes(each, opened[-1][0]):
-            first, index = opened.pop()
-            pair = Code([first.whole], Kind.MARK, content[index + 1 :], [each.whole])
-            content[index:] = [
-                Code([range(first.start, each.end)], Kind.WORD) if _is_protected(first) else pair
-            ]
-        else:
-            if each.name in _HALVES.values() and len(opened) < 3:
-                opened.append((each, len(content)))
-            is_break = each.get("ctype") == "lb" or each.get("subType") in ("xlf:lb", "xlf:pb")
-            kind = Kind.BREAK if is_break else Kind.MARK if each.name in _MARKS else Kind.WORD
-            content.append(Code([each.whole], kind))
-    return content
-
-
-def _is_protected(element: Element) -> bool:
-    return element.get("translate") == "no" or element.get("mtype") == "protected"
-
-
-def _closes(second: Element, first: Element) -> bool:
-    reference = second.get("startRef") or second.get("rid") or second.get("id")
-    names = first.get("rid"), first.get("id")
-    return _HALVES.get(second.name) == first.name and reference in names
+def _outline(element: Element) -> str:
+    """Its words, and its codes by their ids. A translator's tool may add marks of its own."""
+    parts = (
+        each
+        if isinstance(each, str)
+        else _outline(each)
+        if each.name in ("mrk", "sm", "em")
+        else f"<{each.name} {each.get('id') or ''}>{_outline(each)}"
+        for each in element.content
+    )
+    return "".join(parts)

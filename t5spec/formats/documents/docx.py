@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import BinaryIO, NamedTuple
 
 from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.revisable import TextBlock
 from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
 from t5spec.formats.splicing.package import Package
-from t5spec.formats.splicing.passage import Code, Inline, Words, has_words
+from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, has_words, text_of
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.textfile import TextFile
 from t5spec.text.prepare.spans import Kind
@@ -35,19 +37,24 @@ class _Styled(NamedTuple):
 
 
 class WordFile:
+    keeps_layout = False  # Word numbers a file's links and pictures anew at each save
+
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._package = package = Package(file, "docx")
         main = package.main_part()
         others = sorted({path for kind, path in package.related(main).values() if kind in _STORIES})
-        self._manuscripts = []
+        self._manuscripts, self._paragraphs = [], dict[Passage, _Paragraph]()
         for path in [main, *others]:
             manuscript, root = package.read(path)
             package.edit(path, manuscript)
             self._manuscripts.append(manuscript)
             story = "" if path == main else f"{path.rpartition('/')[2].removesuffix('.xml')}, "
             paragraphs = (each for each in root.descendants("p") if each.prefix == root.prefix)
-            for number, paragraph in enumerate(paragraphs, 1):
-                _Paragraph(manuscript, paragraph).translate(f"{story}paragraph {number}")
+            related = package.related(path)
+            for number, element in enumerate(paragraphs, 1):
+                paragraph = _Paragraph(manuscript, element, related)
+                if passage := paragraph.translate(f"{story}paragraph {number}"):
+                    self._paragraphs[passage] = paragraph
 
     def turn_to(self, reading: Reading) -> None:
         pass  # it names no language
@@ -59,14 +66,64 @@ class WordFile:
         take_translations(translated)
         self._package.write(out)
 
+    def blocks(self) -> list[TextBlock]:
+        def block(record: Record) -> TextBlock:
+            words, own = text_of(record.rest.content), self._paragraphs[record.rest]
+            return TextBlock(record.place, "", words, [record], context=record.words, rest=own)
+
+        return [*map(block, self.records()), TextBlock("its end", "", "")]
+
+    def translated(self, block: TextBlock) -> TextBlock:
+        return block._replace(
+            text="".join(text_of(r.rest.translation or ()) for r in block.records)
+        )
+
+    def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
+        for record, block in zip(self.records(), blocks, strict=False):
+            if block.rest is not (own := self._paragraphs[record.rest]):
+                record.rest.translation, record.rest.is_changed = own.worded_as(block.rest), True
+        self._package.write(out)
+
 
 class _Paragraph:
-    def __init__(self, manuscript: Manuscript, element: Element) -> None:
+    def __init__(
+        self, manuscript: Manuscript, element: Element, related: Mapping[str, tuple[str, str]]
+    ) -> None:
         self._manuscript, self._element, self._w = manuscript, element, element.prefix
+        self._related = related
+        self._whole = self._pair(element.children, *element.tags)
 
-    def translate(self, place: str) -> None:
-        element, manuscript = self._element, self._manuscript
-        whole = self._pair(element.children, *element.tags)
+    def worded_as(self, other: "_Paragraph") -> list[Inline]:
+        """The words and looks of another file's paragraph, with this one's links and fields."""
+        ours, theirs = list(_objects([self._whole]))[1:], list(_objects([other._whole]))[1:]
+        partners: dict[Code, Code] = {}
+        for is_exact in (True, False):
+            for code in (code for code in theirs if code not in partners):
+                sign = other._sign(code, is_exact)
+                if own := next((each for each in ours if self._sign(each, is_exact) == sign), None):
+                    partners[code] = ours.pop(ours.index(own))
+
+        def worded(item: Inline) -> Inline:
+            if isinstance(item, Words):
+                return item
+            own = partners.get(item) or Code([])
+            if item.content is None:
+                return own if own.opening else Words(" " if item.kind is Kind.BREAK else "")
+            return replace(own, content=list(map(worded, item.content)), style=item.style)
+
+        lost = (each if each.content is None else replace(each, content=[]) for each in ours)
+        return [worded(other._whole), *lost]
+
+    def _sign(self, code: Code, is_exact: bool) -> tuple[object, ...]:
+        """What it has in common with its like in another file."""
+        text = self._manuscript.text
+        written = "".join(text[p.start : p.stop] for p in code.opening if isinstance(p, range))
+        targets = [self._related.get(id) for id in re.findall(r'r:\w+="(\w+)"', written)]
+        details = targets or written if is_exact else re.findall(r"<([\w:]+)", written)[:1]
+        return code.content is None, details
+
+    def translate(self, place: str) -> Passage | None:
+        element, manuscript, whole = self._element, self._manuscript, self._whole
 
         def write(content: Sequence[Inline]) -> str:
             inner = self._written(content, whole.style)
@@ -74,7 +131,7 @@ class _Paragraph:
                 manuscript.copied(whole.opening[1:]) + inner + manuscript.copied(whole.closing[:-1])
             )
 
-        manuscript.translate(
+        return manuscript.translate(
             element.inner_start, element.inner_end, whole.content or (), write, place
         )
 
@@ -157,6 +214,14 @@ class _Paragraph:
                 inner = self._written(item.content or (), item.style)
                 parts.append(copied(item.opening) + inner + copied(item.closing))
         return "".join(parts)
+
+
+def _objects(content: Iterable[Inline]) -> Iterator[Code]:
+    """The codes that are more than a look."""
+    for item in content:
+        if isinstance(item, Code):
+            yield from [item] if item.opening else []
+            yield from _objects(item.content or ())
 
 
 def _goes_last(element: Element) -> bool:

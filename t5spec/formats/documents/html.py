@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from t5spec.formats.splicing.manuscript import Manuscript, TextDocument
+from t5spec.formats.splicing.manuscript import Manuscript, Prose
 from t5spec.formats.splicing.passage import (
     MAX_NESTING,
     Code,
@@ -246,6 +246,8 @@ class HtmlReader:
         while self._frames[1:]:
             self._unpair()
         manuscript, content = self._manuscript, self._frames[0][2]
+        if shown := [item for item in content if isinstance(item, Code) or item.text.strip()]:
+            manuscript.block(shown[0].start, shown[-1].end)
         for run in _apart(list(content)):
             if core := trimmed(run):
                 manuscript.translate(core[0].start, core[-1].end, core, self._written)
@@ -281,7 +283,7 @@ def _shifted(item: Inline, by: int) -> Inline:
     return Code([range(item.start + by, item.end + by)], item.kind)
 
 
-class Html(TextDocument):
+class Html(Prose):
     declaration = re.compile(r"""(?i)<meta\b[^<>]{0,200}?charset\s*=\s*["']?([\w.:-]+)""")
     has_references = True
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -10,8 +11,9 @@ from typing import NamedTuple
 import regex
 
 from t5spec.formats.documents.cues import spoken_lines, wrapped
-from t5spec.formats.splicing.manuscript import TextDocument
-from t5spec.formats.splicing.passage import Code, Inline, Words, has_words, text_of
+from t5spec.formats.revisable import TextBlock
+from t5spec.formats.splicing.manuscript import Prose, records_of
+from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, has_words, text_of
 from t5spec.text.languages.letters import word_frequencies
 from t5spec.text.prepare.spans import Kind
 
@@ -41,9 +43,10 @@ class _Turn(NamedTuple):
     seconds: tuple[float, float]
 
 
-class Subtitles(TextDocument):
+class Subtitles(Prose):
     def find_passages(self) -> None:
         self._is_vtt = self.reading.options.format == "vtt"
+        self._shares: list[tuple[int, Passage]] = []  # where each turn begins, and its sentence
         group: list[_Turn] = []
         for turn in self._turns():
             if group and not (len(group) < _MOST_CUES and self._goes_on(group[-1], turn)):
@@ -51,6 +54,17 @@ class Subtitles(TextDocument):
                 group = []
             group.append(turn)
         self._translate(group)
+
+    def blocks(self) -> list[TextBlock]:
+        """A cue changes with any part of a sentence that it has a share of."""
+        starts = [start for start, _ in self._shares]
+
+        def with_sentences(cue: TextBlock) -> TextBlock:
+            first, end = (bisect_left(starts, at) for at in (cue.rest[1].start, cue.rest[1].stop))
+            records = list(records_of(passage for _, passage in self._shares[first:end]))
+            return cue._replace(records=records, context=" ".join(each.words for each in records))
+
+        return list(map(with_sentences, super().blocks()))
 
     def _turns(self) -> Iterator[_Turn]:
         text = self.manuscript.text
@@ -63,6 +77,9 @@ class Subtitles(TextDocument):
                 raise self.manuscript.damaged(starts[timing], "has a timing that can't be read")
             if broken := next((n for n in numbers if re.search(r"\d\s*-+>\s*\w+:", lines[n])), 0):
                 raise self.manuscript.damaged(starts[broken], "has a timing that can't be read")
+            self.manuscript.block(
+                starts[numbers[0]], starts[numbers[-1]] + len(lines[numbers[-1]].rstrip())
+            )
             firsts = [
                 n
                 for n in numbers
@@ -158,6 +175,7 @@ class Subtitles(TextDocument):
 
         for index, turn in enumerate(turns):
             self.manuscript.splice(turn.start, turn.end, partial(write, index))
+            self._shares.append((turn.start, passage))
 
     def _words(self, content: Sequence[Inline]) -> list[str]:
         """As they are written. All that a pair of tags holds counts as one."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from t5spec.errors import T5SpecError
 from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.revisable import TextBlock
 from t5spec.formats.splicing.passage import Inline, Part, Passage, Words, has_words
 from t5spec.formats.textfile import TextFile, TextWriter
 
@@ -23,6 +24,13 @@ class _Splice(NamedTuple):
     write: Callable[[], str | None]  # None leaves what is there
 
 
+class _Extent(NamedTuple):
+    start: int
+    end: int
+    kind: str = ""
+    anchor: str = ""
+
+
 class Manuscript:
     """All that no splice covers keeps its characters. Splices may lie within one another."""
 
@@ -31,6 +39,7 @@ class Manuscript:
         self.target = target  # which may change, so a splice looks it up as it is written
         self._passages: list[tuple[int, Passage]] = []
         self._splices: list[_Splice] = []
+        self._extents: list[_Extent] = []
 
     @property
     def passages(self) -> list[Passage]:
@@ -53,6 +62,30 @@ class Manuscript:
     def splice(self, start: int, end: int, write: Callable[[], str | None]) -> None:
         self._splices.append(_Splice(start, end, write))
 
+    def block(self, start: int, end: int, kind: str = "", anchor: str = "") -> None:
+        """Its bounds don't depend on its words, so its translation has the same."""
+        self._extents.append(_Extent(start, end, kind, anchor))
+
+    def blocks(self) -> list[TextBlock]:
+        """The outermost ones, each with the passages that begin in it."""
+        self._sort()
+        text, blocks, done = self.text, [], 0
+        starts, passages = sorted(at for at, _ in self._passages), self.passages
+        extents = sorted(self._extents, key=lambda each: (each.start, -each.end))
+        for start, end, kind, anchor in [*extents, _Extent(len(text), len(text))]:
+            if start >= done:
+                own = list(
+                    records_of(passages[bisect_left(starts, start) : bisect_left(starts, end)])
+                )
+                parts, place = (range(done, start), range(start, end)), self.place(start)
+                blocks.append(
+                    TextBlock(
+                        place, text[done:start], text[start:end], own, kind, "", anchor, parts
+                    )
+                )
+                done = end
+        return blocks
+
     def translate(
         self,
         start: int,
@@ -60,13 +93,14 @@ class Manuscript:
         content: Sequence[Inline],
         write: Write,
         place: str | None = None,
-    ) -> None:
+    ) -> Passage | None:
         """In its place, if it has words, and if its translation differs from them."""
-        if has_words(content):
-            own = self.passage(start, content, place)
-            self.splice(
-                start, end, lambda: write(own.translation or ()) if own.is_changed else None
-            )
+        if not has_words(content):
+            return None
+        own = self.passage(start, content, place)
+        self.block(start, end)
+        self.splice(start, end, lambda: write(own.translation or ()) if own.is_changed else None)
+        return own
 
     def written(self, content: Iterable[Inline], escape: Callable[[str], str]) -> str:
         return "".join(
@@ -82,8 +116,11 @@ class Manuscript:
         return "".join(p if isinstance(p, str) else "".join(self._spliced(p)) for p in parts)
 
     def translated(self) -> str:
-        self._splices.sort(key=lambda each: (each.start, each.end > each.start, -each.end))
+        self._sort()
         return self.copied([range(len(self.text))])
+
+    def _sort(self) -> None:
+        self._splices.sort(key=lambda each: (each.start, each.end > each.start, -each.end))
 
     def _spliced(self, part: range) -> Iterator[str]:
         done, first = part.start, bisect_left(self._splices, part.start, key=lambda s: s.start)
@@ -120,16 +157,17 @@ def take_translations(translated: Translated) -> None:
 
 
 class TextDocument:
-    """A format that is one text file. A subclass finds its passages."""
+    """A format that is one text file. A subclass finds its passages, in `text` if that is given."""
 
     declaration: re.Pattern[str] | None = None  # its group 1 is the encoding that a file names
     is_bilingual = False  # its passages depend on the target, though its syntax doesn't
     has_references = False  # with which any encoding can hold any character
 
-    def __init__(self, file: TextFile, reading: Reading) -> None:
+    def __init__(self, file: TextFile, reading: Reading, text: str | None = None) -> None:
         self.file, self.reading = file, reading
         self._declared = self._declared_in(next(file.chunks(), b"").decode("latin-1"))
-        self.manuscript = Manuscript(file.name, file.whole(self._declared), reading.target)
+        text = file.whole(self._declared) if text is None else text
+        self.manuscript = Manuscript(file.name, text, reading.target)
         self.find_passages()
 
     def find_passages(self) -> None:
@@ -146,7 +184,10 @@ class TextDocument:
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         take_translations(translated)
-        text, asked = self.manuscript.translated(), self.reading.options.output_encoding
+        self.write_text(out, self.manuscript.translated())
+
+    def write_text(self, out: BinaryIO, text: str) -> None:
+        asked = self.reading.options.output_encoding
         encoding = asked or (None if self.file.has_mark else self._declared)
         if encoding and self.has_references:
             text = text.encode(encoding, "xmlcharrefreplace").decode(encoding)
@@ -171,3 +212,19 @@ class TextDocument:
         except (LookupError, ValueError):
             return None
         return codecs.lookup(name).name.removesuffix("-sig")
+
+
+class Prose(TextDocument):
+    """One whose passages have only their order to go by."""
+
+    keeps_layout = True
+
+    def blocks(self) -> list[TextBlock]:
+        return self.manuscript.blocks()
+
+    def translated(self, block: TextBlock) -> TextBlock:
+        lead, text = (self.manuscript.copied([part]) for part in block.rest)
+        return block._replace(lead=lead, text=text)
+
+    def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
+        self.write_text(out, "".join(block.lead + block.text for block in blocks))

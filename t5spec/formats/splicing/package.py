@@ -42,16 +42,17 @@ class Package:
         return next((path for path in found if path.lower() in self._parts), usual)
 
     def related(self, part: str) -> dict[str, tuple[str, str]]:
-        """The kind and the path of each part that it refers to, by the reference's id."""
+        """The kind and the path of all that it refers to, by the reference's id."""
         folder, name = posixpath.split(part)
         if (path := posixpath.join(folder, "_rels", f"{name}.rels")).lower() not in self._parts:
             return {}
         found = {}
         for each in self.read(path)[1].children:
+            kind, target = "external", each.get("Target") or ""
             if each.get("TargetMode") != "External":
                 kind = posixpath.basename(each.get("Type") or "")
-                target = posixpath.normpath(posixpath.join("/", folder, each.get("Target") or ""))
-                found[each.get("Id") or ""] = kind, target.lstrip("/")
+                target = posixpath.normpath(posixpath.join("/", folder, target)).lstrip("/")
+            found[each.get("Id") or ""] = kind, target
         return found
 
     def read(self, path: str) -> tuple[Manuscript, xml.Element]:

@@ -87,6 +87,18 @@ class Passage:
         lost = (c if c.content is None else replace(c, content=[]) for c in unused.values())
         self.translation = [*opened[0][1], *lost]
 
+    def numbered_as(self, other: "Passage", identity: Callable[[Code], object]) -> str:
+        """Its text, with `other`'s numbers for the codes that both have, and without the rest."""
+        free, tags = dict(other._codes), dict[str, str]()
+        for tag, code in self._codes.items():
+            wanted = identity(code), code.content is None
+            alike = (
+                t for t, each in free.items() if (identity(each), each.content is None) == wanted
+            )
+            free.pop(own := next(alike, ""), None)
+            tags |= {tag: own, tag.replace("<", "</"): own.replace("<", "</")}
+        return re.sub(r"</?\d+/?>", lambda tag: tags.get(tag[0], tag[0]), self.segment.text)
+
     def _spans(self, content: Iterable[Inline]) -> Iterator[Span]:
         for item in content:
             if isinstance(item, Words):

@@ -1,7 +1,7 @@
 """XML as a tree whose elements know their places in the text. It fetches and expands nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
@@ -102,7 +102,7 @@ def escape(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def start_tag(manuscript: Manuscript, element: Element, changes: dict[str, str | None]) -> str:
+def start_tag(manuscript: Manuscript, element: Element, changes: Mapping[str, str | None]) -> str:
     """With those attributes set, or for None, removed."""
     tag = manuscript.text[element.start : element.inner_start]
     for name, value in changes.items():

@@ -30,7 +30,7 @@ class Aids:
             if isinstance(self.keywords[name], str | os.PathLike):
                 self.keywords[name] = as_path(self.keywords[name], name).absolute()
         self._glossaries: dict[tuple[str | None, str | None], Glossary | None] = {}
-        self._memories: dict[tuple[Path, str], MemoryFile] = {}
+        self._memories: dict[tuple[Path, str, str], MemoryFile] = {}
 
     @property
     def files(self) -> list[Path]:
@@ -63,7 +63,7 @@ class Aids:
     def _opened(self, memory: object, task: Task) -> Memory | None:
         if memory is None or isinstance(memory, Memory):
             return memory
-        key = as_path(memory, "memory").absolute(), language_of(task)
+        key = as_path(memory, "memory").absolute(), language_of(task), task.source or ""
         if key not in self._memories:
             self._memories[key] = MemoryFile(*key)
         self._memories[key].refresh()

@@ -102,7 +102,7 @@ def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) 
     index, cells = next(
         ((i, row) for i, row in enumerate(rows) if sum(map(bool, row)) > 1), (0, [])
     )
-    languages = [_language(cell) for cell in cells]
+    languages = [language_in(cell) for cell in cells]
 
     def named(language: str | None, role: regex.Pattern[str]) -> list[int]:
         same = [i for i, each in enumerate(languages) if language and each == language]
@@ -121,7 +121,7 @@ def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) 
     )
 
 
-def _language(heading: str) -> str | None:
+def language_in(heading: str) -> str | None:
     """Of `de`, `de-DE`, `German`, `German (de)` or `target_de`."""
     words = regex.findall(r"[\p{L}-]+", _ROLE.sub(" ", heading).replace("_", " "))
     return find_code(words[0]) if 1 <= len(words) <= 3 else None

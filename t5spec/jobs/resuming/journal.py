@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -81,16 +81,21 @@ def folder_for(output: Path) -> Path:
 
 
 @contextmanager
-def work_folder(output: Path) -> Iterator[Path]:
-    """A folder that one job at a time may use. It is removed once no journal is left in it."""
+def work_folder(output: Path, settle: Callable[[], None]) -> Iterator[Path]:
+    """A folder that one job at a time may use. It is removed once no journal is left in it.
+
+    `settle` sees which files are still staged, this job's or a killed one's, before they go.
+    """
     folder = folder_for(output)
     try:
         folder.mkdir(0o700, exist_ok=True)
         with locked(folder, f"another job is writing {output}"):
+            settle()
             _clear(folder / STAGING)
             try:
                 yield folder
             finally:
+                settle()
                 _clear(folder / STAGING)
                 with suppress(OSError):
                     folder.rmdir()

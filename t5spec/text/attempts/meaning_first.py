@@ -31,7 +31,7 @@ _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]++")
 Range = tuple[int, int]
 
 
-class _Pair(NamedTuple):
+class _Bracket(NamedTuple):
     first: Span
     second: Span
     opening: str
@@ -83,7 +83,7 @@ def _say_the_same(first: str, second: str) -> bool:
 
 
 def _free(
-    words: list[Range], pair: _Pair, pairs: Sequence[_Pair], places: Sequence[Range | None]
+    words: list[Range], pair: _Bracket, pairs: Sequence[_Bracket], places: Sequence[Range | None]
 ) -> list[Range]:
     """The words that a pair may hold: within the earlier pairs that hold it, and no others."""
     for other, place in zip(pairs, places, strict=False):
@@ -92,25 +92,25 @@ def _free(
     return words
 
 
-def _pairs(segment: Segment) -> list[_Pair]:
+def _pairs(segment: Segment) -> list[_Bracket]:
     """Those with words between them, in the order in which they open."""
     text, words = segment.text, segment.blanked()
     spans = {span.start: span for span in segment.spans}
     halves = ((span, spans.get(span.partner or -1)) for span in segment.spans)
     return [
-        _Pair(first, second, text[first.start : first.end], text[second.start : second.end])
+        _Bracket(first, second, text[first.start : first.end], text[second.start : second.end])
         for first, second in halves
         if second and words_of(words[first.end : second.start])
     ]
 
 
-def _without(segment: Segment, pairs: Sequence[_Pair]) -> Segment:
+def _without(segment: Segment, pairs: Sequence[_Bracket]) -> Segment:
     for span in sorted((span for pair in pairs for span in pair[:2]), key=lambda s: -s.start):
         segment = segment.without(span.start, span.end)
     return segment
 
 
-def _stripped(text: str, pairs: Sequence[_Pair]) -> tuple[str, list[str]]:
+def _stripped(text: str, pairs: Sequence[_Bracket]) -> tuple[str, list[str]]:
     """A translation without the pairs, and what each of them holds there."""
     marks = {mark for pair in pairs for mark in (pair.opening, pair.closing)}
     parts = regex.split(r"(\L<marks>)", text, marks=marks)
@@ -154,7 +154,7 @@ def _find(wanted: str, text: str, words: Sequence[Range], least: float) -> Range
     return best
 
 
-def _in_proportion(segment: Segment, pair: _Pair, words: Sequence[Range]) -> Range | None:
+def _in_proportion(segment: Segment, pair: _Bracket, words: Sequence[Range]) -> Range | None:
     """As far through the translation as it is through the source."""
     text = segment.blanked()
     before, through = (len(words_of(text[: span.start])) for span in pair[:2])
@@ -164,7 +164,7 @@ def _in_proportion(segment: Segment, pair: _Pair, words: Sequence[Range]) -> Ran
 
 
 def _placed(
-    bare: Outcome, pairs: Sequence[_Pair], places: Sequence[Range | None]
+    bare: Outcome, pairs: Sequence[_Bracket], places: Sequence[Range | None]
 ) -> Outcome | None:
     """None if a pair has no place, or if two would cross or come to hold one another."""
     found = [place for place in places if place]

@@ -34,6 +34,12 @@ def find_code(language: object) -> str | None:
     return str(tag.language) if (tag := _parsed(language)) else None
 
 
+def language_tag(language: str) -> str:
+    """With any script and region, as BCP 47 spells it. What is no language stays as it is."""
+    is_plain = language in _NAMES or not find_code(language)
+    return language if is_plain else str(_parsed(language))
+
+
 def closest_tag(language: object, tags: Sequence[str]) -> str | None:
     """The one of `tags` that is the same language in the same script, and nearest in region."""
     if not isinstance(language, str) or len(language) > _LONGEST:

@@ -54,7 +54,7 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
         return Prepared(task, alphabet, [Segment(text) if text.strip() else text], [])
     parsed = given if isinstance(given, Segment) else None
     whole = _completed(parsed, alphabet) if parsed else _guessed(text, task, alphabet)
-    parts = [part for part in split_text(whole, task.source) if part]
+    parts = [part for part in _remembered(whole, task) or split_text(whole, task.source) if part]
     warnings = list(_warnings(whole, parts))
     if not parsed and _is_hard_wrapped(whole):
         warnings.append(HARD_WRAPPED)
@@ -64,6 +64,19 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
 def prepare_tokens(tokens: Sequence[int], task: Task, vocabulary: Vocabulary) -> Prepared:
     alphabet = alphabet_for(vocabulary.tokenizer, None, None)
     return Prepared(task, alphabet, [Segment(str(tokens))], [], tokens)
+
+
+def _remembered(whole: Segment, task: Task) -> list[str | Segment]:
+    """A text that the memory has whole, as an imported message, isn't cut into sentences."""
+    text = whole.text
+    known = task.memory and task.memory.recall(core := text.strip())
+    if not known or known.count("\n") != core.count("\n"):
+        return []
+    start = text.index(core)
+    spans = (
+        s.shifted(-start) for s in whole.spans if start <= s.start and s.end <= start + len(core)
+    )
+    return [text[:start], Segment(core, tuple(spans)), text[start + len(core) :]]
 
 
 def _guessed(text: str, task: Task, alphabet: Alphabet) -> Segment:

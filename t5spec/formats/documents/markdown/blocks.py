@@ -14,7 +14,7 @@ from t5spec.formats.documents.markdown.front_matter import translate_front_matte
 from t5spec.formats.documents.markdown.inline import TITLE, InlineReader, unescaped
 from t5spec.formats.documents.markdown.tree import Node, parse, with_line_feeds
 from t5spec.formats.documents.markdown.writing import InlineWriter
-from t5spec.formats.splicing.manuscript import TextDocument
+from t5spec.formats.splicing.manuscript import Prose
 from t5spec.formats.splicing.passage import Inline, trimmed
 
 _BLOCKS = frozenset(
@@ -32,7 +32,7 @@ def linked_fragments(text: str) -> set[str]:
     return {unquote(each).lower() for each in _LINKED.findall(text)}
 
 
-class Markdown(TextDocument):
+class Markdown(Prose):
     def find_passages(self) -> None:
         manuscript = self.manuscript
         start = translate_front_matter(manuscript)
@@ -47,6 +47,9 @@ class Markdown(TextDocument):
     def _read_block(self, block: Node) -> None:
         if block.kind == "HtmlBlock":
             self._read_html(block)
+        elif block.kind == "CodeBlock":
+            code = self.manuscript.text[block.start : block.end].rstrip()
+            self.manuscript.block(block.start, block.start + len(code), block.kind)
         if block.kind in ("HtmlBlock", "CodeBlock"):
             return
         for is_block, run in groupby(block.children, lambda child: child.kind in _BLOCKS):
@@ -58,7 +61,10 @@ class Markdown(TextDocument):
 
     def _read_prose(self, block: Node, nodes: list[Node]) -> None:
         anchor = self._anchor(block) if block.kind == "Heading" else ""
-        if not (content := trimmed(self._inline.read(nodes))):
+        whole = self._inline.read(nodes)
+        kind = block.kind if block.kind in ("Heading", "TableCell") else ""
+        self.manuscript.block(whole[0].start, whole[-1].end, kind, anchor)
+        if not (content := trimmed(whole)):
             return
 
         def write(translation: Sequence[Inline]) -> str:

@@ -1,0 +1,58 @@
+"""The inline codes of XLIFF and TMX."""
+
+import re
+
+from t5spec.formats.splicing.passage import Code, Inline, Passage, Words
+from t5spec.formats.splicing.xml import Element
+from t5spec.text.prepare.spans import Kind
+
+_PAIRS = ("g", "pc", "mrk", "hi")
+_HALVES = {"ex": "bx", "ept": "bpt", "ec": "sc", "em": "sm"}  # each closing one's opening
+_MARKS = (*_HALVES, *_HALVES.values(), "it")
+_IDENTITY = [re.compile(rf"""[^>]*?\s{name}\s*=\s*["']([^"']*)""") for name in ("x", "id", "i")]
+
+
+def tagged_alike(text: str, source: Element, target: Element) -> tuple[str, str]:
+    """As a memory has them, with one number for the same code in both. `text` is their file's."""
+
+    def identity(code: Code) -> str | None:
+        return next(
+            (found[1] for each in _IDENTITY if (found := each.match(text, code.start))), None
+        )
+
+    ours, theirs = (Passage("", content_of(each, False)) for each in (source, target))
+    return ours.segment.text, theirs.numbered_as(ours, identity)
+
+
+def content_of(element: Element, keeps_space: bool) -> list[Inline]:
+    content: list[Inline] = []
+    opened: list[tuple[Element, int]] = []  # halves of pairs, with their index in `content`
+    for each in element.content:
+        if isinstance(each, str):
+            content.append(Words(each if keeps_space else re.sub(r"\s*\n\s*", " ", each)))
+        elif each.name in _PAIRS and each.content and not _is_protected(each):
+            opening, closing = each.tags
+            content.append(Code([opening], Kind.MARK, content_of(each, keeps_space), [closing]))
+        elif opened and _closes(each, opened[-1][0]):
+            first, index = opened.pop()
+            pair = Code([first.whole], Kind.MARK, content[index + 1 :], [each.whole])
+            content[index:] = [
+                Code([range(first.start, each.end)], Kind.WORD) if _is_protected(first) else pair
+            ]
+        else:
+            if each.name in _HALVES.values() and len(opened) < 3:
+                opened.append((each, len(content)))
+            is_break = each.get("ctype") == "lb" or each.get("subType") in ("xlf:lb", "xlf:pb")
+            kind = Kind.BREAK if is_break else Kind.MARK if each.name in _MARKS else Kind.WORD
+            content.append(Code([each.whole], kind))
+    return content
+
+
+def _is_protected(element: Element) -> bool:
+    return element.get("translate") == "no" or element.get("mtype") == "protected"
+
+
+def _closes(second: Element, first: Element) -> bool:
+    reference = second.get("startRef") or second.get("rid") or second.get("id") or second.get("i")
+    names = first.get("rid"), first.get("id") or first.get("i")
+    return _HALVES.get(second.name) == first.name and reference in names

@@ -1,0 +1,100 @@
+"""The entries of a PO file. No library tells where a field lies, so this scans for them."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from t5spec.formats.splicing.manuscript import Manuscript
+
+_STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
+_TOKEN = re.compile(
+    rf"\s*+(?:(?P<comment>#[^\r\n]*+)|(?P<key>msgctxt|msgid_plural|msgid|msgstr(?:\[\d+\])?)"
+    rf"(?P<value>(?:\s*+{_STRING})++)|\Z)"
+)
+_ORDER = re.compile(r"(?:msgctxt )?msgid (?:msgstr|msgid_plural msgstr\[0\](?: msgstr\[\d+\])*)")
+_ESCAPES = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
+
+
+class PoEntry(NamedTuple):
+    comments: list[re.Match[str]]
+    fields: dict[str, re.Match[str]]
+
+    @property
+    def start(self) -> int:
+        """Of its first field."""
+        return next(iter(self.fields.values())).start("key")
+
+    @property
+    def end(self) -> int:
+        return list(self.fields.values())[-1].end()
+
+    @property
+    def key(self) -> str:
+        """As gettext joins a context and an id. The header's is empty."""
+        return "\x04".join(self.text(key) for key in ("msgctxt", "msgid") if key in self.fields)
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.text(key) for key in self.fields if key.startswith("msgid")]
+
+    @property
+    def translations(self) -> list[str]:
+        return [self.text(key) for key in self.fields if key.startswith("msgstr")]
+
+    @property
+    def flags(self) -> list[str]:
+        return [
+            flag
+            for line in self.remarks(",")
+            for flag in re.findall(r"[^#,\s][^,]*", line.rstrip())
+        ]
+
+    @property
+    def is_stale(self) -> bool:
+        """msgmerge gave it the translation of another source, and nobody has settled it since."""
+        return "fuzzy" in self.flags and bool(self.remarks("|")) and any(self.translations)
+
+    def remarks(self, kinds: str) -> list[str]:
+        """The comments whose `#` has one of these after it. A space is for a translator's own."""
+        lines = (each["comment"] for each in self.comments)
+        return [line for line in lines if (line[1] if line[1:2] in tuple(".:,|") else " ") in kinds]
+
+    def text(self, key: str) -> str:
+        written = "".join(each[1:-1] for each in re.findall(_STRING, self.fields[key]["value"]))
+        return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[0]), written)
+
+
+def entries_in(manuscript: Manuscript) -> Iterator[PoEntry]:
+    entry, at = PoEntry([], {}), 0
+    while True:
+        if not (token := _TOKEN.match(manuscript.text, at)):
+            rest = manuscript.text[at : at + 200]
+            at += len(rest) - len(rest.lstrip())
+            raise manuscript.damaged(at, "is neither a comment, nor a keyword with a closed string")
+        key, is_end = token["key"] or "", not token.lastgroup
+        has_translation = any(name.startswith("msgstr") for name in entry.fields)
+        if entry.fields and (
+            is_end or key in entry.fields or (has_translation and not key.startswith("msgstr"))
+        ):
+            if not _ORDER.fullmatch(" ".join(entry.fields)):
+                problem = f"has an entry of {', '.join(entry.fields)}; it needs msgid, then msgstr"
+                raise manuscript.damaged(entry.start, problem)
+            yield entry
+            entry = PoEntry([], {})
+        if is_end:
+            return
+        if key:
+            entry.fields[key] = token
+        elif token["comment"].startswith("#~"):
+            entry.comments.clear()  # they were an obsolete entry's
+        else:
+            entry.comments.append(token)
+        at = token.end()
+
+
+def written_field(key: str, text: str, newline: str) -> str:
+    escapes = {ord(character): f"\\{letter}" for letter, character in _ESCAPES.items()}
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    lines = lines if len(lines) == 1 else ["", *lines]
+    quoted = [f'"{line.translate(escapes)}"' for line in lines]
+    return f"{key} {newline.join(quoted)}"

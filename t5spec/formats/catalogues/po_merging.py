@@ -1,0 +1,64 @@
+"""Brings a PO file up to its template, as msgmerge does."""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+
+from t5spec.formats.catalogues.po_entries import PoEntry, entries_in
+from t5spec.formats.splicing.manuscript import Manuscript
+
+
+def all_entries(manuscript: Manuscript) -> Iterator[PoEntry]:
+    """The obsolete ones too, as they would be if they weren't."""
+    text = re.sub(r"(?m)^#~(?:(\|)| ?)", lambda found: "#|" if found[1] else "", manuscript.text)
+    return entries_in(Manuscript(manuscript.name, text))
+
+
+def merged(template: Iterable[PoEntry], old: Manuscript, changed: Container[str]) -> str:
+    """The template's entries in its order, and then all others as obsolete ones."""
+    entries, ours = list(all_entries(old)), {entry.key: entry for entry in template}
+    theirs = {entry.key: entry for entry in entries}
+    theirs |= {entry.key: entry for entry in entries_in(old)}
+    header = theirs.get("") or ours.get("")
+    parts = [_lines(header)] if header else []
+    for key, entry in ours.items():
+        if key:
+            parts.append(_joined(entry, theirs.get(key), is_changed=key in changed))
+    gone = (e for e in entries if e.key and e.key not in ours)
+    parts += [_obsolete(entry) for entry in gone if any(entry.translations) or entry.remarks(" ")]
+    if entries and (last := entries[-1].fields["msgid"].string[entries[-1].end :].strip()):
+        parts.append(last.splitlines())
+    return (old.newline * 2).join(old.newline.join(lines) for lines in parts) + old.newline
+
+
+def _joined(ours: PoEntry, theirs: PoEntry | None, *, is_changed: bool) -> list[str]:
+    """A translator's comments stay. References and the flags of formats are the template's."""
+    if not theirs:
+        return _lines(ours)
+    is_kept = not is_changed and theirs.sources == ours.sources and any(theirs.translations)
+    worded = theirs if is_kept else ours
+    flags = ["fuzzy"] if "fuzzy" in worded.flags else []
+    flags += [flag for flag in ours.flags if flag != "fuzzy"]
+    if is_kept and set(flags) == set(theirs.flags) and ours.remarks(".:") == theirs.remarks(".:"):
+        return _lines(theirs)
+    comments = [*(theirs.remarks(" ") or ours.remarks(" ")), *ours.remarks(".:")]
+    comments += [f"#, {', '.join(flags)}"] if flags else []
+    if is_changed:
+        return [*comments, *_fields(ours, is_emptied=ours.is_stale)]
+    return [*comments, *worded.remarks("|"), *_fields(worded)]
+
+
+def _obsolete(entry: PoEntry) -> list[str]:
+    earlier = (f"#~{line[1:]}" for line in entry.remarks("|"))
+    return [*entry.remarks(" ,"), *earlier, *(f"#~ {line}" for line in _fields(entry))]
+
+
+def _lines(entry: PoEntry) -> list[str]:
+    return [*entry.remarks(" .:,|"), *_fields(entry)]
+
+
+def _fields(entry: PoEntry, *, is_emptied: bool = False) -> list[str]:
+    fields = (
+        f'{key} ""' if is_emptied and key.startswith("msgstr") else key + field["value"]
+        for key, field in entry.fields.items()
+    )
+    return [line for field in fields for line in re.split(r"\r\n?|\n", field)]
