@@ -18,6 +18,8 @@ from t5spec.checkpoint.hf.config import rename
 from t5spec.checkpoint.locate import locate
 from t5spec.cli import main
 from t5spec.evaluation.environment import hardware
+from t5spec.formats.base import Author
+from t5spec.jobs.aids.memory_table import MemoryTable
 
 RELEASED = ROOT / "tests" / "released"
 INTERFACES = [json.loads(path.read_text()) for path in sorted(RELEASED.glob("interface*.json"))]
@@ -256,3 +258,16 @@ def test_a_stored_report_is_drawn_again(cli, report):
     shutil.copytree(RELEASED / report, "out")
     assert "speculative" in cli("eval", "--redraw", "out").out
     assert Path("out/plot.svg").stat().st_size > 0
+
+
+def test_a_record_of_format_1_tells_what_has_changed(job):
+    shutil.copytree(RELEASED / "record-1", ".", dirs_exist_ok=True)
+    for path in Path("in").iterdir():
+        path.write_text(path.read_text().replace("night", "day"))
+    assert job.update("in", "out") == (3, 0, 2, 0)
+    assert Path("out/a.md").read_text().endswith("Danke.\n\nGOOD DAY.\n")
+
+
+def test_a_memory_of_format_2_knows_who_wrote_its_rows():
+    pairs = MemoryTable(RELEASED / "memory-2.csv").pairs()
+    assert [pair.text for pair in pairs if pair.author is not Author.MODEL] == ["Danke."]

@@ -60,7 +60,7 @@ def test_a_blank_translation_is_missing(job, blank):
 
 
 def test_a_renamed_key_keeps_its_words_and_a_language_its_plural_forms(job):
-    source(a="Open it", n_one="A file", n_other="Files")
+    source(a="Open it", n_zero="None", n_one="A file", n_other="Files")
     job(*JSON)
     edit("de.json", "OPEN IT", "Öffnen", '"n_other"', '"n_few": "Wenige",\n  "n_other"')
     source(z="Open it", n_one="A file", n_other="Files")
@@ -123,7 +123,7 @@ def test_a_po_file_is_updated_in_place_and_its_stale_entry_afresh(job):
     stale = '#, fuzzy\n#| msgid "Lock it"\nmsgid "Unlock it"\nmsgstr "Sperren"\n\n'
     write("de.po", f'{HEADER}{stale}#, fuzzy\nmsgid "Hello"\nmsgstr "Moin"\n')
     assert "earlier source" in job("de.po", "copy.po").warnings[0]
-    assert job.update("de.po", "de.po") == (1, 0, 1, 0)
+    assert job.update("de.po", "copy.po") == job.update("de.po", "de.po") == (1, 0, 1, 0)
     assert entries()[0] == {"Unlock it": ("UNLOCK IT", True), "Hello": ("Moin", True)}
     assert "Sperren" in job.result.warnings[0]
     assert "Sperren" in read(".de.po.t5spec")

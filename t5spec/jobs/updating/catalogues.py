@@ -24,7 +24,8 @@ class CatalogueRevision(Revision):
         used, families = set(kept.values()), {each.family for each in ours.values()} - {""}
         rest = [each for each in theirs.values() if each.key not in used]
         # A language may have plural forms that the source's lacks.
-        self._forms = [each for each in rest if each.key not in ours and each.family in families]
+        known = ours.keys() | self._stamps.keys()
+        self._forms = [each for each in rest if each.key not in known and each.family in families]
         kept |= {each.key: each.key for each in self._forms}
         self._changed = {
             e.key: e for e in rest if e.key in ours and e.key not in kept and _has_words(e)

@@ -136,10 +136,9 @@ class OutputFile:
             and staged.stat().st_size <= _MOST_STAMPED_BYTES
         ):
             with suppress(T5SpecError):  # then it can be updated only as a whole
-                stamps, size = (
-                    _first_stamps(contents, self._read(staged, input)),
-                    _size(input.contents),
-                )
+                written = self._read(staged, input)
+                stamps = _first_stamps(contents, written)
+                size = None if _has_stale(written) else _size(input.contents)
         self.next = Round(self._source, _digest(staged), is_ours, size, stamps)
 
     def _anew(self, input: Input) -> Input:
@@ -182,6 +181,10 @@ def _first_stamps(source: object, written: Contents) -> Stamps:
         return catalogues.first_stamps(source, written)
     assert isinstance(source, Outlined) and isinstance(written, Outlined)
     return documents.first_stamps(source, written)
+
+
+def _has_stale(contents: Contents) -> bool:
+    return isinstance(contents, Keyed) and any(each.is_stale for each in contents.messages())
 
 
 def _size(contents: Contents) -> int:

@@ -48,7 +48,7 @@ class Round:
     source: str
     output: str
     is_ours: bool  # no byte of that output is a person's
-    count: int | None = None  # of its passages or messages
+    count: int | None = None  # of its passages or messages, if all are known to be current
     passages: Stamps = field(default_factory=dict)
 
 
