@@ -42,7 +42,9 @@ def convert(
     check_writable(path)
     if place and path.exists() and path.samefile(place.path):
         raise T5SpecError(f"the output would replace {name}; choose another path")
-    place = place or Location(hub.download(name, progress=progress), hub.repository_of(name))
+    if not place:
+        folder = hub.Snapshot(name).with_weights(progress=progress)
+        place = Location(folder, hub.repository_of(name))
     checkpoint = place.open()
     quantize = coarsest(quantize, checkpoint.quantize)
     _warn_of_precision(path, quantize, is_default_name=not output)

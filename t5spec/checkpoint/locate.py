@@ -52,7 +52,7 @@ def describe(model: ModelName) -> Description:
     cached = cache.cached_path(name)
     if not cached.is_file() or freshness.is_outdated(name, cached):
         with suppress(T5SpecError) if cached.is_file() else nullcontext():
-            return Location(hub.download_description(name), hub.repository_of(name)).describe()
+            return Location(hub.Snapshot(name).folder, hub.repository_of(name)).describe()
     return Location(cached, name).describe()
 
 

@@ -14,6 +14,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.commits, self.refs, self.requests = {}, {}, []
+        self.lists_only_branches = False
         self.after_request = lambda path: None
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -39,6 +40,8 @@ class Handler(BaseHTTPRequestHandler):
         kind, revision, name = asked[1], asked[2] or "main", asked[3]
         commit = hub.refs.get(revision, revision)
         hub.after_request(path)
+        if hub.lists_only_branches and kind != "resolve" and revision not in hub.refs:
+            return self.answer(b"", 404, {})
         if (files := hub.commits.get(commit)) is None:
             return self.answer(b"", 404, {"X-Error-Code": "RevisionNotFound"})
         oids = {each: hashlib.sha1(data).hexdigest() for each, data in files.items()}

@@ -85,6 +85,13 @@ def test_all_files_come_from_one_commit(hub):
     assert locate(NAME).config.d_ff == 72
 
 
+def test_a_mirror_that_lists_only_branches_will_do(hub):
+    hub.lists_only_branches = True
+    hub.push(model())
+    assert tokens(NAME) == tokens(model())
+    assert tokens(convert(NAME, "own.npz")) == tokens(model())
+
+
 def test_a_file_that_was_missing_is_asked_for_again(hub):
     (model() / "model.safetensors").unlink()
     hub.push(Path("source-0"))

@@ -3,9 +3,11 @@
 import errno
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from t5spec.checkpoint.hf.folder import (
     DESCRIPTION_FILES,
@@ -27,44 +29,57 @@ def revision_of(name: str) -> str | None:
     return name.partition("@")[2] or None
 
 
-def download_description(name: str) -> Path:
-    """Fetch a model's config and tokenizer. Their folder is named after their commit."""
-    with _using_hub(name, progress=False):
-        folder = _snapshot(name, revision_of(name), DESCRIPTION_FILES)
-    if not any(folder.glob("*config.json")):
-        raise T5SpecError(f"{name} on the Hugging Face Hub has no config.json; check the name")
-    describe_folder(folder, name)  # refuses another architecture before its weights come
-    return folder
+class Snapshot:
+    """One commit of a model, whose config and tokenizer are fetched at once.
 
+    Its files are listed once, and by the name that was given: a mirror may list only branches.
+    """
 
-def download(name: str, *, progress: bool = False) -> Path:
-    """Fetch a whole checkpoint, all from one commit, and return its folder."""
-    from huggingface_hub import file_exists
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._failure: T5SpecError | None = None
+        try:
+            with _using_hub(name, progress=False):
+                info = _info(name)
+            self.commit, self._files = info.sha, {each.rfilename for each in info.siblings}
+        except T5SpecError as error:
+            # Another library may have left all that we need.
+            if not (left := cached_snapshot(name, revision_of(name))):
+                raise
+            self.commit, self._files, self._failure = left.name, {f.name for f in left.iterdir()}, error
+        if "config.json" not in self._files:
+            raise T5SpecError(f"{name} on the Hugging Face Hub has no config.json; check the name")
+        self.folder = self._fetch(DESCRIPTION_FILES)[0].parent
+        if (revision := revision_of(name) or "main") != self.commit:
+            with suppress(OSError):  # which is how a run without a network finds it
+                (ref := self.folder.parents[1] / "refs" / revision).parent.mkdir(exist_ok=True)
+                ref.write_text(self.commit)
+        describe_folder(self.folder, name)  # refuses another architecture before its weights come
 
-    folder = download_description(name)
-    repository, commit = repository_of(name), folder.name
-    with _using_hub(name, progress):
-        for weights in (folder / file for file in WEIGHT_FILES):
-            if ".bin" in weights.name and not find_spec("torch"):
-                if weights.exists() or file_exists(repository, weights.name, revision=commit):
-                    import_torch(name)
-                continue
-            if not weights.is_file():
-                _snapshot(name, commit, [weights.name])
-            if weights.is_file():
-                if weights.suffix == ".json":
-                    _snapshot(name, commit, shard_names(weights))
-                break
-    return folder
+    def with_weights(self, *, progress: bool = False) -> Path:
+        weights = next((file for file in WEIGHT_FILES if file in self._files), "")
+        if self._failure and not weights:
+            raise self._failure
+        if ".bin" in weights and not find_spec("torch"):
+            import_torch(self._name)
+        for path in self._fetch([weights], progress):
+            if path.suffix == ".json":
+                self._fetch(shard_names(path), progress)
+        return self.folder
+
+    def _fetch(self, files: Sequence[str], progress: bool = False) -> list[Path]:
+        """Those of them that it has."""
+        from huggingface_hub import hf_hub_download
+
+        fetch = partial(hf_hub_download, repository_of(self._name), revision=self.commit)
+        with _using_hub(self._name, progress):
+            return [Path(str(fetch(file))) for file in files if file in self._files]
 
 
 def latest_commit(name: str) -> str | None:
     """None if the Hub doesn't tell soon."""
-    from huggingface_hub import model_info
-
     try:
-        repository, revision = repository_of(name), revision_of(name)
-        return model_info(repository, revision=revision, timeout=_ASKING_SECONDS).sha
+        return str(_info(name, _ASKING_SECONDS).sha)
     except Exception:  # the Hub's client lets its HTTP library's errors through
         return None
 
@@ -72,26 +87,16 @@ def latest_commit(name: str) -> str | None:
 def cached_snapshot(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    config = try_to_load_from_cache(repository_of(name), "config.json", revision=revision)
-    return Path(config).parent if isinstance(config, str) else None
+    with suppress(ValueError):  # it is no name on the Hub
+        config = try_to_load_from_cache(repository_of(name), "config.json", revision=revision)
+        return Path(config).parent if isinstance(config, str) else None
+    return None
 
 
-def _snapshot(name: str, revision: str | None, files: Sequence[str]) -> Path:
-    """With those of `files` that the repository has, or without a network, that the cache has."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
+def _info(name: str, timeout: float | None = None) -> Any:
+    from huggingface_hub import model_info
 
-    try:
-        return Path(
-            snapshot_download(repository_of(name), revision=revision, allow_patterns=list(files))
-        )
-    except LocalEntryNotFoundError:
-        # Another library may have left all that we need, though not all that we asked for.
-        folder = cached_snapshot(name, revision)
-        needed = ["config.json"] if files is DESCRIPTION_FILES else WEIGHT_FILES
-        if folder and any((folder / file).is_file() for file in needed):
-            return folder
-        raise
+    return model_info(repository_of(name), revision=revision_of(name) or "main", timeout=timeout)
 
 
 @contextmanager

@@ -41,13 +41,13 @@ def fetch(name: str, *, progress: bool = False) -> Path:
 
 
 def _convert(name: str, path: Path, progress: bool) -> None:
-    commit = hub.download_description(name).name  # a wrong name fails here, and leaves nothing
-    repository = hub.repository_of(name)
+    snapshot = hub.Snapshot(name)  # a wrong name fails here, and leaves nothing
+    commit, repository = snapshot.commit, hub.repository_of(name)
 
     def write(file: BinaryIO) -> None:
         if progress:
             note(f"Fetching {name} into {path.parent}, this once.")
-        folder = hub.download(f"{repository}@{commit}", progress=progress)
+        folder = snapshot.with_weights(progress=progress)
         write_npz(file, open_folder(folder, repository), progress=progress)
 
     def is_done() -> bool:
