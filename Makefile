@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
-BUILD_INPUTS := pyproject.toml $(wildcard kernels/*.* kernels/simd/*)
+BUILD_INPUTS := pyproject.toml $(wildcard kernels/*.* kernels/*/*)
 
 .PHONY: demo test test-slow test-large test-native lint wheel
 

@@ -10,7 +10,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 # The arithmetic, which needs neither Python nor MLX.
 add_library(arithmetic STATIC
   attention.cpp dense.cpp dispatch.cpp encodings.cpp key_values.cpp matrix.cpp memory.cpp
-  product.cpp screened.cpp sparse.cpp threads.cpp)
+  product.cpp screened.cpp sparse.cpp threads.cpp training/passes.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(arithmetic PUBLIC Threads::Threads)
 
@@ -47,7 +47,8 @@ execute_process(
 find_package(MLX CONFIG REQUIRED)
 
 # The domain makes MLX's Python arrays and ours one type.
-nanobind_add_module(native NB_STATIC NOMINSIZE NB_DOMAIN mlx module.cpp ops.cpp primitive.cpp)
+nanobind_add_module(native NB_STATIC NOMINSIZE NB_DOMAIN mlx
+  module.cpp ops.cpp primitive.cpp training/ops.cpp)
 target_link_libraries(native PRIVATE arithmetic mlx)
 set_target_properties(native PROPERTIES INSTALL_RPATH "$ORIGIN/../mlx/lib")
 

@@ -143,6 +143,19 @@ struct Peak {
   float log_sum;  // log(sum(exp(row - value)))
 };
 
+// out = addend + left * right, for matrices that aren't packed because one of them is thin.
+struct Thin {
+  const float* left;
+  size_t row_step, depth_step;  // of `left`, which may so be read transposed
+  const float* right;
+  size_t right_stride;
+  int rows, depth, columns;
+  float* out;
+  size_t out_stride;
+  const float* addend = nullptr;  // laid out like `out`
+  bool rectifies = false;
+};
+
 struct Isa {
   const char* name;
   int panel_width;
@@ -158,6 +171,11 @@ struct Isa {
   void (*compute)(WeightType type, const Candidates& candidates);
   void (*attend)(const HeadQueries& head);
   Peak (*peak)(const float* row, int size);
+  // Only training needs these.
+  void (*multiply_thin)(const Thin& thin);
+  float (*dot)(WeightType type, const float* row, const void* weights, int size);
+  void (*softmax)(const float* row, int size, float* out);
+  void (*gelu)(const float* row, int size, float* values, float* slopes);
 };
 
 }  // namespace t5spec

@@ -10,6 +10,7 @@
 #include "memory.h"
 #include "ops.h"
 #include "threads.h"
+#include "training/ops.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -165,6 +166,21 @@ void bind_programs(nb::module_& m) {
   m.def("fuse", &fuse, WithoutGil());
 }
 
+void bind_training(nb::module_ m) {
+  const auto gradient = "gradient"_a = nb::none();
+  m.def("product", &training::product, "isa"_a, "left"_a, "right"_a, "addend"_a = nb::none(),
+        "rectifies"_a = false);
+  m.def("sparse_back", [](const Ref<Matrix>& ref, const mx::array& x, const mx::array& gradient,
+                          const mx::array& addend) {
+    return training::sparse_back(ref.shared, x, gradient, addend);
+  });
+  m.def("softmax", &training::softmax);
+  m.def("norm", &training::norm, "isa"_a, "x"_a, "weight"_a, "epsilon"_a, gradient);
+  m.def("gate", &training::gate, "isa"_a, "gate"_a, "value"_a, gradient);
+  m.def("attend", &training::attend, "isa"_a, "queries"_a, "keys"_a, "values"_a, "query_starts"_a,
+        "key_starts"_a, "heads"_a, "causal"_a, "bias"_a.none(), gradient);
+}
+
 }  // namespace
 
 NB_MODULE(native, m) {
@@ -188,6 +204,7 @@ NB_MODULE(native, m) {
   bind_matrices(m);
   bind_attention(m);
   bind_programs(m);
+  bind_training(m.def_submodule("training"));
   m.def("take", &take);
   m.def(
       "linear",

@@ -1,7 +1,6 @@
 #include "ops.h"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "mlx/stream.h"
 #include "threads.h"
@@ -9,32 +8,8 @@
 namespace t5spec {
 namespace {
 
-// Kernels trust their arguments, so every shape and index is checked here.
-void require(bool holds, const char* requirement) {
-  if (!holds) throw std::invalid_argument(requirement);
-}
-
-bool is_float(const mx::array& array, size_t axes) {
-  return array.dtype() == mx::float32 && array.ndim() == axes;
-}
-
 bool all_below(const std::vector<int>& indices, int limit) {
   return std::ranges::all_of(indices, [=](int index) { return index >= 0 && index < limit; });
-}
-
-const float* floats(const void* data) { return static_cast<const float*>(data); }
-
-// Appends an optional input. Returns its index, or 0 if it is absent.
-int add_input(std::vector<mx::array>& inputs, const MaybeArray& input) {
-  if (!input) return 0;
-  inputs.push_back(*input);
-  return inputs.size() - 1;
-}
-
-int checked_reach(const MaybeArray& bias, int heads) {
-  require(!bias || (is_float(*bias, 2) && bias->shape(0) == heads && bias->shape(1) % 2 == 1),
-          "attend needs a float32 bias of shape [heads, 2 * reach + 1]");
-  return bias ? bias->shape(1) / 2 : 0;
 }
 
 // The indices of the `count` highest scores, highest first. Of equal ones, the earlier wins.

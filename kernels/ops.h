@@ -3,16 +3,13 @@
 
 #include <array>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "attention.h"
+#include "checks.h"
 #include "matrix.h"
-#include "primitive.h"
 
 namespace t5spec {
-
-using MaybeArray = std::optional<mx::array>;
 
 mx::array take(const mx::array& table, std::vector<int> rows);
 

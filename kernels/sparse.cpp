@@ -67,4 +67,19 @@ void SparseMatrix::apply(const Linear& linear) const {
   });
 }
 
+void SparseMatrix::apply_back(const float* x, int rows, const float* gradient, const float* addend,
+                              float* out) const {
+  parallel_for(rows, {.bytes = 16. * rows * depth}, [&](size_t row) {
+    thread_local Scratch scratch;
+    Term* terms = reinterpret_cast<Term*>(scratch.floats(2 * depth));
+    const size_t first = row * depth;
+    std::fill_n(out + first, depth, 0);
+    for (const Term& term : std::span(terms, isa.find_terms(x + first, depth, terms))) {
+      const char* weights = at(bytes_of(type, term.index * width_));
+      out[first + term.index] =
+          addend[first + term.index] + isa.dot(type, gradient + row * outputs, weights, outputs);
+    }
+  });
+}
+
 }  // namespace t5spec

@@ -16,6 +16,10 @@ class SparseMatrix : public Matrix {
   // An int8 group runs down a column, so the part's scales are [groups][depth].
   void fill(Parts parts) override;
   void apply(const Linear& linear) const override;
+  // The gradient of the inputs plus `addend`, where they aren't zero, and zero elsewhere: so it is
+  // the gradient from before their ReLU. The weights must be floats.
+  void apply_back(const float* x, int rows, const float* gradient, const float* addend,
+                  float* out) const;
 
  private:
   const size_t width_;      // the outputs, padded. The weights are [depth][width],

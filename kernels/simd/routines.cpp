@@ -6,6 +6,7 @@
 #include "screen.h"
 #include "softmax.h"
 #include "sparse.h"
+#include "training.h"
 
 #define T5SPEC_QUOTE(name) #name
 #define T5SPEC_NAME(name) T5SPEC_QUOTE(name)
@@ -26,6 +27,10 @@ extern const Isa T5SPEC_ISA = {
     .compute = compute,
     .attend = attend,
     .peak = peak,
+    .multiply_thin = multiply_thin,
+    .dot = dot,
+    .softmax = softmax,
+    .gelu = gelu,
 };
 
 }  // namespace t5spec

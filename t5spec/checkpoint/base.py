@@ -1,8 +1,9 @@
 """What every source of weights comes down to."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.errors import T5SpecError
@@ -12,6 +13,14 @@ from t5spec.model.quantize import Weight
 Shapes = Mapping[str, tuple[int, ...]]
 
 
+class Schooling(NamedTuple):
+    """What `t5spec train` gave a model."""
+
+    languages: tuple[tuple[str, str], ...] = ()  # the pairs that its own weights were trained for
+    prefix: str | None = None
+    draft: str | None = None  # its folder
+
+
 @dataclass(frozen=True)
 class Description:
     """All but a model's weights."""
@@ -19,6 +28,7 @@ class Description:
     origin: str  # the Hub name or the folder's name
     config: T5Config
     tokenizer: Tokenizer
+    schooling: Schooling = field(default=Schooling(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Checkpoint(Description):
     read: Callable[[str], Weight]
     quantize: str | None = None
     files: Sequence[Path] = ()  # that hold the weights, if `path` is a folder
-    checksums: Sequence[int] = ()  # of the weights, if `path` is an archive
+    checksums: Sequence[int] = ()  # of the weights, if they are known without reading `files`
 
 
 def check_shapes(expected: Shapes, found: Shapes, place: str) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from t5spec.atomic import check_writable, write_atomically
 from t5spec.checkpoint.hf import hub
+from t5spec.checkpoint.hf.folder import CARD
 from t5spec.checkpoint.locate import (
     Location,
     ModelName,
@@ -15,7 +16,7 @@ from t5spec.checkpoint.locate import (
 )
 from t5spec.checkpoint.store.archive import Archive
 from t5spec.checkpoint.store.npz import stored_quantization, write_npz
-from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
+from t5spec.errors import OptionError, OptionWarning, T5SpecError, T5SpecWarning
 from t5spec.model.quantize import check_quantization, coarsest
 from t5spec.model.tensors import FLOAT_TYPES
 
@@ -45,9 +46,14 @@ def convert(
     if not place:
         folder = hub.Snapshot(name).with_weights(progress=progress)
         place = Location(folder, hub.repository_of(name))
-    checkpoint = place.open()
+    checkpoint = place.open(progress=progress)
     quantize = coarsest(quantize, checkpoint.quantize)
-    _warn_of_precision(path, quantize, is_default_name=not output)
+    _warn_of_precision(
+        path, quantize, is_default_name=not output and not (place.path / CARD).exists()
+    )
+    if draft := checkpoint.schooling.draft:
+        message = f"{path} holds no draft; name {draft} as the `draft_model` to go with it"
+        warnings.warn(message, OptionWarning, stacklevel=2)
     with write_atomically(path) as file:
         write_npz(file, checkpoint, dtype, quantize, progress=progress)
     return path

@@ -10,6 +10,7 @@ from t5spec.checkpoint.base import Checkpoint
 from t5spec.checkpoint.store.cache import cache_folder
 from t5spec.errors import T5SpecError, first_line
 from t5spec.model.quantize import as_floats
+from t5spec.model.tensors import widened
 
 _CHUNK = 1 << 22
 _QUICK_TO_READ = 50_000_000  # bytes
@@ -17,9 +18,21 @@ _QUICK_TO_READ = 50_000_000  # bytes
 
 def fingerprint(checkpoint: Checkpoint) -> str:
     """It covers every weight, the config and the tokenizer. An archive has its checksums ready."""
-    checksums = checkpoint.checksums or [_checksum(file) for file in checkpoint.files]
-    digest = hashlib.sha256(repr((list(checksums), checkpoint.config.as_dict())).encode())
+    digest = hashlib.sha256(repr((checksums_of(checkpoint), checkpoint.config.as_dict())).encode())
     digest.update(checkpoint.tokenizer.definition.encode())
+    return digest.hexdigest()[:16]
+
+
+def checksums_of(checkpoint: Checkpoint) -> list[int]:
+    return list(checkpoint.checksums or map(checksum_of, checkpoint.files))
+
+
+def likeness(checkpoint: Checkpoint) -> str:
+    """The same for a model in any format, and another after any fine-tuning or quantising."""
+    digest = hashlib.sha256()
+    for name in checkpoint.config.tensor_shapes():
+        if name.startswith("decoder.layers.0."):
+            digest.update(widened(as_floats(checkpoint.read(name))[:8]).tobytes())
     return digest.hexdigest()[:16]
 
 
@@ -37,7 +50,7 @@ def state_of(file: Path) -> list[int]:
     return [state.st_size, state.st_mtime_ns, state.st_ctime_ns]
 
 
-def _checksum(file: Path) -> int:
+def checksum_of(file: Path) -> int:
     """That of a large file is noted in the cache, so that only its first start has to read it."""
     key = hashlib.sha256(repr((str(file.resolve()), state_of(file))).encode()).hexdigest()
     note, checksum = cache_folder() / "checksums" / key[:32], 0

@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from t5spec.checkpoint.base import Description
+from t5spec.checkpoint.base import Description, Schooling
 from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
 from t5spec.checkpoint.fit import check_fit, keep_resident
 from t5spec.checkpoint.locate import ModelName, at_revision, describe, is_here, lasting_name, locate
@@ -45,6 +45,7 @@ class Model:
     fingerprint: str = field(repr=False)  # changes with any weight
     sampled_fingerprint: str = field(repr=False)
     recipe: Recipe = field(repr=False)
+    schooling: Schooling = field(default=Schooling(), repr=False)
 
     @property
     def backend(self) -> str:
@@ -100,7 +101,8 @@ def _load(recipe: Recipe, progress: bool) -> Model:
     fingerprints = fingerprint(checkpoint), sampled_fingerprint(checkpoint)
     recipe = recipe._replace(model=lasting_name(recipe.model))
     seconds = time.perf_counter() - started
-    return Model(checkpoint.origin, network, checkpoint.tokenizer, seconds, *fingerprints, recipe)
+    described = checkpoint.origin, network, checkpoint.tokenizer
+    return Model(*described, seconds, *fingerprints, recipe, checkpoint.schooling)
 
 
 def _load_again(recipe: Recipe, expected: str) -> Model:
@@ -112,5 +114,7 @@ def _load_again(recipe: Recipe, expected: str) -> Model:
 
 def describe_model(model: Model | ModelName) -> Description:
     if isinstance(model, Model):
-        return Description(model.name, model.network.config, model.tokenizer)
+        return Description(
+            model.name, model.network.config, model.tokenizer, schooling=model.schooling
+        )
     return describe(model)

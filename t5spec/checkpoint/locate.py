@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from t5spec.checkpoint.base import Checkpoint, Description
+from t5spec.checkpoint.derived import Derived
 from t5spec.checkpoint.hf import freshness, hub
-from t5spec.checkpoint.hf.folder import describe_folder, open_folder
+from t5spec.checkpoint.hf.folder import CARD, describe_folder, is_derived, open_folder
 from t5spec.checkpoint.store import cache, mlx_examples
 from t5spec.checkpoint.store.archive import Archive
 from t5spec.checkpoint.store.npz import METADATA, describe_npz, open_npz
-from t5spec.errors import OptionError, T5SpecError
+from t5spec.errors import OptionError, T5SpecError, naming
 
 ModelName = str | os.PathLike[str]
 Given = TypeVar("Given")
@@ -23,26 +24,67 @@ class Location(NamedTuple):
 
     path: Path
     name: str
+    below: tuple[Path, ...] = ()  # the folders that build on it
 
     def describe(self) -> Description:
+        if derived := self._derived():
+            with naming(f"the base of {self.name}"):
+                base = self._base(derived)
+                return derived.described(
+                    describe(base) if isinstance(base, str) else base.describe()
+                )
         if self.path.is_dir():
             return describe_folder(self.path, self.name)
         if METADATA in (archive := Archive(self.path)):
             return describe_npz(archive)
         return mlx_examples.describe_weights(archive, self.name)
 
-    def open(self) -> Checkpoint:
+    def open(self, *, progress: bool = False) -> Checkpoint:
+        if derived := self._derived():
+            with naming(f"the base of {self.name}"):
+                if isinstance(base := self._base(derived), str):
+                    base = Location(cache.fetch(base, progress=progress), base, self._above())
+                opened = base.open(progress=progress)
+            return derived.opened(opened)
         if self.path.is_dir():
             return open_folder(self.path, self.name)
         if METADATA in (archive := Archive(self.path)):
             return open_npz(archive)
         return mlx_examples.open_weights(archive, self.name)
 
+    def _derived(self) -> Derived | None:
+        if not self.path.is_dir() or not is_derived({each.name for each in self.path.iterdir()}):
+            return None
+        if self.path.resolve() in self.below:
+            raise T5SpecError(f"{self.name} builds on itself; name a whole model as its base")
+        return Derived(self.path, self.name)
+
+    def _above(self) -> tuple[Path, ...]:
+        return (*self.below, self.path.resolve())
+
+    def _base(self, derived: Derived) -> "Location | str":
+        """A name is one that has yet to be fetched. No `NAME.npz` stands in for a base."""
+        name, commit = checked_name(derived.base), derived.revision
+        for path in () if commit else (self.path / name, Path(name)):
+            if path.exists():
+                return Location(path, path.resolve().name, self._above())
+        if name.startswith((".", "/")):
+            raise T5SpecError(f"there is no file or folder {self.path / name}; put it there")
+        if not commit:
+            return name
+        if not (cached := cache.cached_path(name)).exists():
+            # Its plain name shares one copy with everyday use.
+            return name if hub.latest_commit(name) == commit else at_revision(name, commit)
+        if freshness.commit_of(cached) == commit:
+            return Location(cached, name, self._above())
+        return at_revision(name, commit)
+
 
 def locate(model: ModelName, *, progress: bool = False) -> Checkpoint:
     """A model that isn't on this machine yet, or has changed, is fetched from the Hub."""
     name = checked_name(model)
-    return (find_own(name) or Location(cache.fetch(name, progress=progress), name)).open()
+    place = find_own(name) or Location(cache.fetch(name, progress=progress), name)
+    return place.open(progress=progress)
 
 
 def describe(model: ModelName) -> Description:
@@ -50,19 +92,20 @@ def describe(model: ModelName) -> Description:
     if own := find_own(name := checked_name(model)):
         return own.describe()
     cached = cache.cached_path(name)
-    if not cached.is_file() or freshness.is_outdated(name, cached):
-        with suppress(T5SpecError) if cached.is_file() else nullcontext():
+    if not cached.exists() or freshness.is_outdated(name, cached):
+        with suppress(T5SpecError) if cached.exists() else nullcontext():
             return Location(hub.Snapshot(name).folder, hub.repository_of(name)).describe()
     return Location(cached, name).describe()
 
 
 def is_here(model: ModelName) -> bool:
-    return bool(find_own(name := checked_name(model))) or cache.cached_path(name).is_file()
+    return bool(find_own(name := checked_name(model))) or cache.cached_path(name).exists()
 
 
 def find_own(name: str) -> Location | None:
-    """Try `NAME.npz` in the current folder, and then a path."""
-    if not name.endswith(".npz") and (local := Path(npz_name(name))).is_file():
+    """Try `NAME.npz` in the current folder, and then a path. A trained folder comes first."""
+    local = Path(npz_name(name))
+    if not name.endswith(".npz") and local.is_file() and not Path(name, CARD).is_file():
         return Location(local, name)
     return find_path(name)
 

@@ -5,8 +5,9 @@ import warnings
 from dataclasses import dataclass, fields
 from typing import Any, TypeGuard
 
+from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of
-from t5spec.checkpoint.load import Model, load_model, load_rough_draft
+from t5spec.checkpoint.load import Model, describe_model, load_model, load_rough_draft
 from t5spec.checkpoint.locate import ModelName, describe
 from t5spec.decoding.drafting.drafters import Drafter, PromptLookup
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
@@ -95,17 +96,18 @@ def load_draft(
     return target if choice == name and is_alike else loading.draft(choice)
 
 
-def default_draft(target: Model) -> str | Drafter | None:
-    """The small model of the target's family. Where none can translate, prompt lookup."""
-    config = target.network.config
-    family = family_of(target.name, config, target.tokenizer)
-    if family is not Family.MADLAD and config.is_small:
+def default_draft(target: Description) -> str | Drafter | None:
+    """Its own, or the small model of its family. Where none can translate, prompt lookup."""
+    if target.schooling.draft:
+        return target.schooling.draft
+    family = family_of(target.origin, target.config, target.tokenizer)
+    if family is not Family.MADLAD and target.config.is_small:
         return None
     return _SMALL_MODELS.get(family) or PromptLookup()
 
 
 def _load_default_draft(target: Model, loading: Loading) -> Model | Drafter | None:
-    if not isinstance(choice := default_draft(target), str):
+    if not isinstance(choice := default_draft(describe_model(target)), str):
         return choice
     try:
         draft = loading.draft(choice)

@@ -29,6 +29,17 @@ def cast(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
     return rounded.astype(np.uint16).view(BFLOAT16)
 
 
+def dithered(tensor: Tensor) -> Tensor:
+    """In bfloat16, rounded up as often as the lost bits are large, by a fixed pattern.
+
+    Rounding to the nearest would take a small change off a weight that had fitted exactly.
+    """
+    bits = np.ascontiguousarray(widened(tensor)).view(np.uint32)
+    golden = np.arange(bits.size, dtype=np.uint32).reshape(bits.shape) * np.uint32(0x9E3779B9)
+    rounded: Tensor = (bits + (golden >> 16)) >> 16
+    return rounded.astype(np.uint16).view(BFLOAT16)
+
+
 def cast_exactly(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor | None:
     """`tensor` as `dtype`, or None if that would change a value."""
     if tensor.dtype == dtype:

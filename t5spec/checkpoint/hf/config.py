@@ -158,3 +158,12 @@ def rename(name: str, config: T5Config) -> str | None:
     if part in _PROJECTIONS and (sublayer := _SUBLAYERS.get(f"{stack}.{module}")):
         return f"{layer}.{sublayer}.{_PROJECTIONS[part]}.weight"
     return None
+
+
+def module_of(matrix: str) -> str:
+    """Hugging Face's name for the module that holds one of a layer's matrices."""
+    stack, _, block, sublayer, part, _ = matrix.split(".")
+    if sublayer == "dense":
+        return f"{stack}.block.{block}.layer.{1 + (stack == 'decoder')}.DenseReluDense.{part}"
+    module = "1.EncDecAttention" if sublayer == "cross_attention" else "0.SelfAttention"
+    return f"{stack}.block.{block}.layer.{module}.{part[0]}"

@@ -1,6 +1,6 @@
 """A Hugging Face checkpoint in a folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,9 +15,7 @@ from t5spec.errors import T5SpecError, first_line, import_extra
 from t5spec.model.config import DECODER_EMBEDDING, EMBEDDING, HEAD
 from t5spec.model.tensors import BFLOAT16, FLOAT_TYPES, Tensor, same_values
 
-_ADAPTER = "adapter_config.json"
-DESCRIPTION_FILES: tuple[str, ...] = ("config.json", "generation_config.json", _ADAPTER)
-DESCRIPTION_FILES += (*TOKENIZER_FILES, *SETTINGS_FILES)
+DESCRIPTION_FILES = ("config.json", "generation_config.json", *TOKENIZER_FILES, *SETTINGS_FILES)
 # In order of preference.
 WEIGHT_FILES = (
     "model.safetensors",
@@ -25,37 +23,35 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+# Those of a folder that builds on another model.
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+CARD, DRAFT = "t5spec.json", "draft"
 
 
-class _Stored(NamedTuple):
+class Stored(NamedTuple):
     shape: tuple[int, ...]
     read: Callable[[], Tensor]
 
 
+def is_derived(files: Container[str]) -> bool:
+    """By a folder's names. A whole model may have the adapter that it was merged from beside it."""
+    is_whole = "config.json" in files and any(name in files for name in WEIGHT_FILES)
+    return not is_whole and (CARD in files or ADAPTER_CONFIG in files)
+
+
 def describe_folder(folder: Path, origin: str) -> Description:
     if not (folder / "config.json").is_file():
-        _refuse_adapter(folder, origin)
         raise T5SpecError(f"{folder} has no config.json; name a Hugging Face checkpoint's folder")
     return Description(origin, read_config(folder, origin), read_tokenizer(folder))
-
-
-def _refuse_adapter(folder: Path, origin: str) -> None:
-    if (folder / _ADAPTER).is_file():
-        base = read_json(folder / _ADAPTER).get("base_model_name_or_path") or "its base model"
-        raise T5SpecError(
-            f"{origin} is a LoRA or other PEFT adapter for {base}, and no whole model; merge it "
-            "with peft: AutoPeftModelForSeq2SeqLM.from_pretrained(ADAPTER).merge_and_unload()"
-            ".save_pretrained(FOLDER), and save its tokenizer there too"
-        )
 
 
 def open_folder(folder: Path, origin: str) -> Checkpoint:
     description = describe_folder(folder, origin)
     config = description.config
-    tensors: dict[str, _Stored] = {}
-    for file in (files := _weight_files(folder, origin)):
-        listing = _list_safetensors if file.suffix == ".safetensors" else _list_pickle
-        for name, stored in listing(file):
+    tensors: dict[str, Stored] = {}
+    for file in (files := _weight_files(folder)):
+        for name, stored in list_tensors(file):
             if ours := rename(name, config):
                 tensors.setdefault(name if name in TABLES else ours, stored)
     if not any(name.startswith("decoder.layers") for name in tensors):
@@ -97,10 +93,9 @@ def shard_names(index: Path) -> list[str]:
     return names
 
 
-def _weight_files(folder: Path, origin: str) -> list[Path]:
+def _weight_files(folder: Path) -> list[Path]:
     file = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
     if file is None:
-        _refuse_adapter(folder, origin)
         raise T5SpecError(f"{folder} has no weights; it needs one of {', '.join(WEIGHT_FILES)}")
     if file.suffix != ".json":
         return [file]
@@ -110,7 +105,11 @@ def _weight_files(folder: Path, origin: str) -> list[Path]:
     return shards
 
 
-def _list_safetensors(file: Path) -> Iterator[tuple[str, _Stored]]:
+def list_tensors(file: Path) -> Iterator[tuple[str, Stored]]:
+    return _list_safetensors(file) if file.suffix == ".safetensors" else _list_pickle(file)
+
+
+def _list_safetensors(file: Path) -> Iterator[tuple[str, Stored]]:
     import safetensors
 
     def read(name: str) -> Tensor:
@@ -124,7 +123,7 @@ def _list_safetensors(file: Path) -> Iterator[tuple[str, _Stored]]:
     try:
         with safetensors.safe_open(file, "numpy") as opened:
             for name in opened.keys():  # noqa: SIM118 (not a dict)
-                yield name, _Stored(tuple(opened.get_slice(name).get_shape()), partial(read, name))
+                yield name, Stored(tuple(opened.get_slice(name).get_shape()), partial(read, name))
     except (OSError, safetensors.SafetensorError) as error:
         raise T5SpecError(f"{file} is damaged ({first_line(error)}); fetch it again") from error
 
@@ -135,7 +134,7 @@ def import_torch(name: str) -> Any:
     )
 
 
-def _list_pickle(file: Path) -> Iterator[tuple[str, _Stored]]:
+def _list_pickle(file: Path) -> Iterator[tuple[str, Stored]]:
     import zipfile
 
     torch = import_torch(str(file))
@@ -160,4 +159,4 @@ def _list_pickle(file: Path) -> Iterator[tuple[str, _Stored]]:
 
     for name, tensor in state.items():
         if torch.is_tensor(tensor):
-            yield name, _Stored(tuple(tensor.shape), partial(read, name))
+            yield name, Stored(tuple(tensor.shape), partial(read, name))

@@ -10,10 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from t5spec.checkpoint.hf.folder import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    CARD,
     DESCRIPTION_FILES,
+    DRAFT,
     WEIGHT_FILES,
     describe_folder,
     import_torch,
+    is_derived,
     shard_names,
 )
 from t5spec.errors import T5SpecError, first_line
@@ -46,19 +51,29 @@ class Snapshot:
             # Another library may have left all that we need.
             if not (left := cached_snapshot(name, revision_of(name))):
                 raise
-            self.commit, self._files, self._failure = left.name, {f.name for f in left.iterdir()}, error
-        if "config.json" not in self._files:
+            self.commit, self._files, self._failure = (
+                left.name,
+                {f.name for f in left.iterdir()},
+                error,
+            )
+        self.is_derived = is_derived(self._files)
+        if not self.is_derived and "config.json" not in self._files:
             raise T5SpecError(f"{name} on the Hugging Face Hub has no config.json; check the name")
-        self.folder = self._fetch(DESCRIPTION_FILES)[0].parent
+        # What builds on another model is small, so it comes whole.
+        adapter = next((file for file in ADAPTER_WEIGHTS if file in self._files), "")
+        files = [CARD, ADAPTER_CONFIG, adapter]
+        files += [f"{DRAFT}/{file}" for file in (CARD, ADAPTER_CONFIG, ADAPTER_WEIGHTS[0])]
+        self.folder = self._fetch(files if self.is_derived else DESCRIPTION_FILES)[0].parent
         if (revision := revision_of(name) or "main") != self.commit:
             with suppress(OSError):  # which is how a run without a network finds it
                 (ref := self.folder.parents[1] / "refs" / revision).parent.mkdir(exist_ok=True)
                 ref.write_text(self.commit)
-        describe_folder(self.folder, name)  # refuses another architecture before its weights come
+        if not self.is_derived:  # refuses another architecture before its weights come
+            describe_folder(self.folder, name)
 
     def with_weights(self, *, progress: bool = False) -> Path:
         weights = next((file for file in WEIGHT_FILES if file in self._files), "")
-        if self._failure and not weights:
+        if self._failure and not (weights or self.is_derived):
             raise self._failure
         if ".bin" in weights and not find_spec("torch"):
             import_torch(self._name)

@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,7 +29,7 @@ def cached_path(name: str) -> Path:
 
 def fetch(name: str, *, progress: bool = False) -> Path:
     """The converted model, brought up to date if the Hub can be reached."""
-    if not (path := cached_path(name)).is_file():
+    if not (path := cached_path(name)).exists():
         _convert(name, path, progress)
     elif freshness.is_outdated(name, path):
         try:
@@ -43,6 +44,14 @@ def fetch(name: str, *, progress: bool = False) -> Path:
 def _convert(name: str, path: Path, progress: bool) -> None:
     snapshot = hub.Snapshot(name)  # a wrong name fails here, and leaves nothing
     commit, repository = snapshot.commit, hub.repository_of(name)
+    if snapshot.is_derived:  # it is merged as it is read, so there is nothing to convert
+        with _locked(path):
+            path.unlink(missing_ok=True)
+            path.symlink_to(snapshot.folder)
+            freshness.record(path, commit)
+        return
+    if path.is_symlink() and path.is_dir():
+        path.unlink()
 
     def write(file: BinaryIO) -> None:
         if progress:
@@ -59,7 +68,8 @@ def _convert(name: str, path: Path, progress: bool) -> None:
 def quantized_copy(checkpoint: Checkpoint, quantize: str, *, progress: bool = False) -> Checkpoint:
     """A copy that spares a cached model's quantisation at every start, if one can be kept."""
     original = checkpoint.path
-    if original.parent != cached_path(checkpoint.origin).parent or checkpoint.quantize:
+    is_cached = original.parent == cached_path(checkpoint.origin).parent and original.is_file()
+    if not is_cached or checkpoint.quantize:
         return checkpoint
     path = original.parent / quantize / original.name
 
@@ -84,15 +94,21 @@ def write_once(
     write: Callable[[BinaryIO], None],
     then: Callable[[], None] = lambda: None,
 ) -> None:
+    with _locked(path):
+        if not is_done():  # or another process got there first
+            with write_atomically(path, is_locked=True) as file:
+                write(file)
+            then()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
     from filelock import FileLock
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
-            if not is_done():  # or another process got there first
-                with write_atomically(path, is_locked=True) as file:
-                    write(file)
-                then()
+            yield
     except OSError as error:
         raise T5SpecError(
             f"can't use {path.parent}: {first_line(error)}; set T5SPEC_CACHE to another folder"

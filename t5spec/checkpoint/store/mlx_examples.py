@@ -22,7 +22,7 @@ def describe_weights(archive: Archive, name: str) -> Description:
     if EMBEDDING not in archive:
         raise T5SpecError(f"{archive.path} holds no T5 model; write one with `t5spec convert`")
     try:
-        folder = Path(name) if Path(name).is_dir() else hub.download_description(name)
+        folder = Path(name) if Path(name).is_dir() else hub.Snapshot(name).folder
     except T5SpecError as error:
         raise T5SpecError(
             f"{archive.path} holds weights only, so it needs the config and tokenizer of the "

@@ -14,7 +14,7 @@ import mlx.core as mx
 from t5spec.model.backend import Block, Norm
 from t5spec.model.config import Activation
 
-_ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
+ACTIVATIONS: dict[Activation, Callable[[mx.array], mx.array]] = {
     "none": lambda x: x,
     "relu": lambda x: mx.maximum(x, 0),
     "gelu": lambda x: x * (1 + mx.erf(x * 0.5**0.5)) / 2,
@@ -58,9 +58,9 @@ def linear(x: mx.array, matrix: Matrix, norm: Norm | None, activation: Activatio
     else:
         y = x @ matrix.weights
     if not matrix.gated:
-        return _ACTIVATIONS[activation](y)
+        return ACTIVATIONS[activation](y)
     gate, y = mx.split(y, 2, axis=1)
-    return _ACTIVATIONS[activation](gate) * y
+    return ACTIVATIONS[activation](gate) * y
 
 
 def feed_forward(x: Stream, block: Block) -> Stream:

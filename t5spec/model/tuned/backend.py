@@ -27,7 +27,7 @@ from t5spec.model.quantize import Quantized, Weight, quantize
 from t5spec.model.tensors import BFLOAT16, Tensor, narrowed, widened
 from t5spec.model.tuned.cache import PooledCache, TunedPass, native_layout
 
-INTERFACE = 4  # rises with `kernels/build_info.py.in` when the bindings change
+INTERFACE = 5  # rises with `kernels/build_info.py.in` when the bindings change
 _MOST_RECORDED_ROWS = 64  # beside a larger pass, building its graph costs nothing
 
 

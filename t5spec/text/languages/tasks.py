@@ -1,13 +1,14 @@
 """Which languages a model translates, and how to ask it."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from typing import Literal
 
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
 from t5spec.decoding.prompts import check_prompt, check_text
-from t5spec.errors import OptionError, T5SpecError
+from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.tags import closest_tag, find_code, language_code, language_name
 from t5spec.text.memory import Memory
@@ -43,7 +44,8 @@ class Languages:
     """With a `prefix`, the model is taken to translate whatever it is asked to."""
 
     def __init__(self, model: Description, prefix: str | None = None) -> None:
-        self._model = model.origin
+        self._model, self._taught = model.origin, model.schooling.languages
+        prefix = model.schooling.prefix if prefix is None else prefix
         self._prefix = None if prefix is None else _checked_prefix(prefix)
         family = family_of(model.origin, model.config, model.tokenizer)
         self._tags = tuple(language_tags(model.tokenizer)) if family is Family.MADLAD else ()
@@ -74,6 +76,10 @@ class Languages:
         pair = f"{language_name(origin)} to {language_name(to)}"
         if to not in self.pairs.get(origin, ()):
             raise OptionError(f"can't translate {pair}: {self._offer()}")
+        if self._taught and (origin, to) not in self._taught:
+            taught = ", ".join(" to ".join(map(language_name, each)) for each in self._taught)
+            message = f"{self._model} was trained for {taught}, and may be worse at {pair}"
+            warnings.warn(f"{message} than its base", T5SpecWarning, stacklevel=2)
         return Task(f"translate {pair}: ", origin, to, raw, paragraphs)
 
     def split_prompt(

@@ -1,0 +1,136 @@
+"""Reads what there is to learn from, and says what it leaves out."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple, TypeVar
+
+from sacrebleu.metrics.chrf import CHRF
+
+from t5spec.core import Core
+from t5spec.errors import OptionError, T5SpecError
+from t5spec.formats.base import Author, FileOptions, Pair
+from t5spec.jobs.aids.memory_file import is_in
+from t5spec.jobs.aids.pairs import read_pairs
+from t5spec.jobs.folder import source_at
+from t5spec.text.languages.tasks import Task
+from t5spec.text.memory import key_of
+from t5spec.text.prepare.spans import Segment
+from t5spec.training.wording import Unfit, Wording, masked_prompts, masked_sentences
+
+MOST_TEXTS = 200_000
+_FEWEST_WORDS_JUDGED = 5
+_RIVALS = 4
+_LEAST_LEAD = 5.0  # in chrF
+
+Item = TypeVar("Item")
+LeftOut = Counter[Unfit]
+
+
+class Example(NamedTuple):
+    """One of the user's texts, and its sentences as the model meets them."""
+
+    task: Task
+    source: str
+    text: str | None  # a person's translation
+    sentences: list[Wording]
+
+
+def translated_examples(
+    paths: Sequence[Path], core: Core, targets: Sequence[str], source: str | None, left: LeftOut
+) -> list[Example]:
+    """With no `targets`, in all the languages that the files have."""
+    only = targets[0] if len(targets) == 1 else None
+    tasks: dict[tuple[str, str], Task] = {}
+    versions = defaultdict[tuple[Task, str], list[Pair]](list)
+    for pair in _limited(read_pairs(paths, source, only)):
+        if targets and not any(is_in(pair.language, each) for each in targets):
+            continue
+        if pair.author in (Author.UNCHECKED, Author.MODEL):
+            left[Unfit.UNCHECKED if pair.author is Author.UNCHECKED else Unfit.MACHINE] += 1
+        elif pair.author is Author.UNKNOWN:
+            left[Unfit.UNSIGNED] += 1
+        else:
+            if (languages := (pair.language, pair.source_language)) not in tasks:
+                tasks[languages] = core.task(*languages)
+            versions[tasks[languages], key_of(pair.source)].append(pair)
+    examples = []
+    for (task, _), pairs in versions.items():
+        left[Unfit.REPEATED] += len(pairs) - 1
+        pair = Counter(pairs).most_common(1)[0][0]
+        sentences = masked_sentences(core.prepare(pair.source, task), pair.text)
+        if isinstance(sentences, Unfit):
+            left[sentences] += 1
+        else:
+            examples.append(Example(task, pair.source, pair.text, sentences))
+    return examples
+
+
+def plain_examples(
+    paths: Sequence[Path], core: Core, tasks: Sequence[Task], left: LeftOut
+) -> list[Example]:
+    """From anything that can be translated, and from the sources of translations."""
+    examples = {}
+    for task in tasks:
+        for text in _limited(text for path in paths for text in _texts(path, task)):
+            words = text if isinstance(text, str) else text.text
+            if (key := (task, key_of(words))) in examples:
+                left[Unfit.REPEATED] += 1
+            elif prompts := masked_prompts(core.prepare(text, task)):
+                examples[key] = Example(task, words, None, prompts)
+    return list(examples.values())
+
+
+def _texts(path: Path, task: Task) -> Iterator[str | Segment]:
+    source, known = source_at(path, FileOptions(), warnings.warn), []
+    with suppress(T5SpecError):  # it holds no translations
+        known = [
+            pair.source for pair in islice(read_pairs([path], task.source, None), MOST_TEXTS + 1)
+        ]
+    yield from known
+    if source.is_bilingual or not known:
+        for opened in source.parts(task, None).values():
+            yield from (record.text for record in opened().records() if record.text)
+
+
+def _limited(items: Iterable[Item]) -> list[Item]:
+    if len(taken := list(islice(items, MOST_TEXTS + 1))) > MOST_TEXTS:
+        raise OptionError(f"the `input` has more than {MOST_TEXTS:,} texts; give fewer")
+    return taken
+
+
+def aligned(
+    examples: Sequence[Example], translate: Callable[[list[str]], list[str]], left: LeftOut
+) -> list[Example]:
+    """Without those whose translation is no more like a rough one of theirs than others' are.
+
+    A short text is spared, since a rough translation misses just what is most worth learning.
+    """
+    order = sorted(
+        range(len(examples)), key=lambda i: (examples[i].task.prefix, len(examples[i].source))
+    )
+    judged = [i for i in order if len(examples[i].source.split()) >= _FEWEST_WORDS_JUDGED]
+    if len(judged) <= _RIVALS:
+        return list(examples)
+    firsts = [examples[index].sentences[0] for index in judged]
+    rough, metric, strays = translate([each.prompt for each in firsts]), CHRF(), set()
+    for place, (index, own) in enumerate(zip(judged, firsts, strict=True)):
+        start = min(max(place - _RIVALS // 2, 0), len(judged) - _RIVALS - 1)
+        scores = [
+            metric.sentence_score(each.lower(), [own.output.lower()]).score
+            for each in rough[start : start + _RIVALS + 1]
+        ]
+        if scores.pop(place - start) < fmean(scores) + _LEAST_LEAD:
+            strays.add(index)
+    if 2 * len(strays) > len(judged):
+        stray = examples[min(strays)]
+        raise OptionError(
+            f"most of the `input`'s translations don't belong to their sources, as "
+            f"{stray.text!r:.60} doesn't to {stray.source!r:.60}; check its rows and its languages"
+        )
+    left[Unfit.MISALIGNED] += len(strays)
+    return [example for index, example in enumerate(examples) if index not in strays]

@@ -1,0 +1,106 @@
+"""A pair as the model is to read and write it: by sentences, and with the text layer's markers."""
+
+from enum import Enum
+from typing import NamedTuple
+
+import regex
+
+from t5spec.text.checks.doubts import Cause
+from t5spec.text.checks.judge import doubts_about
+from t5spec.text.languages.letters import native_letters
+from t5spec.text.pieces import Piece, edited, joined
+from t5spec.text.prepare.markers import Masked
+from t5spec.text.prepare.preparing import Prepared
+from t5spec.text.prepare.spans import Kind, Segment, find_spans, plain
+from t5spec.text.prepare.splitting import split_text
+from t5spec.text.prepare.styling import unstyled
+
+MOST_SENTENCE_TOKENS = 256
+_OF_ALIGNMENT = Cause.EMPTY, Cause.LANGUAGE, Cause.COPY, Cause.LENGTH, Cause.NUMBER
+
+
+class Unfit(Enum):
+    """Why a text is left out."""
+
+    UNCHECKED = "fuzzy or needing a review"
+    MACHINE = "translated by a model"
+    UNSIGNED = "from a memory that doesn't say who wrote them"
+    REPEATED = "repeated"
+    MISALIGNED = "misaligned"
+    PLACEHOLDERS = "with other placeholders than their source"
+    UNWRITABLE = "in a form that the model can't learn"
+
+
+class Wording(NamedTuple):
+    prompt: str
+    output: str = ""
+
+
+def masked_prompts(source: Prepared) -> list[Wording]:
+    sentences = (part for part in source.parts if isinstance(part, Segment))
+    prompts = (
+        source.task.prefix + Masked(unstyled(each, source.task.source)[0], 0, source.alphabet).text
+        for each in sentences
+        if not _has_choice(each)
+    )
+    return [Wording(prompt) for prompt in prompts if not _is_long(prompt, source)]
+
+
+def masked_sentences(source: Prepared, text: str) -> list[Wording] | Unfit:
+    ours = [part for part in source.parts if isinstance(part, Segment)]
+    if not ours or any(map(_has_choice, ours)):
+        return Unfit.UNWRITABLE
+    if len(ours) == 1:  # what stands around it is kept without the model
+        at, parts = source.parts.index(ours[0]), source.parts
+        before, after = ("".join(map(str, each)).strip() for each in (parts[:at], parts[at + 1 :]))
+        theirs = [plain(text).removeprefix(before).removesuffix(after).strip()]
+    else:
+        whole = Segment(plain(text), find_spans(plain(text), lambda _: True))
+        theirs = [
+            part.text for part in split_text(whole, source.task.target) if isinstance(part, Segment)
+        ]
+    if len(ours) != len(theirs):
+        return Unfit.UNWRITABLE
+    sentences = []
+    for pair in zip(ours, theirs, strict=True):
+        if isinstance(sentence := _masked(*pair, source), Unfit):
+            return sentence
+        sentences.append(sentence)
+    return sentences
+
+
+def _masked(sentence: Segment, text: str, source: Prepared) -> Wording | Unfit:
+    task, tokenizer = source.task, source.alphabet.tokenizer
+    sentence, styling = unstyled(sentence, task.source)
+    if styling.in_capitals and text.isupper():  # the model writes it with its small letters
+        return Unfit.UNWRITABLE
+    if mark := styling.access_key[:1]:
+        text = regex.sub(rf" ?\({mark}\w\)|{mark}(?=\p{{L}})", "", text, count=1)
+    masked = Masked(sentence, 0, source.alphabet)
+    output = " ".join(masked.hide(text).split())
+    restored = masked.restore(output)
+    blanks = [edit._replace(text=" ") for edit in restored.edits]
+    words = joined(edited([Piece(output)], blanks))
+    if restored.misplaced or _has_placeholder(words):
+        return Unfit.PLACEHOLDERS
+    doubts = doubts_about(sentence.blanked(), words, task, "")
+    if any(doubt.cause in _OF_ALIGNMENT for doubt in doubts):
+        return Unfit.MISALIGNED
+    # A gap for one of the language's letters is filled again. Any other would be lost.
+    foreign = set(words) - native_letters(task.target)
+    if tokenizer.unknown in tokenizer.encode(" ".join(foreign)):
+        return Unfit.UNWRITABLE
+    wording = Wording(task.prefix + masked.text, output)
+    return Unfit.UNWRITABLE if any(_is_long(each, source) for each in wording) else wording
+
+
+def _has_choice(sentence: Segment) -> bool:
+    return any(span.kind is Kind.CHOICE for span in sentence.spans)
+
+
+def _has_placeholder(words: str) -> bool:
+    return any(words[span.start] in "<{%$" for span in find_spans(words, lambda _: True))
+
+
+def _is_long(text: str, source: Prepared) -> bool:
+    return len(source.alphabet.tokenizer.encode(text)) > MOST_SENTENCE_TOKENS
