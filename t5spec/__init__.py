@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from t5spec.model.devices import set_threads as set_threads
     from t5spec.text.pieces import Piece as Piece
     from t5spec.text.translation import Translation as Translation
+    from t5spec.training.train import train as train
     from t5spec.translator import Translator as Translator
 
 __version__ = "0.1.0"
@@ -47,6 +48,7 @@ _EXPORTS = {
     "evaluate": "evaluation.evaluate",
     "load_model": "checkpoint.load",
     "set_threads": "model.devices",
+    "train": "training.train",
 }
 __all__ = list(_EXPORTS)
 

@@ -15,7 +15,7 @@ LEVELS += [
     "jobs",
     "core",
     "sharing translator",
-    "cluster evaluation server",
+    "cluster evaluation server training",
     "cli",
     "__init__ __main__",
 ]

@@ -17,7 +17,7 @@ _METAL_LIMIT = "max_recommended_working_set_size"
 
 
 def check_fit(model: Description, ops: Backend, quantize: str | None) -> None:
-    available = _available(ops)
+    available = available_memory(ops)
     if (needed := bytes_needed(model, ops, quantize)) <= available:
         return
     remedy = "choose a smaller model"
@@ -50,7 +50,7 @@ def weight_bytes(model: Description, ops: Backend) -> int:
     return narrowed(as_floats(model.read(_SAMPLE)))[0].itemsize
 
 
-def _available(ops: Backend) -> int:
+def available_memory(ops: Backend) -> int:
     gpu = mx.device_info(ops.device) if ops.name == "gpu" else {}
     if "free_memory" in gpu:  # CUDA
         return int(gpu["free_memory"]) + mx.get_cache_memory()

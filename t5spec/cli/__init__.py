@@ -16,13 +16,14 @@ _COMMANDS = {
     "convert": ("convert", "write a Hugging Face checkpoint as one .npz file"),
     "eval": ("evaluate", "measure quality and speed-up on a data set"),
     "memory": ("memory", "import people's translations into a memory, or export it"),
+    "train": ("train", "teach a model your own translations, or its draft to be faster"),
     "serve": ("serve", "serve LibreTranslate's and OpenAI's APIs, and a web page"),
 }
 _USAGE = "usage: t5spec COMMAND [--help]\n\nFast, lossless translation with T5.\n\n" + "\n".join(
     f"  {name:<10} {summary}" for name, (_, summary) in _COMMANDS.items()
 )
 # The library's names that the command line spells differently.
-_FLAGS = {"target": "to", "source": "from"}
+_FLAGS = {"target": "to", "source": "from", "draft_model": "draft_model_name"}
 
 
 def main(

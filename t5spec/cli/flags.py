@@ -66,7 +66,7 @@ def _one_of(choices: Sequence[str], sweep: bool = False) -> dict[str, Any]:
     return _taking(choice, sweep) | {"metavar": f"{{{','.join(choices)}}}"}
 
 
-def add_checkpoint_flags(group: Any, default: str, *, sweep: bool = False) -> None:
+def add_name_flags(group: Any, default: str) -> None:
     group.add_argument(
         "--model-name",
         "--model",
@@ -76,6 +76,22 @@ def add_checkpoint_flags(group: Any, default: str, *, sweep: bool = False) -> No
         help="a Hub name, a folder or a .npz file (default: %(default)s)",
     )
     group.add_argument("--revision", metavar="NAME", help="its branch, tag or commit on the Hub")
+
+
+def add_draft_flag(group: Any, *, sweep: bool = False) -> None:
+    group.add_argument(
+        "--draft-model-name",
+        "--model-draft",
+        "-md",
+        dest="draft_model",
+        nargs="+" if sweep else None,
+        metavar="NAME",
+        help="default: a trained model's own, or the small model of the target's family",
+    )
+
+
+def add_checkpoint_flags(group: Any, default: str, *, sweep: bool = False) -> None:
+    add_name_flags(group, default)
     group.add_argument(
         "--quantize",
         **_one_of(PRECISIONS if sweep else QUANTIZATIONS, sweep),
@@ -87,16 +103,8 @@ def add_model_flags(parser: Parser, *, sweep: bool = False) -> None:
     """With `sweep`, the drafters and the precisions may be several."""
     group = parser.add_argument_group("models")
     add_checkpoint_flags(group, DEFAULT_MODEL, sweep=sweep)
+    add_draft_flag(group, sweep=sweep)
     add = group.add_argument
-    add(
-        "--draft-model-name",
-        "--model-draft",
-        "-md",
-        dest="draft_model",
-        nargs="+" if sweep else None,
-        metavar="NAME",
-        help="default: the small model of the target's family",
-    )
     add(
         "--drafter",
         **_one_of(("model", "lookup"), sweep),

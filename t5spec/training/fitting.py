@@ -37,6 +37,7 @@ class Method(NamedTuple):
 def batches_of(lessons: Sequence[Lesson], random: np.random.Generator) -> Batches:
     """One pass, in batches of like length, so that a label weighs as much as a sentence."""
     batches: Batches = []
+    lessons = [each for each in lessons if each.output]
     jitter = random.uniform(0.8, 1.25, len(lessons))
     for index in np.argsort(jitter * [each.size for each in lessons]):
         lesson, last = lessons[index], batches[-1] if batches else []
@@ -45,6 +46,15 @@ def batches_of(lessons: Sequence[Lesson], random: np.random.Generator) -> Batche
         else:
             batches.append([lesson])
     return [batches[index] for index in random.permutation(len(batches))]
+
+
+def working_bytes(model: Checkpoint, method: Method) -> int:
+    """Beside the weights: a batch's activations and logits, and the copies of the LoRA."""
+    config, shapes = model.config, model.config.tensor_shapes()
+    widths = sum(
+        sum(shapes[name]) for name in shapes if ".layers." in name and config.is_matrix(name)
+    )
+    return 4 * (MOST_TOKENS * (widths // 3 + 3 * config.vocab_size) + 8 * method.rank * widths)
 
 
 def fit(

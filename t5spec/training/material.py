@@ -22,7 +22,7 @@ from t5spec.text.memory import key_of
 from t5spec.text.prepare.spans import Segment
 from t5spec.training.wording import Unfit, Wording, masked_prompts, masked_sentences
 
-MOST_TEXTS = 200_000
+FEWEST_TEXTS, MOST_TEXTS = 100, 200_000
 _FEWEST_WORDS_JUDGED = 5
 _RIVALS = 4
 _LEAST_LEAD = 5.0  # in chrF
@@ -101,6 +101,16 @@ def _limited(items: Iterable[Item]) -> list[Item]:
     if len(taken := list(islice(items, MOST_TEXTS + 1))) > MOST_TEXTS:
         raise OptionError(f"the `input` has more than {MOST_TEXTS:,} texts; give fewer")
     return taken
+
+
+def check_enough(examples: Sequence[Example], left: LeftOut) -> None:
+    if len(examples) < FEWEST_TEXTS:
+        reasons = ", ".join(f"{count} {reason.value}" for reason, count in left.items() if count)
+        raise OptionError(
+            f"the `input` has {len(examples)} texts to learn from"
+            f"{reasons and f' (left out: {reasons})'}; it takes {FEWEST_TEXTS}, and about 1,000 "
+            "do well"
+        )
 
 
 def aligned(

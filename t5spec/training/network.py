@@ -156,8 +156,8 @@ class Network:
         rest, our_rest = (mx.maximum(1 - x.sum(axis=1, keepdims=True), 0) for x in (shares, named))
         # Too small a rest is lost in rounding.
         factor = 1 - rest / mx.maximum(our_rest, 1e-4)
-        gradient = (ours * (factor / rows)).at[mx.arange(rows)[:, None], tokens]
-        gradient = gradient.add(((1 - factor) * named - shares) / rows)
+        at_tokens = (ours * (factor / rows)).at[mx.arange(rows)[:, None], tokens]
+        gradient = at_tokens.add(((1 - factor) * named - shares) / rows)
         losses = (shares * mx.log(named + _TINY)).sum() + (rest * mx.log(our_rest + _TINY)).sum()
 
         loss: Any = mx.custom_function(lambda _, value, gradient: value)

@@ -72,5 +72,4 @@ def _lessons(
     for source, own, *rest in zip(
         sources, np.split(tokens, bounds), np.split(shares, bounds), strict=True
     ):
-        if len(own):
-            yield Lesson(source, own[:, 0].tolist(), own, *rest)
+        yield Lesson(source, own[:, 0].tolist(), own, *rest)

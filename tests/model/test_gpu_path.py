@@ -265,4 +265,4 @@ def test_memory_in_use_is_not_free(monkeypatch, info, free):
     monkeypatch.setattr(mx, "get_active_memory", lambda: 1e9)
     monkeypatch.setattr(mx, "get_cache_memory", lambda: 0.5e9)
     monkeypatch.setattr(fit, "usable_memory", lambda: 8e9)
-    assert fit._available(SimpleNamespace(name="gpu", device=None)) == free
+    assert fit.available_memory(SimpleNamespace(name="gpu", device=None)) == free

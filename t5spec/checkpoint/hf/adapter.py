@@ -127,7 +127,7 @@ class Adapter:
 
 def _fit(parts: Mapping[str, Stored], shape: tuple[int, ...], rank: int) -> bool:
     outputs, inputs = shape[0], shape[-1]
-    allowed = {
+    allowed: dict[str, list[tuple[int, ...]]] = {
         _WHOLE: [shape],
         _DOWN: [(rank, inputs)],
         _UP: [(outputs, rank)],

@@ -1,0 +1,118 @@
+"""What each model is taught, and how hard."""
+
+import gc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from t5spec.checkpoint.base import Checkpoint
+from t5spec.checkpoint.fit import available_memory, bytes_needed
+from t5spec.decoding.prompts import Vocabulary
+from t5spec.errors import T5SpecError
+from t5spec.model.backend import Backend
+from t5spec.progress import note
+from t5spec.training.fitting import Fitted, Method, batches_of, fit, working_bytes
+from t5spec.training.material import Example
+from t5spec.training.network import Lesson
+from t5spec.training.teacher import lessons_from
+from t5spec.translator import Translator
+
+TARGET, DRAFT = Method(rank=16, rate=1e-3), Method(rank=32, rate=2e-3)
+_ORDINARY_SHARE = 0.1  # of the pairs, in each pass
+
+
+Teacher = Callable[[], Translator]  # so that a model is in memory only while it is needed
+
+
+def check_room(target: Checkpoint, pupil: Checkpoint, backend: Backend) -> None:
+    """A matrix is held twice: with its transpose, and later as it was and as it has become."""
+    needed = 2 * bytes_needed(target, backend, None) + working_bytes(pupil, TARGET)
+    if needed > (available := available_memory(backend)):
+        raise T5SpecError(
+            f"training {target.origin} needs {needed / 1e9:.1f} GB of memory, and "
+            f"{available / 1e9:.1f} GB is free; choose a smaller model"
+        )
+
+
+@dataclass(frozen=True)
+class Course:
+    """Each step keeps its work in `folder`, and doesn't repeat what it finds there."""
+
+    folder: Path
+    vocabulary: Vocabulary
+    backend: Backend
+    passes: int | None
+    seed: int
+    progress: bool
+
+    def translate_roughly(self, teacher: Teacher, prompts: list[str]) -> list[str]:
+        lessons = self._lessons("rough", "Checking the pairs.", teacher, prompts)
+        return [self.vocabulary.tokenizer.decode(each.output[:-1]) for each in lessons]
+
+    def ordinary(self, examples: Sequence[Example], base: Teacher) -> list[Lesson]:
+        """The base model's own translations of everyday sentences, so that it keeps its skill."""
+        english = Path(__file__).with_name("ordinary.txt").read_text("utf-8").splitlines()
+        prompts = []
+        for task in dict.fromkeys(each.task for each in examples):
+            texts = english
+            if task.source not in (None, "en"):
+                texts = [each.text for each in base().translate(english, task.source)]
+            prompts += [task.prefix + text for text in texts]
+        return self._lessons("ordinary", "Noting how it translates ordinary text.", base, prompts)
+
+    def teach_target(
+        self, model: Checkpoint, examples: Sequence[Example], ordinary: Sequence[Lesson]
+    ) -> Fitted:
+        words, ends = self.vocabulary, model.config.end_tokens
+        lessons = [
+            Lesson.exact(words.source(prompt), words.ended(output, "a translation", ends))
+            for example in examples
+            for prompt, output in example.sentences
+        ]
+        share = min(round(_ORDINARY_SHARE * len(lessons)), len(ordinary))
+        turns = [
+            [*lessons, *(ordinary[(turn * share + i) % len(ordinary)] for i in range(share))]
+            for turn in range(self.passes or _passes_for(len(lessons)))
+        ]
+        return self._fit("target", model, turns, TARGET)
+
+    def teach_draft(
+        self,
+        model: Checkpoint,
+        examples: Sequence[Example],
+        ordinary: Sequence[Lesson],
+        target: Teacher,
+    ) -> Fitted:
+        prompts = list(dict.fromkeys(s.prompt for each in examples for s in each.sentences))
+        lessons = self._lessons("lessons", "Translating, for the draft.", target, prompts)
+        passes = self.passes or 2 * _passes_for(len(lessons))
+        return self._fit("draft", model, [[*lessons, *ordinary]] * passes, DRAFT)
+
+    def _lessons(self, step: str, told: str, teacher: Teacher, prompts: list[str]) -> list[Lesson]:
+        self._begin(told)
+        sources = [self.vocabulary.source(prompt) for prompt in prompts]
+        return lessons_from(
+            lambda: teacher().decoder, sources, self.folder / step, progress=self.progress
+        )
+
+    def _fit(
+        self, role: str, model: Checkpoint, turns: Sequence[Sequence[Lesson]], method: Method
+    ) -> Fitted:
+        self._begin(f"Training the {role}, {model.origin}; passes: {len(turns)}.")
+        random = np.random.default_rng(self.seed)
+        batches = [batch for lessons in turns for batch in batches_of(lessons, random)]
+        state = self.folder / f"{role}.npy"
+        return fit(model, self.backend, batches, method, self.seed, state, progress=self.progress)
+
+    def _begin(self, told: str) -> None:
+        gc.collect()  # the last step's model
+        self.folder.mkdir(exist_ok=True)
+        if self.progress:
+            note(told)
+
+
+def _passes_for(n_lessons: int) -> int:
+    """Few lessons need many passes: 7 for 80, 3 for 1,000, and 1 from 8,000."""
+    return max(round(30 / float(np.cbrt(n_lessons))), 1)

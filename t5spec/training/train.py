@@ -1,0 +1,179 @@
+"""`t5spec.train`: reads, teaches the target, teaches the draft, writes, and compares."""
+
+import hashlib
+import os
+import shutil
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from t5spec.atomic import PathName, as_path
+from t5spec.checkpoint.base import Description
+from t5spec.checkpoint.fingerprint import fingerprint
+from t5spec.checkpoint.hf.folder import DRAFT
+from t5spec.checkpoint.locate import ModelName, at_revision, describe
+from t5spec.decoding.pair import AUTO, default_draft, is_name
+from t5spec.decoding.prompts import Vocabulary
+from t5spec.errors import OptionError, T5SpecWarning, check_whole
+from t5spec.jobs.resuming.journal import work_folder
+from t5spec.model.devices import select_backend
+from t5spec.progress import note
+from t5spec.training.comparison import TrainingResult, compare
+from t5spec.training.course import Course, Teacher, check_room
+from t5spec.training.material import (
+    Example,
+    LeftOut,
+    aligned,
+    check_enough,
+    plain_examples,
+    translated_examples,
+)
+from t5spec.training.output import Base, check_apart, check_output, write_model
+from t5spec.translator import DeferredTranslator
+
+_WORK = "training-1"  # the number rises when unfinished work can't be carried on
+_HELD_BACK, _FEWEST_HELD_BACK, _MOST_HELD_BACK = 0.05, 20, 100
+_MOST_PASSES = 100
+
+
+def train(
+    model: ModelName,
+    inputs: PathName | Sequence[PathName],
+    output: PathName,
+    target: str | Sequence[str] | None = None,
+    source: str | None = None,
+    *,
+    draft_only: bool = False,
+    draft_model: ModelName | None = AUTO,
+    prefix: str | None = None,
+    passes: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    revision: str | None = None,
+    progress: bool = False,
+) -> TrainingResult:
+    """Teach `model` the translations in `inputs`, and its draft to keep up with it.
+
+    `output` is a small folder, whose name then works as a model's. `target` defaults to all the
+    languages of the inputs. With `draft_only` the model stays as it is, and the inputs need hold
+    no translations. Called again after an interruption, it goes on where it was.
+    """
+    _check_options(draft_only, passes, seed)
+    backend, model = select_backend(device), at_revision(model, revision)
+    named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    if not isinstance(named, Sequence) or not named:
+        raise OptionError(f"the `input` must be a list of files, not {inputs!r:.40}")
+    paths, output = [as_path(each, "input") for each in named], as_path(output, "output")
+    check_output(output, draft_only)
+    described = describe(model)
+    draft_name = _draft_for(described, draft_model, draft_only)
+    prefix = described.schooling.prefix if prefix is None else prefix
+
+    def translator(name: ModelName, draft: ModelName | None = draft_name) -> Teacher:
+        return partial(
+            DeferredTranslator, name, draft, prefix=prefix, device=device, progress=progress
+        )
+
+    left: LeftOut = Counter()
+    core = translator(model)()
+    tasks = core.tasks(target, source, {}) if target is not None or draft_only else []
+    if draft_only:
+        examples = plain_examples(paths, core, tasks, left)
+    else:
+        examples = translated_examples(paths, core, [str(t.target) for t in tasks], source, left)
+    check_enough(examples, left)
+    if prefix is not None and len({each.task for each in examples}) > 1:
+        raise OptionError("a `prefix` stands for one language; name one as `target`")
+
+    base = Base.named(model, progress)
+    draft = None if draft_name is None else Base.named(draft_name, progress)
+    bases = [each for each in (base, draft) if each]
+    for each in bases:
+        check_apart(output, each)
+    check_room(base.checkpoint, bases[-1 if draft_only else 0].checkpoint, backend)
+    models = [fingerprint(each.checkpoint) for each in bases]
+    texts = [(each.source, each.sentences) for each in examples]
+    identity = hashlib.sha256(repr((models, texts, draft_only, passes, seed)).encode()).hexdigest()
+
+    with work_folder(output, lambda: None) as work:
+        folder, vocabulary = (
+            work / f"{_WORK}-{identity[:16]}",
+            Vocabulary(described.tokenizer, described.config),
+        )
+        course = Course(folder, vocabulary, backend, passes, seed, progress)
+        if not draft_only and prefix is None:  # with a prefix, no model may know the language yet
+            rough = partial(course.translate_roughly, translator(draft_name or model, None))
+            examples = aligned(examples, rough, left)
+            check_enough(examples, left)
+        learned, held_back = _split(examples, seed)
+        left_out = {reason.value: count for reason, count in left.items() if count}
+        if progress:
+            note(f"Learning from {len(learned):,} texts, and holding back {len(held_back)}.")
+            for reason, count in left_out.items():
+                note(f"Left out, as {reason}: {count:,}.")
+
+        pairs = dict.fromkeys((each.task.source, each.task.target) for each in examples)
+        schooling = {"languages": [list(each) for each in pairs if all(each)], "prefix": prefix}
+        ordinary = [] if prefix is not None else course.ordinary(learned, translator(model))
+        teacher, fitted = model, None
+        if not draft_only:
+            fitted = course.teach_target(base.checkpoint, learned, ordinary)
+            write_model(teacher := folder / "target", base, fitted, paths[0], **schooling)
+        if draft:
+            taught = course.teach_draft(draft.checkpoint, learned, ordinary, translator(teacher))
+        write_model(output, base, fitted, paths[0], has_draft=bool(draft), **schooling)
+        if draft:
+            write_model(output / DRAFT, draft, taught, paths[0])
+
+        shutil.rmtree(folder / "target", ignore_errors=True)  # so that its packed copy goes too
+        pair = translator(model)(), translator(output.absolute(), AUTO if draft else None)()
+        compared = compare(pair, held_back, progress)
+        for done in work.glob("training-*"):
+            shutil.rmtree(done)
+
+    result = TrainingResult(len(learned), len(held_back), left_out, *compared)
+    if not result.is_better:
+        message = f"{output} is no {'faster' if draft_only else 'better'} than {model} on the texts"
+        warnings.warn(f"{message} held back; give it more to learn from", T5SpecWarning, 2)
+    return result
+
+
+def _check_options(draft_only: object, passes: object, seed: object) -> None:
+    if not isinstance(draft_only, bool):
+        raise OptionError(f"`draft_only` must be true or false, not {draft_only!r:.40}")
+    if passes is not None:
+        check_whole("passes", passes, 1, _MOST_PASSES)
+    check_whole("seed", seed, 0)
+
+
+def _draft_for(target: Description, choice: object, is_needed: bool) -> ModelName | None:
+    if choice == AUTO:
+        default = default_draft(target)
+        choice = default if is_name(default) else None
+    if choice is None:
+        if is_needed:
+            raise OptionError(
+                f"`draft_only` needs a smaller model to draft for {target.origin}; "
+                "name one as `draft_model`"
+            )
+        return None
+    if not is_name(choice):
+        raise OptionError(f"`draft_model` must be a model's name or None, not {choice!r:.40}")
+    if difference := target.tokenizer.difference(describe(choice).tokenizer):
+        raise OptionError(
+            f"{choice} can't draft for {target.origin}, since their tokenizers differ "
+            f"({difference}); name another `draft_model`"
+        )
+    return choice
+
+
+def _split(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """A source that is held back is so in all its languages."""
+    count = min(max(round(_HELD_BACK * len(examples)), _FEWEST_HELD_BACK), _MOST_HELD_BACK)
+    sources = list(dict.fromkeys(each.source for each in examples))
+    count = max(count * len(sources) // len(examples), 1)
+    held = {sources[i] for i in np.random.default_rng(seed).permutation(len(sources))[:count]}
+    return [e for e in examples if e.source not in held], [e for e in examples if e.source in held]
