@@ -1,6 +1,7 @@
 """What each model is taught, and how hard."""
 
 import gc
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from t5spec.training.network import Lesson
 from t5spec.training.teacher import lessons_from
 from t5spec.translator import Translator
 
-TARGET, DRAFT = Method(rank=16, rate=1e-3), Method(rank=32, rate=2e-3)
+TARGET, DRAFT = Method(rank=16, rate=1e-3), Method(rank=32, rate=1.5e-3)
 _ORDINARY_SHARE = 0.1  # of the pairs, in each pass
 
 
@@ -74,7 +75,7 @@ class Course:
         share = min(round(_ORDINARY_SHARE * len(lessons)), len(ordinary))
         turns = [
             [*lessons, *(ordinary[(turn * share + i) % len(ordinary)] for i in range(share))]
-            for turn in range(self.passes or _passes_for(len(lessons)))
+            for turn in range(self.passes or _passes_for(lessons))
         ]
         return self._fit("target", model, turns, TARGET)
 
@@ -87,7 +88,7 @@ class Course:
     ) -> Fitted:
         prompts = list(dict.fromkeys(s.prompt for each in examples for s in each.sentences))
         lessons = self._lessons("lessons", "Translating, for the draft.", target, prompts)
-        passes = self.passes or 2 * _passes_for(len(lessons))
+        passes = self.passes or 2 * _passes_for(lessons)
         return self._fit("draft", model, [[*lessons, *ordinary]] * passes, DRAFT)
 
     def _lessons(self, step: str, told: str, teacher: Teacher, prompts: list[str]) -> list[Lesson]:
@@ -113,6 +114,6 @@ class Course:
             note(told)
 
 
-def _passes_for(n_lessons: int) -> int:
-    """Few lessons need many passes: 7 for 80, 3 for 1,000, and 1 from 8,000."""
-    return max(round(30 / float(np.cbrt(n_lessons))), 1)
+def _passes_for(lessons: Sequence[Lesson]) -> int:
+    """Little text needs many: 7 for 80 labels, 2 for 1,000, and 1 for as many sentences."""
+    return max(round(math.sqrt(75_000 / max(sum(each.size for each in lessons), 1_000))), 1)

@@ -21,6 +21,8 @@ from t5spec.training.network import Lesson, Lora, Network
 MOST_LESSONS, MOST_TOKENS = 16, 512  # in a batch
 SAVE_SECONDS = 30
 _WARM_UP = 0.1
+# `up` starts at zero, and learns so many times as fast as `down`, as in LoRA+ (Hayou et al., 2024).
+_GAIN = np.float32(8)
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 
 Batches = list[list[Lesson]]
@@ -30,8 +32,6 @@ Fitted = dict[str, tuple[Tensor, Tensor]]  # as PEFT has them: `[rank, inputs]`,
 class Method(NamedTuple):
     rank: int
     rate: float
-    gain: float = 1
-    power: float = 0
 
 
 def batches_of(lessons: Sequence[Lesson], random: np.random.Generator) -> Batches:
@@ -92,10 +92,6 @@ def _fit(
             )
             at = end
 
-    # Adam's steps are alike for all values, so each matrix's are scaled to suit its weights.
-    scales = {
-        name: np.float32(method.gain * size**method.power) for name, size in network.sizes.items()
-    }
     adam = _Adam(method.rank * sum(map(sum, network.shapes.values())))
     if not adam.load(state):
         random = np.random.default_rng(seed)
@@ -108,19 +104,19 @@ def _fit(
     with progress_bar(desc="Training", unit=" tokens", smoothing=0, shown=progress, **sizes) as bar:
         for batch in batches[adam.steps :]:
             lora: Lora = {
-                name: (mx.array(down), mx.array(up * scales[name]))
+                name: (mx.array(down), mx.array(up * _GAIN))
                 for name, down, up in parts(adam.values)
             }
             loss, slopes = differentiate(lora, batch)
             mx.eval(loss, slopes)
             for name, down, up in parts(gradient):
-                down[:], up[:] = slopes[name][0], np.asarray(slopes[name][1]) * scales[name]
+                down[:], up[:] = slopes[name][0], np.asarray(slopes[name][1]) * _GAIN
             adam.step(gradient, method.rate * _pace((adam.steps + 0.5) / len(batches)))
             if time.monotonic() - saved > SAVE_SECONDS or adam.steps == len(batches):
                 adam.save(state)
                 saved = time.monotonic()
             bar.update(_size(batch))
-    return {name: (down.T, up.T * scales[name]) for name, down, up in parts(adam.values)}
+    return {name: (down.T, up.T * _GAIN) for name, down, up in parts(adam.values)}
 
 
 def _size(batch: Sequence[Lesson]) -> int:

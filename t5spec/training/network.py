@@ -15,7 +15,7 @@ from t5spec.model.positions import bias_by_offset
 from t5spec.model.quantize import as_floats
 from t5spec.model.tensors import Tensor, narrowed, widened
 from t5spec.model.tuned.backend import TunedBackend
-from t5spec.training.ops.stock import Mixer, Role, Sight, StockOps
+from t5spec.training.ops.stock import Adapted, Mixer, Role, Sight, StockOps
 from t5spec.training.ops.tuned import TunedOps
 
 # For each matrix, `down` as `[inputs, rank]` and `up` as `[rank, outputs]`.
@@ -58,21 +58,18 @@ class Network:
         def read(name: str) -> Tensor:
             return narrowed(as_floats(model.read(name)))[0]
 
-        def adapted(name: str) -> tuple[Any, float]:
+        def adapted(name: str) -> Adapted:
             role: Role = "dense"
             if self._rectifies and ".dense." in name:
                 role = "sparse" if config.is_sparse(name) else "rectified"
-            size = np.sqrt(np.square(widened((weight := read(name))[::16])).mean())
-            return ops.adapted(weight, role), float(size)
+            return ops.adapted(read(name), role)
 
         shapes = config.tensor_shapes()
         self.shapes = {name: shapes[name] for name in shapes if config.is_matrix(name)}
         self.shapes.pop(HEAD, None)
         with ThreadPoolExecutor(backend.load_threads) as threads:
-            made = list((threads.map if is_tuned else map)(adapted, self.shapes))
-        self._matrices = {name: each[0] for name, each in zip(self.shapes, made, strict=True)}
-        # The root mean square of each matrix's weights, which in T5 range over a factor of 100.
-        self.sizes = {name: each[1] for name, each in zip(self.shapes, made, strict=True)}
+            made = (threads.map if is_tuned else map)(adapted, self.shapes)
+            self._matrices = dict(zip(self.shapes, made, strict=True))
 
         norms = {name: widened(read(name)) for name in shapes if len(shapes[name]) == 1}
         if config.scale_output:

@@ -26,7 +26,7 @@ class Unfit(Enum):
     MACHINE = "translated by a model"
     UNSIGNED = "from a memory that doesn't say who wrote them"
     REPEATED = "repeated"
-    MISALIGNED = "misaligned"
+    MISALIGNED = "misaligned or untranslated"
     PLACEHOLDERS = "with other placeholders than their source"
     UNWRITABLE = "in a form that the model can't learn"
 
