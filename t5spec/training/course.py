@@ -66,12 +66,7 @@ class Course:
     def teach_target(
         self, model: Checkpoint, examples: Sequence[Example], ordinary: Sequence[Lesson]
     ) -> Fitted:
-        words, ends = self.vocabulary, model.config.end_tokens
-        lessons = [
-            Lesson.exact(words.source(prompt), words.ended(output, "a translation", ends))
-            for example in examples
-            for prompt, output in example.sentences
-        ]
+        lessons = exact_lessons(examples, self.vocabulary)
         share = min(round(_ORDINARY_SHARE * len(lessons)), len(ordinary))
         turns = [
             [*lessons, *(ordinary[(turn * share + i) % len(ordinary)] for i in range(share))]
@@ -112,6 +107,15 @@ class Course:
         self.folder.mkdir(exist_ok=True)
         if self.progress:
             note(told)
+
+
+def exact_lessons(examples: Sequence[Example], words: Vocabulary) -> list[Lesson]:
+    ends = words.config.end_tokens
+    return [
+        Lesson.exact(words.source(prompt), words.ended(output, "a translation", ends))
+        for example in examples
+        for prompt, output in example.sentences
+    ]
 
 
 def _passes_for(lessons: Sequence[Lesson]) -> int:

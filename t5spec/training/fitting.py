@@ -71,13 +71,13 @@ def fit(
     with on_device(backend.device):
         limit = mx.set_cache_limit(1 << 29)  # each batch has arrays of other sizes
         try:
-            return _fit(Network(model, backend), batches, method, seed, state, progress)
+            return fit_network(Network(model, backend), batches, method, seed, state, progress)
         finally:
             mx.clear_cache()
             mx.set_cache_limit(limit)
 
 
-def _fit(
+def fit_network(
     network: Network, batches: Batches, method: Method, seed: int, state: Path, progress: bool
 ) -> Fitted:
     def parts(values: Tensor) -> Iterator[tuple[str, Tensor, Tensor]]:

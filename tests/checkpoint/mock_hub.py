@@ -20,7 +20,8 @@ class Hub(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def push(self, folder, ref="main"):
-        files = {path.name: path.read_bytes() for path in folder.iterdir()}
+        paths = (path for path in folder.rglob("*") if path.is_file())
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
         commit = hashlib.sha1(repr(files).encode()).hexdigest()
         self.commits[commit], self.refs[ref] = files, commit
         return commit

@@ -11,6 +11,7 @@ import huggingface_hub
 import pytest
 import tiny
 import tokenizers
+from adapters import lora_for
 from conftest import load
 from huggingface_hub import constants, hf_api
 from mock_hub import Hub
@@ -20,6 +21,7 @@ from t5spec import SpeculativeDecoder, T5SpecError, T5SpecWarning, Translator, c
 from t5spec.checkpoint.locate import describe, locate
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.text.languages.tags import closest_tag, find_code
+from t5spec.training.output import Base, write_model
 
 NAME, PROMPT = "me/model", "The ferry"
 
@@ -125,13 +127,28 @@ def test_torch_is_asked_for_before_a_bin_is_downloaded(hub, monkeypatch):
     assert not list(Path("hub").rglob("*.bin"))
 
 
-def test_an_adapter_is_named_as_one(hub):
-    Path("lora").mkdir()
-    Path("lora/adapter_config.json").write_text('{"base_model_name_or_path": "t5-base"}')
-    hub.push(Path("lora"))
-    for name in (NAME, "lora"):
-        with pytest.raises(T5SpecError, match=r"LoRA.* t5-base.*merge_and_unload"):
-            load_model(name)
+def trained(folder, base, seed):
+    shapes = {"decoder.layers.0.dense.wo.weight": (48, 72)}
+    fitted = {name: (a * 9, b * seed) for name, (a, b) in lora_for(shapes).items()}
+    write_model(Path(folder), Base.named(base, False), fitted, Path(), has_draft=seed == 1)
+    return Path(folder)
+
+
+def test_a_trained_model_comes_from_the_hub_with_its_draft_and_keeps_to_its_bases_commit(hub):
+    hub.push(model(0))
+    shop = trained("shop", NAME, 1)
+    trained("shop/draft", NAME, 2)
+    expected = [tokens(each) for each in (shop, shop / "draft")]
+    assert tokens(NAME) not in expected
+    hub.push(model(1))
+    hub.push(shop, "shop")
+    for name in ("hub", "cache", "shop"):
+        shutil.rmtree(name)
+    pair = Translator(NAME, revision="shop").decoder
+    assert tokens(pair.model) == expected[0]
+    assert pair.draft_model.name == "draft"
+    hub.stop()
+    assert tokens(f"{NAME}@shop") == expected[0]
 
 
 def test_umt5_is_known_by_its_architecture(tmp_path):

@@ -15,7 +15,9 @@
 #include "../../kernels/dispatch.h"
 #include "../../kernels/matrix.h"
 #include "../../kernels/memory.h"
+#include "../../kernels/sparse.h"
 #include "../../kernels/threads.h"
+#include "../../kernels/training/passes.h"
 
 using namespace t5spec;
 using Floats = std::vector<float>;
@@ -161,6 +163,72 @@ void check_peak(const Isa& isa) {
   expect_near("log-sum", peak.log_sum, std::log(total), 1e-5);
 }
 
+void check_thin(const Isa& isa) {
+  const int rows = between(1, 40), depth = between(1, 70), columns = between(1, 300);
+  const Floats left = noise(rows * depth), right = noise(depth * columns);
+  const Floats addend = noise(rows * columns);
+  Floats out(addend.size());
+  training::run_thin(isa, {left.data(), size_t(depth), 1, right.data(), size_t(columns), rows,
+                           depth, columns, out.data(), size_t(columns), addend.data(), true});
+  for (int at = 0; at < rows * columns; ++at) {
+    double sum = addend[at];
+    for (int k = 0; k < depth; ++k) {
+      sum += left[at / columns * depth + k] * right[k * columns + at % columns];
+    }
+    expect_near("a thin product", out[at], std::max(sum, 0.0), 1e-4);
+  }
+}
+
+void check_sparse_back(const Isa& isa, WeightType type) {
+  const int rows = between(1, 9), outputs = between(1, 300), depth = between(1, 90);
+  const Weights weights(type, outputs, depth, true);
+  const Floats gradient = noise(rows * outputs), addend = noise(rows * depth);
+  Floats x = noise(addend.size()), out(x.size());
+  for (float& value : x) value = std::max(value, 0.f);
+  const auto matrix = repacked(isa, MatrixKind::sparse, {weights.part});
+  dynamic_cast<SparseMatrix&>(*matrix).apply_back(x.data(), rows, gradient.data(), addend.data(),
+                                                  out.data());
+  for (int at = 0; at < rows * depth; ++at) {
+    double sum = addend[at];
+    for (int k = 0; k < outputs; ++k) {
+      sum += gradient[at / depth * outputs + k] * weights.values[k * depth + at % depth];
+    }
+    expect_near("a sparse gradient", out[at], x[at] ? sum : 0, 1e-4);
+  }
+}
+
+// A backward pass must foretell what a small step of its inputs does to the forward one.
+void check_slope(const char* what, int inputs, int outputs, auto pass) {
+  const Floats x = noise(inputs), step = noise(inputs, 0.01), gradient = noise(outputs);
+  Floats slopes(inputs), moved(inputs), out(outputs);
+  pass(x.data(), gradient.data(), slopes.data());
+  double change = 0;
+  for (int sign : {1, -1}) {
+    for (int k = 0; k < inputs; ++k) moved[k] = x[k] + sign * step[k];
+    pass(moved.data(), nullptr, out.data());
+    change += sign * std::inner_product(out.begin(), out.end(), gradient.begin(), 0.0) / 2;
+  }
+  expect_near(what, std::inner_product(step.begin(), step.end(), slopes.begin(), 0.0), change,
+              1e-3);
+}
+
+void check_backward_passes(const Isa& isa, bool causal) {
+  using namespace training;
+  const int rows = between(2, 20), size = between(4, 70), width = 2 * size, all = rows * width;
+  const Floats weight = noise(width), bias = noise(2 * 7);
+  const std::vector starts{0, between(1, rows - 1), rows};
+  check_slope("a norm's slope", all, all, [&](auto* x, const float* gradient, float* out) {
+    run_norm(isa, x, rows, width, weight.data(), 1e-6f, gradient, out);
+  });
+  check_slope("a gate's slope", 2 * all, all, [&](auto* x, const float* gradient, float* out) {
+    run_gate(isa, x, x + all, rows, width, gradient, out);
+  });
+  check_slope("attention's slope", 3 * all, all, [&](auto* x, const float* gradient, float* out) {
+    run_attention(isa, {starts, starts, 2, size, causal, 3}, x, x + all, x + 2 * all, bias.data(),
+                  gradient, out);
+  });
+}
+
 // Jobs of all sizes in quick succession, some with a task that loses its core.
 void check_pool() {
   set_thread_count(16);
@@ -192,6 +260,9 @@ int main() {
       }
       for (int size : {64, 128, between(1, 150)}) check_attention(*isa, size, round % 2);
       check_peak(*isa);
+      check_thin(*isa);
+      check_sparse_back(*isa, round % 2 ? float32 : bfloat16);
+      check_backward_passes(*isa, round % 2);
     }
     std::printf("%s passes\n", isa->name);
   }

@@ -1,0 +1,94 @@
+"""What training makes of people's files."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import tiny
+
+from t5spec import T5SpecError
+from t5spec.training.material import aligned, plain_examples, translated_examples
+from t5spec.training.wording import Unfit, masked_sentences
+
+PAIRS = [line.split("\t")[:2] for line in tiny.SAMPLE.read_text("utf-8").splitlines()[1:]]
+
+
+def masked(translator, source, text):
+    found = masked_sentences(translator.prepare(source, translator.task("de")), text)
+    if isinstance(found, Unfit):
+        return found
+    return [(each.prompt.partition(": ")[2], each.output) for each in found]
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "expected"),
+    [
+        ("Change it", "Ändere es", [("Change it", "Ändere es")]),
+        (
+            "Move {page} to %(site)s",
+            "Zu %(site)s kommt {page}",
+            [("Move _1_ to _2_", "Zu _2_ kommt _1_")],
+        ),
+        (
+            "It is gone. Try again.",
+            "Es ist weg. Versuche es erneut.",
+            [("It is gone.", "Es ist weg."), ("Try again.", "Versuche es erneut.")],
+        ),
+        ("&Open the file", "Datei ö&ffnen", [("Open the file", "Datei öffnen")]),
+        ("Delete {name}", "Lösche {Name}", Unfit.PLACEHOLDERS),
+        ("Delete it", "Lösche {name}", Unfit.PLACEHOLDERS),
+        ("Wait 5 days", "Warte 30 Tage", Unfit.MISALIGNED),
+        ("The page could not be saved", "The page could not be saved", Unfit.MISALIGNED),
+        ("Sort it up", "Sortiere es ↑", Unfit.UNWRITABLE),
+    ],
+)
+def test_a_pair_is_learnt_as_the_model_will_meet_it(translator, source, text, expected):
+    assert masked(translator, source, text) == expected
+
+
+def test_only_what_people_have_settled_is_learnt(translator, tmp_path):
+    memory, catalogue, left = tmp_path / "memory.csv", tmp_path / "de.po", Counter()
+    translator.translate(["Thank you.", "Good night."], "de", memory=memory)
+    memory.write_text(memory.read_text("utf-8").replace("Vielen Dank", "Danke"), "utf-8")
+    entries = [("", "Save", "Sichern"), ("#, fuzzy", "Open", "Zu"), ("", "Close", "")]
+    entries += [(f'msgctxt "{i}"', "Save", "Speichern") for i in (1, 2)]
+    catalogue.write_text("".join(f'{a}\nmsgid "{b}"\nmsgstr "{c}"\n\n' for a, b, c in entries))
+    examples = translated_examples([memory, catalogue], translator, ["de"], None, left)
+    assert [(each.source, each.text) for each in examples] == [
+        ("Thank you.", "Danke."),
+        ("Save", "Speichern"),
+    ]
+    assert +left == {Unfit.MACHINE: 1, Unfit.UNCHECKED: 1, Unfit.REPEATED: 2}
+
+
+def test_a_translation_in_the_wrong_row_is_left_out(translator, tmp_path):
+    def checked(texts):
+        rows = (f"{pair[0]}\t{text}\n" for pair, text in zip(PAIRS, texts, strict=True))
+        (path := tmp_path / "pairs.tsv").write_text("en\tde\n" + "".join(rows), "utf-8")
+        examples = translated_examples([path], translator, [], None, left := Counter())
+        kept = aligned(
+            examples, lambda p: [r.text for r in translator.decoder.decode_batch(p)], left
+        )
+        return {each.text for each in kept}, left[Unfit.MISALIGNED]
+
+    texts = [pair[1] for pair in PAIRS]
+    assert checked(texts) == (set(texts), 0)
+    assert checked([texts[1], texts[0], *texts[2:]]) == (set(texts[2:]), 2)
+    with pytest.raises(T5SpecError, match="don't belong to their sources"):
+        checked([*texts[1:], texts[0]])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "Good night.\nThank you.\nGood night.\n"),
+        ("a.md", "# Good night.\n\n```\ncode\n```\n\nThank you.\n"),
+        ("a.csv", "de,en\nGute Nacht.,Good night.\nDanke.,Thank you.\n"),
+        ("a.json", '{"a": "Good night.", "b": "Thank you."}'),
+        ("a.po", 'msgid "Good night."\nmsgstr "Nacht."\n\nmsgid "Thank you."\nmsgstr ""\n'),
+    ],
+)
+def test_a_draft_learns_from_the_sources_in_any_file(translator, tmp_path, name, content):
+    Path(tmp_path, name).write_text(content)
+    examples = plain_examples([tmp_path / name], translator, [translator.task("de")], Counter())
+    assert [each.source for each in examples] == ["Good night.", "Thank you."]
