@@ -271,3 +271,22 @@ def test_a_record_of_format_1_tells_what_has_changed(job):
 def test_a_memory_of_format_2_knows_who_wrote_its_rows():
     pairs = MemoryTable(RELEASED / "memory-2.csv").pairs()
     assert [pair.text for pair in pairs if pair.author is not Author.MODEL] == ["Danke."]
+
+
+def test_a_trained_model_of_format_1_opens(tmp_path):
+    shop = shutil.copytree(RELEASED / "trained-1", tmp_path / "shop")
+    module, tensors = "decoder.block.0.layer.2.DenseReluDense.wo", tiny.tensors("t5")
+    down, up = np.eye(3, 72, dtype=ml_dtypes.bfloat16), np.ones((48, 3), ml_dtypes.bfloat16)
+    lora = {f"base_model.model.{module}.lora_{n}.weight": x for n, x in (("A", down), ("B", up))}
+    for folder in (shop, shop / "draft"):
+        tiny.save_file(lora, folder / "adapter_model.safetensors")
+    tiny.write(tmp_path / "base")
+    tensors[f"{module}.weight"][:, :3] += 1
+    tiny.save_file(tensors, tiny.write(tmp_path / "merged") / "model.safetensors")
+    translator = t5spec.Translator(shop, draft_quantize="none")
+    decoder = translator.decoder
+    scores = {
+        t5spec.SpeculativeDecoder(each).score("The ferry", "Die Fahrt").score
+        for each in (decoder.model, decoder.draft_model, tmp_path / "merged")
+    }
+    assert (len(scores), translator.task("de").prefix) == (1, "say: ")

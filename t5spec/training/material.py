@@ -13,7 +13,7 @@ from sacrebleu.metrics.chrf import CHRF
 
 from t5spec.core import Core
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Author, FileOptions, Pair
+from t5spec.formats.base import Author, ColumnError, FileOptions, Pair, listed
 from t5spec.jobs.aids.memory_file import is_in
 from t5spec.jobs.aids.pairs import read_pairs
 from t5spec.jobs.folder import source_at
@@ -88,13 +88,17 @@ def plain_examples(
 def _texts(path: Path, task: Task) -> Iterator[str | Segment]:
     source, known = source_at(path, FileOptions(), warnings.warn), []
     with suppress(T5SpecError):  # it holds no translations
-        known = [
-            pair.source for pair in islice(read_pairs([path], task.source, None), MOST_TEXTS + 1)
-        ]
+        pairs = read_pairs([path], task.source, task.target if source.is_bilingual else None)
+        known = [pair.source for pair in islice(pairs, MOST_TEXTS + 1)]
     yield from known
     if source.is_bilingual or not known:
-        for opened in source.parts(task, None).values():
-            yield from (record.text for record in opened().records() if record.text)
+        try:
+            for opened in source.parts(task, None).values():
+                yield from (record.text for record in opened().records() if record.text)
+        except ColumnError as error:
+            raise T5SpecError(
+                f"{path} has the columns {listed(error.names)}; save the texts' column alone"
+            ) from None
 
 
 def _limited(items: Iterable[Item]) -> list[Item]:

@@ -135,20 +135,21 @@ def trained(folder, base, seed):
 
 
 def test_a_trained_model_comes_from_the_hub_with_its_draft_and_keeps_to_its_bases_commit(hub):
+    def score(name):
+        return SpeculativeDecoder(name).score(PROMPT, PROMPT).score
+
     hub.push(model(0))
     shop = trained("shop", NAME, 1)
-    trained("shop/draft", NAME, 2)
-    expected = [tokens(each) for each in (shop, shop / "draft")]
-    assert tokens(NAME) not in expected
+    expected = [score(shop), score(trained("shop/draft", NAME, 2))]
+    assert len({score(NAME), *expected}) == 3
     hub.push(model(1))
     hub.push(shop, "shop")
     for name in ("hub", "cache", "shop"):
         shutil.rmtree(name)
-    pair = Translator(NAME, revision="shop").decoder
-    assert tokens(pair.model) == expected[0]
-    assert pair.draft_model.name == "draft"
+    pair = Translator(NAME, revision="shop", draft_quantize="none").decoder
+    assert [score(pair.model), score(pair.draft_model)] == expected
     hub.stop()
-    assert tokens(f"{NAME}@shop") == expected[0]
+    assert score(f"{NAME}@shop") == expected[0]
 
 
 def test_umt5_is_known_by_its_architecture(tmp_path):

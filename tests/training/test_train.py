@@ -138,8 +138,9 @@ def test_it_says_when_the_model_got_no_better(train, monkeypatch):
     [
         ({"inputs": ["few.csv"]}, r"has 30 texts to learn from \(left out: 30 repeated\).* 100"),
         ({"inputs": ["none.csv"]}, "none.csv is no file"),
+        ({"inputs": "odd.csv", "draft_only": True}, "columns 'a', 'b'; save the texts' column"),
         ({"inputs": []}, "must be a list of files"),
-        ({"target": "fr"}, "only translations from en into de"),
+        ({"target": "fr"}, "only translations from 'en into de'"),
         ({"output": "large"}, "files that training didn't write"),
         ({"output": "pairs.csv"}, "is a file"),
         ({"output": "no/shop"}, "there is no folder no"),
@@ -154,6 +155,7 @@ def test_it_says_when_the_model_got_no_better(train, monkeypatch):
 def test_a_mistake_is_refused_before_any_work(train, monkeypatch, changes, cause):
     monkeypatch.setattr(course, "available_memory", lambda _: 1000)
     write_pairs("few.csv", PAIRS[:30] * 2)
+    Path("odd.csv").write_text("a,b\nGood night.,Thank you.\n")
     before = contents(".")
     with pytest.raises(T5SpecError, match=cause):
         train(**changes)
