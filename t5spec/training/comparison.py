@@ -17,7 +17,7 @@ _LEAST_CHRF_GAIN, _LEAST_SPEED_UP = 1.0, 1.03  # below these, a gain is noise
 _SHOWN = 4
 
 
-class Standing(NamedTuple):
+class Measures(NamedTuple):
     """`chrf` and `n_equal` are None where there were no translations to compare with."""
 
     chrf: float | None
@@ -26,7 +26,7 @@ class Standing(NamedTuple):
     tokens_per_second: float
 
 
-class Change(NamedTuple):
+class Rewording(NamedTuple):
     source: str
     reference: str
     before: str
@@ -40,9 +40,9 @@ class TrainingResult:
     n_learned: int
     n_held_back: int
     left_out: Mapping[str, int]  # by the reason
-    before: Standing
-    after: Standing
-    examples: Sequence[Change]  # from the greatest gain to the greatest loss
+    before: Measures
+    after: Measures
+    examples: Sequence[Rewording]  # from the greatest gain to the greatest loss
 
     @property
     def is_better(self) -> bool:
@@ -67,7 +67,7 @@ class TrainingResult:
 
 def compare(
     translators: tuple[Translator, Translator], examples: Sequence[Example], progress: bool
-) -> tuple[Standing, Standing, list[Change]]:
+) -> tuple[Measures, Measures, list[Rewording]]:
     """One text at a time and in turns, so that the machine's load falls on both alike."""
     done: tuple[list[Translation], list[Translation]] = [], []
     shown = progress_bar(examples, desc="Comparing", unit=" texts", shown=progress)
@@ -79,24 +79,24 @@ def compare(
             done[side].append(translators[side].translate(example.source, task.target, task.source))
     references = [each.text for each in examples if each.text is not None]
     changes = [
-        Change(example.source, example.text, before.text, after.text)
+        Rewording(example.source, example.text, before.text, after.text)
         for example, before, after in zip(examples, *done, strict=True)
         if example.text is not None and before.text != after.text
     ]
-    return _standing(done[0], references), _standing(done[1], references), _spread(changes)
+    return _measures(done[0], references), _measures(done[1], references), _spread(changes)
 
 
-def _standing(translations: Sequence[Translation], references: list[str]) -> Standing:
+def _measures(translations: Sequence[Translation], references: list[str]) -> Measures:
     stats, texts = Stats.total(t.stats for t in translations), [t.text for t in translations]
     chrf = CHRF().corpus_score(texts, [references]).score if references else None
     n_equal = sum(map(str.__eq__, texts, references)) if references else None
-    return Standing(chrf, n_equal, stats.acceptance_rate, stats.tokens_per_second)
+    return Measures(chrf, n_equal, stats.acceptance_rate, stats.tokens_per_second)
 
 
-def _spread(changes: list[Change]) -> list[Change]:
+def _spread(changes: list[Rewording]) -> list[Rewording]:
     """The worst too, and not only the best."""
 
-    def loss(change: Change) -> float:
+    def loss(change: Rewording) -> float:
         before, after = (CHRF().sentence_score(t, [change.reference]).score for t in change[2:])
         return float(before - after)
 
