@@ -21,7 +21,7 @@ from t5spec.training.teacher import lessons_from
 from t5spec.translator import Translator
 
 TARGET, DRAFT = Method(rank=16, rate=1e-3), Method(rank=32, rate=1.5e-3)
-_ORDINARY_SHARE = 0.1  # of the pairs, in each pass
+_ORDINARY_SHARE = 0.2  # of the pairs, in each pass
 
 
 Teacher = Callable[[], Translator]  # so that a model is in memory only while it is needed

@@ -69,7 +69,7 @@ def fit(
 ) -> Fitted:
     """`state` is a file for the work so far."""
     with on_device(backend.device):
-        limit = mx.set_cache_limit(1 << 29)  # each batch has arrays of other sizes
+        limit = mx.set_cache_limit(1 << 28)  # each batch has arrays of other sizes
         try:
             return fit_network(Network(model, backend), batches, method, seed, state, progress)
         finally:

@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -72,10 +73,9 @@ def train(
     draft_name = _draft_for(described, draft_model, draft_only)
     prefix = described.schooling.prefix if prefix is None else prefix
 
-    def translator(name: ModelName, draft: ModelName | None = draft_name) -> Teacher:
-        return partial(
-            DeferredTranslator, name, draft, prefix=prefix, device=device, progress=progress
-        )
+    def translator(name: ModelName, draft: ModelName | None = draft_name, **more: Any) -> Teacher:
+        more |= {"prefix": prefix, "device": device, "progress": progress}
+        return partial(DeferredTranslator, name, draft, **more)
 
     left: LeftOut = Counter()
     core = translator(model)()
@@ -123,7 +123,9 @@ def train(
             fitted = course.teach_target(base.checkpoint, learned, ordinary)
             write_model(teacher := folder / "target", base, fitted, paths[0], **schooling)
         if draft:
-            taught = course.teach_draft(draft.checkpoint, learned, ordinary, translator(teacher))
+            # In int8 the kernels write nearly the same tokens in far less time.
+            quick = translator(teacher, quantize="int8" if backend.name == "cpu-tuned" else None)
+            taught = course.teach_draft(draft.checkpoint, learned, ordinary, quick)
         write_model(output, base, fitted, paths[0], has_draft=bool(draft), **schooling)
         if draft:
             write_model(output / DRAFT, draft, taught, paths[0])
