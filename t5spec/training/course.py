@@ -83,7 +83,7 @@ class Course:
     ) -> Fitted:
         prompts = list(dict.fromkeys(s.prompt for each in examples for s in each.sentences))
         lessons = self._lessons("lessons", "Translating, for the draft.", target, prompts)
-        passes = self.passes or 2 * _passes_for(lessons)
+        passes = self.passes or _passes_for(lessons) + 2
         return self._fit("draft", model, [[*lessons, *ordinary]] * passes, DRAFT)
 
     def _lessons(self, step: str, told: str, teacher: Teacher, prompts: list[str]) -> list[Lesson]:

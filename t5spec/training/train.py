@@ -15,6 +15,7 @@ from t5spec.atomic import PathName, as_path
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.fingerprint import fingerprint
 from t5spec.checkpoint.hf.folder import DRAFT
+from t5spec.checkpoint.load import Model
 from t5spec.checkpoint.locate import ModelName, at_revision, describe
 from t5spec.decoding.pair import AUTO, default_draft, is_name
 from t5spec.decoding.prompts import Vocabulary
@@ -73,7 +74,9 @@ def train(
     draft_name = _draft_for(described, draft_model, draft_only)
     prefix = described.schooling.prefix if prefix is None else prefix
 
-    def translator(name: ModelName, draft: ModelName | None = draft_name, **more: Any) -> Teacher:
+    def translator(
+        name: Model | ModelName, draft: ModelName | None = draft_name, **more: Any
+    ) -> Teacher:
         more |= {"prefix": prefix, "device": device, "progress": progress}
         return partial(DeferredTranslator, name, draft, **more)
 
@@ -131,8 +134,10 @@ def train(
             write_model(output / DRAFT, draft, taught, paths[0])
 
         shutil.rmtree(folder / "target", ignore_errors=True)  # so that its packed copy goes too
-        pair = translator(model)(), translator(output.absolute(), AUTO if draft else None)()
-        compared = compare(pair, held_back, progress)
+        before, trained = translator(model)(), output.absolute()
+        new = before.decoder.model if draft_only else trained
+        after = translator(new, trained / DRAFT if draft else None)()
+        compared = compare((before, after), held_back, progress)
         for done in work.glob("training-*"):
             shutil.rmtree(done)
 
