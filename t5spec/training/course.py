@@ -22,6 +22,7 @@ from t5spec.translator import Translator
 
 TARGET, DRAFT = Method(rank=16, rate=1e-3), Method(rank=32, rate=1.5e-3)
 _ORDINARY_SHARE = 0.2  # of the pairs, in each pass
+_ORDINARY_WEIGHT = 6  # the model begins by agreeing with these, so they pull only weakly
 
 
 Teacher = Callable[[], Translator]  # so that a model is in memory only while it is needed
@@ -67,6 +68,7 @@ class Course:
         self, model: Checkpoint, examples: Sequence[Example], ordinary: Sequence[Lesson]
     ) -> Fitted:
         lessons = exact_lessons(examples, self.vocabulary)
+        ordinary = [each._replace(weight=_ORDINARY_WEIGHT) for each in ordinary]
         share = min(round(_ORDINARY_SHARE * len(lessons)), len(ordinary))
         turns = [
             [*lessons, *(ordinary[(turn * share + i) % len(ordinary)] for i in range(share))]

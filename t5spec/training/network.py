@@ -34,6 +34,7 @@ class Lesson(NamedTuple):
     output: Sequence[int]
     tokens: Tensor
     shares: Tensor
+    weight: float = 1
 
     @classmethod
     def exact(cls, source: Sequence[int], output: Sequence[int]) -> "Lesson":
@@ -98,7 +99,10 @@ class Network:
 
         tokens = joined([each.tokens for each in lessons], mx.int32)
         shares = joined([each.shares for each in lessons], mx.float32)
-        return self._cross_entropy(logits, tokens, shares)
+        weights = np.repeat([e.weight for e in lessons], [len(e.output) for e in lessons])
+        return self._cross_entropy(
+            logits, tokens, shares, mx.array(weights[:, None] / len(weights), mx.float32)
+        )
 
     def logits(
         self, lora: Lora, sources: Sequence[Sequence[int]], outputs: Sequence[Sequence[int]]
@@ -145,7 +149,9 @@ class Network:
             y = feed_forward(f"{layer}.dense", y, f"{layer}.ln3")
         return self._head(self._norms["decoder.ln.weight"](y))
 
-    def _cross_entropy(self, logits: mx.array, tokens: mx.array, shares: mx.array) -> mx.array:
+    def _cross_entropy(
+        self, logits: mx.array, tokens: mx.array, shares: mx.array, weights: mx.array
+    ) -> mx.array:
         """Its gradient is given, which spares several passes over the whole vocabulary."""
         rows = len(logits)
         ours = self._ops.softmax(mx.stop_gradient(logits))
@@ -153,13 +159,15 @@ class Network:
         rest, our_rest = (mx.maximum(1 - x.sum(axis=1, keepdims=True), 0) for x in (shares, named))
         # Too small a rest is lost in rounding.
         factor = 1 - rest / mx.maximum(our_rest, 1e-4)
-        at_tokens = (ours * (factor / rows)).at[mx.arange(rows)[:, None], tokens]
-        gradient = at_tokens.add(((1 - factor) * named - shares) / rows)
-        losses = (shares * mx.log(named + _TINY)).sum() + (rest * mx.log(our_rest + _TINY)).sum()
+        at_tokens = (ours * (factor * weights)).at[mx.arange(rows)[:, None], tokens]
+        gradient = at_tokens.add(((1 - factor) * named - shares) * weights)
+        losses = (shares * mx.log(named + _TINY)).sum(axis=1, keepdims=True) + rest * mx.log(
+            our_rest + _TINY
+        )
 
         loss: Any = mx.custom_function(lambda _, value, gradient: value)
         loss.vjp(lambda inputs, *_: (inputs[2], *map(mx.zeros_like, inputs[1:])))
         result: mx.array = loss(
-            logits, mx.stop_gradient(-losses / rows), mx.stop_gradient(gradient)
+            logits, mx.stop_gradient(-(losses * weights).sum()), mx.stop_gradient(gradient)
         )
         return result
