@@ -39,7 +39,8 @@ class Translator(Core):
 
     With `retry`, a doubtful sentence is tried again; without, it only gets its warning. `glossary`
     is a dict of terms and their translations, or a table's path. `memory` is the path of a
-    translation memory, which is read and added to. Each call may bring its own of these three.
+    translation memory, which is read and added to. `protect` has regular expressions for what is to
+    stay as it is. Each call may bring its own of these four.
 
     It pickles as its settings, and loads its models again when it is unpickled.
     """
@@ -62,6 +63,7 @@ class Translator(Core):
         retry: bool = True,
         glossary: GlossaryChoice = None,
         memory: PathName | Memory | None = None,
+        protect: Sequence[str] = (),
         **options: Any,
     ) -> None:
         if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
@@ -69,7 +71,7 @@ class Translator(Core):
         model = at_revision(model, revision)
         loading = Loading(device, draft_device, dtype, quantize, progress, draft_quantize)
         super().__init__(
-            (model, draft_model), loading, prefix, Aids(retry, glossary, memory), options
+            (model, draft_model), loading, prefix, Aids(retry, glossary, memory, protect), options
         )
         if self._loads_at_once:
             _ = self.decoder

@@ -11,6 +11,7 @@ from unittest import mock
 import mlx.core as mx
 import pytest
 import tiny
+from documents import rewritten
 from hypothesis import settings
 from rounds import Capitals
 
@@ -128,6 +129,24 @@ def own_records(tmp_path_factory, monkeypatch):
     """What is remembered of a test's outputs stays out of the user's cache."""
     folder = tmp_path_factory.getbasetemp()
     monkeypatch.setattr("t5spec.jobs.updating.record.cache_folder", lambda: folder)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Gives the translation, and all that the translator was asked for."""
+    folder = tmp_path_factory.mktemp("documents")
+
+    def translate(name, content, script=str.upper, target=None, **options):
+        def ask(text):
+            asked.append(text)
+            return script.get(text, text) if isinstance(script, dict) else script(text)
+
+        asked, is_text = [], isinstance(content, str)
+        (folder / name).write_bytes(content.encode() if is_text else content)
+        out = rewritten(folder / name, ask, target, **options)
+        return out.decode() if is_text else out, asked
+
+    return translate
 
 
 class Outcome(NamedTuple):

@@ -213,6 +213,13 @@ def add_checking_flags(group: Any) -> None:
         "--glossary", type=Path, metavar="FILE", help="a CSV or TSV of terms and their translations"
     )
     add(
+        "--protect",
+        type=utf8_text,
+        action="append",
+        metavar="REGEX",
+        help="what matches stays as it is; may be repeated",
+    )
+    add(
         "--no-retry", action="store_true", help="only warn of a doubtful sentence, and stream words"
     )
 
@@ -256,8 +263,10 @@ def translator_keywords(args: argparse.Namespace) -> dict[str, Any]:
     models = {"model": at_revision(args.model, args.revision), "draft_model": _draft_choice(args)}
     models["prefix"] = args.prefix
     if hasattr(args, "raw"):
-        refuse_together(args, "raw", "glossary", "memory")
-    checking = given(args, ["glossary", "memory"]) | ({"retry": False} if args.no_retry else {})
+        refuse_together(args, "raw", "glossary", "memory", "protect")
+    checking = given(args, ["glossary", "memory", "protect"]) | (
+        {"retry": False} if args.no_retry else {}
+    )
     return models | loading | settings | checking
 
 

@@ -142,7 +142,7 @@ def evaluate(
 def _as_settings(task: Task) -> dict[str, Any]:
     """A setting that older reports lack appears only where it is set, so that they still resume."""
     settings = vars(task) | {"glossary": task.glossary and task.glossary.digest}
-    defaults = {"retry": True, "glossary": None, "memory": None}
+    defaults = {"retry": True, "glossary": None, "memory": None, "protect": ()}
     return {key: value for key, value in settings.items() if (key, value) not in defaults.items()}
 
 
@@ -155,6 +155,7 @@ def _translating(contestant: Contestant, task: Task, keywords: dict[str, Any]) -
     # Nothing that one run computed may serve another.
     options: dict[str, Any] = keywords | contestant.options | {"encoder_cache_bytes": 0}
     options |= {"prefix": task.prefix, "retry": task.retry, "glossary": task.glossary}
+    options["protect"] = task.protect
     translator = Translator(contestant.model, contestant.draft, **options)
     return lambda batch: translator.translate(batch, task.target, task.source, raw=task.raw)
 

@@ -59,6 +59,7 @@ _ALL = [
         output_names=("jsonl",),
     ),
     Format("md", "documents.markdown.blocks.Markdown", "markdown mdown mkd", has_markup=True),
+    Format("mdx", "documents.markdown.blocks.Mdx", has_markup=True),
     Format("html", "documents.html.Html", "htm xhtml", has_markup=True),
     Format("po", "catalogues.po.Catalogue", "pot", has_markup=True, is_bilingual=True),
     Format("xliff", "catalogues.xliff.Xliff", "xlf", has_markup=True, is_bilingual=True),
@@ -83,12 +84,28 @@ _STRUCTURED = {
     "LaTeX": "tex bib",
     "reStructuredText": "rst",
     "AsciiDoc": "adoc asciidoc",
-    "MDX": "mdx",
+    "mail": "eml emlx mbox mht mhtml msg",
+    "a calendar or an address book": "ics vcf",
+    "Org": "org",
     "a notebook": "ipynb qmd rmd",
     "a file of settings": "toml ini cfg conf properties strings ftl json5 jsonc xcstrings",
     "SubStation Alpha": "ass ssa",
     "source code": "py js mjs jsx ts tsx vue svelte java kt swift c h cc cpp hpp cs go rs rb php "
     "sh bash bat ps1 sql css scss lua r dart scala",
+}
+
+
+# What a folder's job only copies, though it may hold prose, and the remedy.
+UNTRANSLATED_PROSE = {
+    "rst": "extract its messages with `sphinx-build -b gettext`, and translate those",
+    "adoc asciidoc tex org dita qmd rmd ipynb": "convert it to Markdown, or to PO with po4a",
+    "doc docm odt pages pdf rtf epub": "save it as docx",
+    "ppt pptx odp key": "copy its text into a document",
+    "xls xlsm ods numbers": "save it as xlsx, and name a column",
+    "csv tsv tab xlsx jsonl ndjson parquet pq": "name the column to translate",
+    "strings stringsdict xcstrings properties ftl resx": "export it as XLIFF",
+    "ass ssa ttml": "save it as SRT",
+    "eml mbox msg": "save its text as txt or HTML",
 }
 
 

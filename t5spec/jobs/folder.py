@@ -12,10 +12,10 @@ from pathlib import Path
 
 from t5spec.atomic import keep_private, move_into_place
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats.base import FileOptions, Reading
+from t5spec.formats.base import FileOptions, Reading, listed
 from t5spec.formats.catalogues.messages import holds_messages
 from t5spec.formats.opening import Input, kind_of, open_input
-from t5spec.formats.registry import FORMATS, format_of
+from t5spec.formats.registry import FORMATS, UNTRANSLATED_PROSE, format_of, suffix_of
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.sources import Opener, Parts, Source, Warn
@@ -73,8 +73,18 @@ class FolderSource(Source):
         if not self.files:
             raise OptionError(
                 f"{self._folder} has no file to translate; its tables need a `column`"
+                + "".join(f"; {each}" for each in self._left_in_source())
             )
         yield
+        for remark in self._left_in_source():
+            self.file.remark(f"only copied, and so untranslated: {remark}")
+
+    def _left_in_source(self) -> Iterator[str]:
+        """The copied files that have prose, and what to do about each kind."""
+        names = [name for name in self.copied if not any(p.startswith(".") for p in name.parts)]
+        for suffixes, remedy in UNTRANSLATED_PROSE.items():
+            if own := [str(name) for name in names if suffix_of(name) in suffixes.split()]:
+                yield f"{listed(own)}; {remedy}"
 
     def parts(self, task: Task, output: Path | None, opener: Opener = open_input) -> Parts:
         return {name: partial(self._open, name, task, opener) for name in self.files}
@@ -116,6 +126,14 @@ class FolderSource(Source):
         unused = FORMATS[kind].unused(self.options)
         if kind == "json" and self._has_messages(name):
             unused += ["column", "columns"]
+        if (
+            name.suffix == ".arb"
+            and (own := re.search(r"_([a-z]{2})$", name.stem))
+            and task.target not in (None, own[1])
+        ):
+            self.file.remark(
+                f"Flutter needs the translation of {name} renamed, to end in _{task.target}.arb"
+            )
         options = replace(self.options, **{each: getattr(FileOptions, each) for each in unused})
         opening = self.files[name], path, Reading(options, task, self._linked, name)
         return self._kept(opener, *opening) if name in self._worth_keeping else opener(*opening)
@@ -160,7 +178,7 @@ class FolderSource(Source):
 
         fragments = set()
         for name, file in self.files.items():
-            if format_of(name) in ("md", "html"):
+            if format_of(name) in ("md", "mdx", "html"):
                 with suppress(T5SpecError):  # it is reported when its turn comes
                     fragments |= linked_fragments(file.whole())
         return fragments

@@ -101,6 +101,7 @@ class Translating(Form):
     ] = None
     retry: Switch = None
     glossary: Terms = None
+    protect: Annotated[list[str] | str | None, Field(description="regular expressions")] = None
 
     @property
     def wish(self) -> Wish:

@@ -13,6 +13,7 @@ from t5spec.text.glossary import Glossary
 from t5spec.text.languages.detection import Detected, detect
 from t5spec.text.languages.tags import find_code, language_name
 from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.protecting import checked_patterns
 from t5spec.text.prepare.spans import Segment
 
 Given = TypeVar("Given")
@@ -29,6 +30,7 @@ class Wish(NamedTuple):
     raw: bool = False
     retry: bool | None = None
     glossary: Mapping[str, str | None] | None = None
+    protect: str | Sequence[str] = ()
 
     def applied(self, task: Task) -> Task:
         """Its terms are added to the translator's, and beat them."""
@@ -36,7 +38,10 @@ class Wish(NamedTuple):
             raise RequestError("a glossary needs a translation that isn't raw", param="glossary")
         glossary = Glossary(self.glossary, task.glossary) if self.glossary else task.glossary
         retry = task.retry if self.retry is None else self.retry
-        return replace(task, glossary=glossary, retry=retry, paragraphs=self.paragraphs)
+        protect = task.protect + checked_patterns(self.protect)
+        return replace(
+            task, glossary=glossary, retry=retry, protect=protect, paragraphs=self.paragraphs
+        )
 
 
 class SharedTranslator:

@@ -16,31 +16,13 @@ import pytest
 import yaml
 from babel.messages.pofile import read_po
 from conftest import CASES
-from documents import reversed_words, rewritten, unchanged
+from documents import reversed_words, unchanged
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from t5spec import T5SpecError
 from t5spec.formats.documents.markdown.tree import OPTIONS
 from t5spec.formats.splicing.passage import Code, Passage, Words, text_of
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    """Gives the translation, and all that the translator was asked for."""
-    folder = tmp_path_factory.mktemp("documents")
-
-    def translate(name, content, script=str.upper, target=None, **options):
-        def ask(text):
-            asked.append(text)
-            return script.get(text, text) if isinstance(script, dict) else script(text)
-
-        asked, is_text = [], isinstance(content, str)
-        (folder / name).write_bytes(content.encode() if is_text else content)
-        out = rewritten(folder / name, ask, target, **options)
-        return out.decode() if is_text else out, asked
-
-    return translate
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, BinaryIO, Self
@@ -10,16 +11,22 @@ from t5spec.errors import OptionError, T5SpecError
 from t5spec.formats.base import Contents, Reading, Record, Translated
 from t5spec.formats.catalogues.grafting import Member, grafted
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
+from t5spec.formats.catalogues.plural_keys import FORM, with_all_forms
+from t5spec.formats.catalogues.template import Template
 from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.manuscript import TextDocument, records_of, take_translations
-from t5spec.formats.splicing.passage import Inline, Passage, with_placeholders
+from t5spec.formats.splicing.manuscript import (
+    Manuscript,
+    TextDocument,
+    records_of,
+    take_translations,
+)
+from t5spec.formats.splicing.passage import Inline, Passage
 from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
 from t5spec.formats.textfile import TextFile
+from t5spec.text.languages.plurals import example_of
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_PLACEHOLDER = re.compile(r"\$t\([^()]{1,200}\)|@(?:\.\w+)?:[\w.]*\w|\$\w{1,60}\$|\{\{count\}\}")
-_PLURAL_EXAMPLES = {"one": "1", "other": "7", "plural": "7"}
-_PLURAL_FORM = re.compile(r"(.+)_(?:zero|one|two|few|many|other|plural)")
+_COUNT = r"\{\{count\}\}"
 _MESSAGE = {"message", "defaultMessage"}
 _BESIDE_A_MESSAGE = ("description", "placeholders", "id", "meaning")
 
@@ -69,15 +76,31 @@ def _is_by_line(file: TextFile) -> bool:
 class Messages(TextDocument):
     keeps_dropped = False
 
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._given: str | None = None
+        super().__init__(file, reading)
+
+    def turn_to(self, reading: Reading) -> None:
+        self.reading = reading
+        for name in ("tree", "leaves"):
+            vars(self).pop(name, None)
+        self.find_passages()
+
     def find_passages(self) -> None:
         self.passage_at: dict[int, Passage] = {}
-        text, name = self.manuscript.text, self.file.name
+        self._given = text = self._given or self.manuscript.text
+        name, target, self._added_lines = self.file.name, self.reading.target, list[int]()
         if self.reading.task and self.reading.task.raw:
             raise OptionError(f"`raw` would break the messages of {name}; drop it")
         try:
-            leaves = list(_leaves(json.loads(text, object_pairs_hook=_Object), "", True))
+            root = json.loads(text, object_pairs_hook=_Object)
+            leaves = list(_leaves(root, "", True))
+            if '_other"' in text and target != self.reading.source:
+                text, self._added_lines = with_all_forms(text, target)
+                leaves = list(_leaves(json.loads(text, object_pairs_hook=_Object), "", True))
         except (ValueError, RecursionError) as error:
             raise T5SpecError(f"{not_json(name, error)}; mend it") from None
+        self.manuscript = Manuscript(name, text, target)
         strings = (leaf for leaf in leaves if isinstance(leaf[1], str))
         for (key, value, is_message), match in zip(strings, _STRING.finditer(text), strict=True):
             if key == "@@locale":
@@ -97,9 +120,9 @@ class Messages(TextDocument):
     def messages(self) -> list[Message]:
         def message(leaf: Member) -> Message:
             text = json.loads(leaf.tail) if leaf.tail.startswith('"') else leaf.tail
-            family = form[1] if (form := _PLURAL_FORM.fullmatch(leaf.key)) else ""
+            family = form[1] if (form := FORM.fullmatch(leaf.key)) else ""
             is_done = bool(text.strip()) and leaf.tail != "null"
-            place, is_text = self.manuscript.place(leaf.start), leaf.start in self.passage_at
+            place, is_text = self._place(leaf.start), leaf.start in self.passage_at
             return Message(leaf.key, place, text, text, is_done, family=family, is_text=is_text)
 
         return list(map(message, self.leaves.values()))
@@ -110,13 +133,19 @@ class Messages(TextDocument):
     def _locale(self) -> str | None:
         return self.manuscript.target and json.dumps(self.manuscript.target)
 
+    def _place(self, at: int) -> str:
+        return f"line {self.manuscript.line(at) - bisect_right(self._added_lines, at)}"
+
     def _translate(self, key: str, value: str, span: tuple[int, int]) -> None:
         def write(content: Sequence[Inline]) -> str:
-            return json.dumps(self.manuscript.written(content, str), ensure_ascii=False)
+            text = template.finished(self.manuscript.written(content, str))
+            return json.dumps(text, ensure_ascii=False)
 
-        example = _PLURAL_EXAMPLES.get(key.rpartition("_")[2])
-        content = with_placeholders(value, _PLACEHOLDER, lambda p: example if "{" in p else None)
-        if passage := self.manuscript.translate(*span, content, write):
+        form = FORM.fullmatch(key)
+        count = str(example_of(form[2], self.reading.target)) if form else None
+        template = Template(value, _COUNT, lambda each: count if each == "{{count}}" else None)
+        place = self._place(span[0])
+        if passage := self.manuscript.translate(*span, template.content, write, place):
             self.passage_at[span[0]] = passage
 
 

@@ -2,7 +2,7 @@
 
 import gettext
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Self
 
@@ -12,15 +12,18 @@ from babel.messages.plurals import get_plural
 from t5spec.formats.base import Author, Contents, Pair, Record
 from t5spec.formats.catalogues.po_entries import PoEntry, entries_in, written_field
 from t5spec.formats.catalogues.po_merging import merged
+from t5spec.formats.catalogues.template import Template
 from t5spec.formats.revisable import Message
 from t5spec.formats.splicing.manuscript import TextDocument
-from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, with_placeholders
+from t5spec.formats.splicing.passage import Code, Passage
+from t5spec.text.languages.plurals import EXAMPLES
 from t5spec.text.languages.tags import find_code
 
-_UNNAMED = r"%[-+0#']*(?:\d+|\*)?(?:\.\d+)?(?:hh?|ll?|[Ljzt])?[sdiufFeEgGxXocpr@]"
-_DIRECTIVE = re.compile(rf"%%|{_UNNAMED}|%\(\w+\)[\d.]*[sdif]|%\d+\$l*[sdu]")
+_UNNAMED = r"%[-+0\#']*(?:\d+|\*)?(?:\.\d+)?(?:hh?|ll?|[Ljzt])?[sdiufFeEgGxXocpr@]"
+# Any other sign stays too, since only one that the translation adds may be doubled.
+_DIRECTIVE = rf"%%|{_UNNAMED}|%(?:\(\w+\)|\d+\$){_UNNAMED[1:]}|%\{{\w+\}}|%<\w+>\w?|%\d+%|%\w?"
 _COUNT = re.compile(r"%(?:\(\w+\)|\d+\$)?l*[diu]|%\((?:n|num|count)\)s|\{(?:n|num|count)\}")
-_EXAMPLES = (1, 7, *range(2, 200), 0)
+_PRINTF = "c objc php python perl awk javascript java-printf lua ruby tcl elisp boost".split()
 
 
 class Catalogue(TextDocument):
@@ -46,7 +49,6 @@ class Catalogue(TextDocument):
         self._examples = self._plural_examples(
             settings["Plural-Forms"], header.start if header else 0
         )
-        passages = [passage for entry in empty for passage in self._fill(entry)]
 
         def write_header() -> str | None:
             if settings == self._settings or all(each.translation is None for each in passages):
@@ -57,6 +59,7 @@ class Catalogue(TextDocument):
 
         last = header and list(header.fields.values())[-1]
         self.manuscript.splice(*((last.start("key"), last.end()) if last else (0, 0)), write_header)
+        passages = [passage for entry in empty for passage in self._fill(entry)]
 
     def records(self) -> Iterator[Record]:
         if stale := [entry for entry in self._parsed if entry.is_stale]:
@@ -123,7 +126,7 @@ class Catalogue(TextDocument):
             count, formula = re.findall(r"nplurals\s*=\s*(\d)\s*;\s*plural\s*=([^;]+)", forms)[0]
             form_of = gettext.c2py(formula.strip())
             numbers = [
-                [n for n in _EXAMPLES if form_of(n) == form] for form in range(int(count) or 1)
+                [n for n in EXAMPLES if form_of(n) == form] for form in range(int(count) or 1)
             ]
         except (IndexError, ValueError, ArithmeticError):
             raise self.manuscript.damaged(
@@ -142,11 +145,13 @@ class Catalogue(TextDocument):
                 for form, number in enumerate(self._examples)
             }
         written = [field for key, field in entry.fields.items() if key.startswith("msgstr")]
-        passages = {
-            key: manuscript.passage(entry.start, _content(entry.text(source), flagged, number))
+        formats = {flag.strip().removesuffix("-format") for flag in entry.flags}
+        templates = {
+            key: _template(entry.text(source), formats, number)
             for key, (source, number) in sources.items()
             if key not in entry.fields or not entry.text(key)
         }
+        passages = {k: manuscript.passage(entry.start, t.content) for k, t in templates.items()}
         if not passages:
             return []
         first = next(iter(passages.values()))
@@ -154,7 +159,9 @@ class Catalogue(TextDocument):
         def write_field(key: str) -> str:
             if key not in passages:
                 return manuscript.text[entry.fields[key].start("key") : entry.fields[key].end()]
-            return written_field(key, self._text_of(passages[key], flagged), newline)
+            return written_field(
+                key, templates[key].finished(self._text_of(passages[key], formats)), newline
+            )
 
         def if_filled(write: Callable[[], str]) -> Callable[[], str | None]:
             return lambda: None if first.translation is None else write()
@@ -169,33 +176,37 @@ class Catalogue(TextDocument):
             )
         return list(passages.values())
 
-    def _text_of(self, passage: Passage, flags: str) -> str:
+    def _text_of(self, passage: Passage, formats: set[str]) -> str:
         """Directives with no name take their values in order, so moved ones have to be numbered."""
         translation = passage.translation or []
         before, after = (
             [i for i in items if isinstance(i, Code) and re.fullmatch(_UNNAMED, str(i.shown))]
             for items in (passage.content, translation)
         )
-        if before != after and re.search(r"\b(?<!no-)(?:c|objc|php|javascript|awk)-format", flags):
+        if before != after and formats & {"c", "objc", "php", "javascript", "awk", "java-printf"}:
             numbered = {code: f"%{n}${str(code.shown)[1:]}" for n, code in enumerate(before, 1)}
-            translation = [Words(numbered[i]) if i in numbered else i for i in translation]
+            translation = [Code([numbered[i]]) if i in numbered else i for i in translation]
         elif before != after:
             self.file.remark(
                 f"{self.file.name}, {passage.place}: the translation has its placeholders in "
                 "another order, so they would get each other's values; give them names"
             )
-        return self.manuscript.written(translation, str)
+        doubled = "%" if formats.intersection(_PRINTF) else "'" if "java" in formats else ""
+        return self.manuscript.written(translation, lambda text: text.replace(doubled, 2 * doubled))
 
 
 def _is_open(entry: PoEntry) -> bool:
     return not all(entry.translations) and entry.text("msgid") != "translator-credits"
 
 
-def _content(text: str, flags: str, number: int) -> Sequence[Inline]:
+def _template(text: str, formats: set[str], number: int) -> Template:
     """The model reads `number` for a plural's count, and so inflects the words around it."""
     counts = _COUNT.findall(text) if number else []
-    is_format = re.search(r"(?<![\w-])(?!no-)[\w-]+-format", flags)
-    pattern = re.compile(
-        f"{_COUNT.pattern}|{_DIRECTIVE.pattern}" if is_format else _COUNT.pattern + r"(?!\w)"
-    )
-    return with_placeholders(text, pattern, lambda each: str(number) if counts == [each] else None)
+    grammar = _COUNT.pattern + r"(?!\w)"
+    if formats.intersection(_PRINTF):
+        grammar = f"{_COUNT.pattern}|{_DIRECTIVE}"
+    elif formats & {"qt", "qt-plural", "kde", "kde-kuit"}:
+        grammar += r"|%L?(?:\d\d?|n)"
+    elif "java" in formats:
+        text = text.replace("''", "'")
+    return Template(text, grammar, lambda each: str(number) if counts == [each] else None)

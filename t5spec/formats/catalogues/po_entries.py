@@ -12,6 +12,7 @@ _TOKEN = re.compile(
     rf"(?P<value>(?:\s*+{_STRING})++)|\Z)"
 )
 _ORDER = re.compile(r"(?:msgctxt )?msgid (?:msgstr|msgid_plural msgstr\[0\](?: msgstr\[\d+\])*)")
+_ESCAPE = re.compile(r"(?:\\[0-7]{1,3}|\\x[\da-fA-F]{1,2})++|\\(.)")
 _ESCAPES = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
 
 
@@ -61,7 +62,16 @@ class PoEntry(NamedTuple):
 
     def text(self, key: str) -> str:
         written = "".join(each[1:-1] for each in re.findall(_STRING, self.fields[key]["value"]))
-        return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[0]), written)
+        return _ESCAPE.sub(_unescaped, written)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """Numbers stand for bytes, of which a letter may take several."""
+    if escape[1]:
+        return _ESCAPES.get(escape[1], escape[0])
+    codes = escape[0].split("\\")[1:]
+    values = (int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in codes)
+    return bytes(value % 256 for value in values).decode(errors="replace")
 
 
 def entries_in(manuscript: Manuscript) -> Iterator[PoEntry]:
@@ -93,7 +103,8 @@ def entries_in(manuscript: Manuscript) -> Iterator[PoEntry]:
 
 
 def written_field(key: str, text: str, newline: str) -> str:
-    escapes = {ord(character): f"\\{letter}" for letter, character in _ESCAPES.items()}
+    escapes = {code: f"\\{code:03o}" for code in (*range(32), 127)}
+    escapes |= {ord(character): f"\\{letter}" for letter, character in _ESCAPES.items()}
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
     lines = lines if len(lines) == 1 else ["", *lines]
     quoted = [f'"{line.translate(escapes)}"' for line in lines]

@@ -1,39 +1,19 @@
-"""Word files. A paragraph is translated whole, and then cut into runs again."""
+"""Word files: their text, headers, footers and notes."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import groupby
-from typing import BinaryIO, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO
 
 from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.documents.docx_paragraph import Paragraph
 from t5spec.formats.revisable import TextBlock
-from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
+from t5spec.formats.splicing.manuscript import records_of, take_translations
 from t5spec.formats.splicing.package import Package
-from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, has_words, text_of
+from t5spec.formats.splicing.passage import Passage, text_of
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.textfile import TextFile
-from t5spec.text.prepare.spans import Kind
 
 _STORIES = ("header", "footer", "footnotes", "endnotes")
-_CONTAINERS = ("hyperlink", "ins", "moveTo", "smartTag", "customXml", "sdt", "dir", "bdo")
-_CHARACTERS = {"noBreakHyphen": "-", "softHyphen": ""}
-_BREAKS = ("tab", "ptab", "br", "cr")
-# Word's notes to itself, which it makes again.
-_DROPPED = ("proofErr", "lastRenderedPageBreak")
-# These take no room, often within a word. They go to their paragraph's edges.
-_TO_THE_START = re.compile(r"(?:bookmark|perm|\w+Range)Start|\w+Pr")
-_TO_THE_END = re.compile(r"(?:bookmark|perm|\w+Range)End|del|moveFrom|commentReference")
-_UNSEEN = ("lang", "noProof", "spacing", "kern", "w")  # properties that split runs for nothing
-_CODE_STYLE = re.compile(r"(?i)code|verbatim|keyboard")
-
-
-class _Styled(NamedTuple):
-    item: Inline
-    style: str = ""  # its run's properties, as they are written
-    look: str | None = None  # what of them shows; None for what has no look of its own
 
 
 class WordFile:
@@ -43,7 +23,7 @@ class WordFile:
         self._package = package = Package(file, "docx")
         main = package.main_part()
         others = sorted({path for kind, path in package.related(main).values() if kind in _STORIES})
-        self._manuscripts, self._paragraphs = [], dict[Passage, _Paragraph]()
+        self._manuscripts, self._paragraphs = [], dict[Passage, Paragraph]()
         for path in [main, *others]:
             manuscript, root = package.read(path)
             package.edit(path, manuscript)
@@ -51,8 +31,10 @@ class WordFile:
             story = "" if path == main else f"{path.rpartition('/')[2].removesuffix('.xml')}, "
             paragraphs = (each for each in root.descendants("p") if each.prefix == root.prefix)
             related = package.related(path)
+            for remark in _remarks(root):
+                file.remark(f"{file.name}: {story}{remark}")
             for number, element in enumerate(paragraphs, 1):
-                paragraph = _Paragraph(manuscript, element, related)
+                paragraph = Paragraph(manuscript, element, related)
                 if passage := paragraph.translate(f"{story}paragraph {number}"):
                     self._paragraphs[passage] = paragraph
 
@@ -85,178 +67,16 @@ class WordFile:
         self._package.write(out)
 
 
-class _Paragraph:
-    def __init__(
-        self, manuscript: Manuscript, element: Element, related: Mapping[str, tuple[str, str]]
-    ) -> None:
-        self._manuscript, self._element, self._w = manuscript, element, element.prefix
-        self._related = related
-        self._whole = self._pair(element.children, *element.tags)
-
-    def worded_as(self, other: "_Paragraph") -> list[Inline]:
-        """The words and looks of another file's paragraph, with this one's links and fields."""
-        ours, theirs = list(_objects([self._whole]))[1:], list(_objects([other._whole]))[1:]
-        partners: dict[Code, Code] = {}
-        for is_exact in (True, False):
-            for code in (code for code in theirs if code not in partners):
-                sign = other._sign(code, is_exact)
-                if own := next((each for each in ours if self._sign(each, is_exact) == sign), None):
-                    partners[code] = ours.pop(ours.index(own))
-
-        def worded(item: Inline) -> Inline:
-            if isinstance(item, Words):
-                return item
-            own = partners.get(item) or Code([])
-            if item.content is None:
-                return own if own.opening else Words(" " if item.kind is Kind.BREAK else "")
-            return replace(own, content=list(map(worded, item.content)), style=item.style)
-
-        lost = (each if each.content is None else replace(each, content=[]) for each in ours)
-        return [worded(other._whole), *lost]
-
-    def _sign(self, code: Code, is_exact: bool) -> tuple[object, ...]:
-        """What it has in common with its like in another file."""
-        text = self._manuscript.text
-        written = "".join(text[p.start : p.stop] for p in code.opening if isinstance(p, range))
-        targets = [self._related.get(id) for id in re.findall(r'r:\w+="(\w+)"', written)]
-        details = targets or written if is_exact else re.findall(r"<([\w:]+)", written)[:1]
-        return code.content is None, details
-
-    def translate(self, place: str) -> Passage | None:
-        element, manuscript, whole = self._element, self._manuscript, self._whole
-
-        def write(content: Sequence[Inline]) -> str:
-            inner = self._written(content, whole.style)
-            return (
-                manuscript.copied(whole.opening[1:]) + inner + manuscript.copied(whole.closing[:-1])
-            )
-
-        return manuscript.translate(
-            element.inner_start, element.inner_end, whole.content or (), write, place
+def _remarks(root: Element) -> Iterator[str]:
+    if next(root.descendants("delText"), None) or next(root.descendants("moveFrom"), None):
+        yield (
+            "it has tracked deletions, which stay untranslated at the ends of their paragraphs; "
+            "accept or reject them first"
         )
-
-    def _pair(self, children: Sequence[Element], opening: range, closing: range) -> Code:
-        """Its commonest look is its own, and each stretch of another is a pair within it."""
-        first = [each.whole for each in children if _TO_THE_START.fullmatch(each.name)]
-        last = [each.whole for each in children if _goes_last(each)]
-        inner = [e for e in children if not (_TO_THE_START.fullmatch(e.name) or _goes_last(e))]
-        styled = list(self._with_fields(inner))
-        sizes, styles = Counter[str | None](), dict[str | None, str]()
-        for item, style, look in styled:
-            sizes[look] += len(item.text.strip()) if isinstance(item, Words) else 0
-            styles.setdefault(look, style)
-        usual = max(sizes.keys() - {None}, key=lambda look: (sizes[look], str(look)), default=None)
-        content: list[Inline] = []
-        for look, run in groupby(_bridged(styled, usual), lambda each: each.look):
-            items = [each.item for each in run]
-            content += items if look == usual else _hugged(items, styles[look])
-        return Code([opening, *first], Kind.MARK, content, [*last, closing], styles.get(usual, ""))
-
-    def _with_fields(self, children: Sequence[Element]) -> Iterator[_Styled]:
-        """A field stays whole, unless it is a link or, like a table of contents, runs on."""
-        index = 0
-        while index < len(children):
-            middle, end = _field_at(children, index)
-            if middle is None and end is None:
-                yield from self._items(children[index])
-                index += 1
-                continue
-            last = end if end is not None else middle or index
-            opening = range(children[index].start, children[middle or last].end)
-            is_link = re.match(
-                r"\s*HYPERLINK\b", "".join(e.text for e in children[index : middle or last])
+    for control in root.descendants("sdt"):
+        own, content = control.child("sdtPr"), control.child("sdtContent")
+        if own and own.child("dataBinding") and content and re.search(r"[^\W\d]{2}", content.text):
+            yield (
+                f"Word fills the control {content.text.strip()!r:.60} from the file's data, and so "
+                "may undo its translation; type that in again"
             )
-            if is_link and middle is not None and end is not None and middle < end:
-                yield _Styled(self._pair(children[middle + 1 : end], opening, children[end].whole))
-            else:
-                own = range(opening.start, children[last].end)
-                yield _Styled(Code([own], Kind.BREAK if end is None else Kind.WORD))
-            index = last + 1
-
-    def _items(self, element: Element) -> Iterator[_Styled]:
-        inner = element.child("sdtContent") if element.name == "sdt" else element
-        if element.name == "r" and element.prefix == self._w:
-            yield from self._run(element)
-        elif element.name in _CONTAINERS and inner and inner.children:
-            tags = range(element.start, inner.inner_start), range(inner.inner_end, element.end)
-            pair = self._pair(inner.children, *tags)
-            yield _Styled(pair if has_words([pair]) else Code([element.whole], Kind.WORD))
-        elif element.name not in _DROPPED:
-            yield _Styled(Code([element.whole], Kind.WORD))
-
-    def _run(self, run: Element) -> Iterator[_Styled]:
-        text, properties = self._manuscript.text, run.child("rPr")
-        style = text[properties.start : properties.end] if properties else ""
-        seen = [e for e in (properties.children if properties else ()) if e.name not in _UNSEEN]
-        look = "".join(
-            text[e.start : e.end] for e in seen if list(e.attributes) != [f"{self._w}hint"]
-        )
-        if any(
-            each.name == "rStyle" and _CODE_STYLE.search(each.get("val") or "") for each in seen
-        ):
-            yield _Styled(Code([run.whole], Kind.WORD))
-            return
-        for child in run.children:
-            if child.name == "t" or child.name in _CHARACTERS:
-                words = re.sub(r"[\r\n\t]", " ", _CHARACTERS.get(child.name, child.text))
-                yield _Styled(Words(words), style, look if words.strip() else None)
-            elif child is not properties and child.name not in _DROPPED:
-                kind = Kind.BREAK if child.name in (*_BREAKS, "fldChar") else Kind.MARK
-                yield _Styled(Code([f"<{self._w}r>{style}", child.whole, f"</{self._w}r>"], kind))
-
-    def _written(self, content: Sequence[Inline], style: str) -> str:
-        w, copied, parts = self._w, self._manuscript.copied, []
-        for item in content:
-            if isinstance(item, Words):
-                words = f'<{w}t xml:space="preserve">{xml.escape(item.text)}</{w}t>'
-                parts.append(f"<{w}r>{style}{words}</{w}r>")
-            else:
-                inner = self._written(item.content or (), item.style)
-                parts.append(copied(item.opening) + inner + copied(item.closing))
-        return "".join(parts)
-
-
-def _objects(content: Iterable[Inline]) -> Iterator[Code]:
-    """The codes that are more than a look."""
-    for item in content:
-        if isinstance(item, Code):
-            yield from [item] if item.opening else []
-            yield from _objects(item.content or ())
-
-
-def _goes_last(element: Element) -> bool:
-    return bool(_TO_THE_END.fullmatch(element.name) or element.child("commentReference"))
-
-
-def _field_at(children: Sequence[Element], start: int) -> tuple[int | None, int | None]:
-    """If a field begins there, the run that ends its instruction, and the one that ends it."""
-    depth, middle = 0, None
-    for index in range(start, len(children)):
-        for mark in (e.get("fldCharType") for e in children[index].children if e.name == "fldChar"):
-            depth += {"begin": 1, "end": -1}.get(mark or "", 0)
-            middle = index if mark == "separate" and depth == 1 and index > start else middle
-            if mark == "end" and depth == 0:
-                return middle, index
-        if depth <= 0:
-            break
-    return middle, None
-
-
-def _bridged(styled: list[_Styled], usual: str | None) -> Iterator[_Styled]:
-    """What has no look takes that of both its neighbours, or else the usual one."""
-    runs = [(look, list(run)) for look, run in groupby(styled, lambda each: each.look)]
-    for index, (look, run) in enumerate(runs):
-        if look is None:
-            is_between = 0 < index < len(runs) - 1 and runs[index - 1][0] == runs[index + 1][0]
-            look = runs[index - 1][0] if is_between else usual
-        yield from (each._replace(look=look) for each in run)
-
-
-def _hugged(items: list[Inline], style: str) -> list[Inline]:
-    """As a pair, with its outer spaces outside."""
-    before = after = ""
-    if isinstance(first := items[0], Words):
-        items[0], before = Words(first.text.lstrip()), first.text.removesuffix(first.text.lstrip())
-    if isinstance(last := items[-1], Words):
-        items[-1], after = Words(last.text.rstrip()), last.text[len(last.text.rstrip()) :]
-    return [Words(before), Code([], Kind.MARK, items, [], style), Words(after)]

@@ -24,12 +24,12 @@ from t5spec.text.prepare.spans import Kind
 
 # Any other element ends a sentence, but for one's own, whose name has a hyphen.
 _INLINE = frozenset(
-    "a abbr acronym b bdi bdo big br cite code data del dfn em font i img ins kbd mark "
-    "math nobr output picture q rb ruby s samp small source span strike strong sub sup "
-    "svg time tt u var wbr".split()
+    "a abbr acronym audio b bdi bdo big br canvas cite code data del dfn em embed font i iframe "
+    "img ins kbd mark math meter nobr object output picture progress q rb ruby s samp small source "
+    "span strike strong sub sup svg time tt u var video wbr".split()
 )
 VOID = frozenset("area base br col embed hr img input link meta param source track wbr".split())
-CODE = frozenset("code kbd math pre samp script style svg textarea tt var xmp".split())
+CODE = frozenset("code iframe kbd math pre samp script style svg textarea tt var xmp".split())
 # For each element, those whose end tag it stands for.
 _ENDS = {name: {"p", "li"} if name == "li" else {"p", "dd", "dt"} for name in ("li", "dd", "dt")}
 _ENDS |= {name: {"p", "td", "th"} for name in ("td", "th")}
@@ -42,6 +42,7 @@ _PROSE = ("title", "alt", "placeholder", "aria-label", "aria-description", "aria
 _DESCRIPTIONS = re.compile(r"(?i)description|(?:og|twitter):(?:title|description|image:alt)")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?""")
 TEMPLATES = r"\{\{.{0,500}?\}\}|(?P<logic>\{%.{0,500}?%\}|\{\#.{0,500}?\#\})"
+_LABEL = re.compile("[^<]*")
 _TEMPLATES = re.compile(TEMPLATES, re.S)
 
 
@@ -133,6 +134,11 @@ class HtmlReader:
     def is_translating(self) -> bool:
         return self._elements[-1].is_allowed and not self._elements[-1].is_code
 
+    @property
+    def _is_foreign(self) -> bool:
+        """There no tag implies the end of another."""
+        return any(self._open[name] for name in ("svg", "math", "iframe"))
+
     def read(self, text: str, offset: int = 0, apart: int = 0) -> None:
         """`text` stands at `offset`. No passage takes in a token that begins before `apart`."""
         for token, end in tokens_in(text, offset):
@@ -150,11 +156,12 @@ class HtmlReader:
                 self._flush()
         self._flush()
 
-    def translate_attributes(self, token: Lexeme, tag: range) -> None:
+    def translate_attributes(self, token: Lexeme, tag: range, *others: str) -> None:
         manuscript, given = self._manuscript, token.attributes
-        names = [*_PROSE, "label"] if token.name in ("option", "optgroup", "track") else [*_PROSE]
-        if token.name == "input" and given.get("type", "").lower() in ("submit", "button", "reset"):
-            names.append("value")
+        names = [*_PROSE, *others, *["label"] * (token.name in ("option", "optgroup", "track"))]
+        kind = given.get("type", "").lower() if token.name == "input" else ""
+        if kind in ("button", "reset") or (kind == "submit" and not given.get("name")):
+            names.append("value")  # that of one with a name is sent
         subject = given.get("name") or given.get("property", "")
         if token.name == "meta" and _DESCRIPTIONS.fullmatch(subject):
             names.append("content")
@@ -168,7 +175,7 @@ class HtmlReader:
             quote = "'" if (written or "").startswith("'") else '"'
             if written and name in ("lang", "xml:lang"):
                 manuscript.splice(*match.span(2), partial(self._language, quote + "{}" + quote))
-            elif written and name in names:
+            elif written and name in names and not re.match(r"\{(?![{%])", written):
                 self._translate_value(match.span(2), given.get(name, ""), quote)
 
     def _language(self, template: str) -> str | None:
@@ -183,9 +190,22 @@ class HtmlReader:
         write = self._manuscript.written
         self._manuscript.translate(*span, content, lambda own: quote + write(own, escape) + quote)
 
+    def _keep_value(self, option: range) -> None:
+        """An option that has none sends its label, so the old label becomes its value."""
+        text, at = self._manuscript.text, option.start + len("<option")
+        end = option.stop + len(_LABEL.match(text, option.stop)[0])  # type: ignore[index]
+
+        def write() -> str | None:
+            label = text[option.stop : end]
+            if self._manuscript.copied([range(option.stop, end)]) == label:
+                return None
+            return ' value="{}"'.format(" ".join(label.split()).replace('"', "&quot;"))
+
+        self._manuscript.splice(at, at, write)
+
     def _start(self, token: Lexeme, tag: range) -> None:
         is_inline = _is_inline(token.name)
-        while not is_inline and self._closes(token.name):
+        while not (is_inline or self._is_foreign) and self._closes(token.name):
             self._pop()
         parent = self._elements[-1]
         says_yes = token.attributes.get("translate", "no").lower() in ("yes", "")
@@ -193,6 +213,8 @@ class HtmlReader:
         element = _Scope(token.name, is_allowed, parent.is_code or token.name in CODE)
         if is_allowed and not parent.is_code:
             self.translate_attributes(token, tag)
+            if token.name == "option" and "value" not in token.attributes:
+                self._keep_value(tag)
         was_translating = self.is_translating
         if token.kind == "start":
             self._elements.append(element)

@@ -26,6 +26,8 @@ _NEW_TURN = regex.compile(rf"(?:{_TAG})*?(?:<v[ .]|{_SPEAKER}|[♪♫\[(])")
 _LEAD = regex.compile(
     rf"(?:{_TAG}|{_TIME}|\s)*+(?P<speaker>(?:(?:{_SPEAKER}|[♪♫])(?:{_TAG}|\s)*+)*+)"
 )
+_DASH = regex.compile(rf"(?:{_TAG})*+[-–—](?!\d)")
+_NEXT_DASH = regex.compile(r"(?<=[\r\n])[-–—](?=\d)|(?<=[.!?…] )[-–—](?= ?[\p{Lu}\d])")
 _TOKEN = re.compile(rf"({_TAG}|{_TIME})")
 _ENDS = regex.compile(r"""[.!?…♪♫\])。！？:]["”’']*$""")
 _MOST_CUES, _LONGEST_PAUSE = 8, 3.0  # seconds
@@ -81,19 +83,24 @@ class Subtitles(Prose):
                 starts[numbers[0]], starts[numbers[-1]] + len(lines[numbers[-1]].rstrip())
             )
             firsts = [
-                n
+                starts[n]
                 for n in numbers
                 if n == numbers[0]
                 or _NEW_TURN.match(lines[n].lstrip())
                 or lines[n - 1].rstrip().endswith("]")
             ]
-            for first, after in pairwise([*firsts, numbers[-1] + 1]):
-                end = starts[after - 1] + len(lines[after - 1].rstrip())
-                turn = self._turn(starts[first], end, seconds)
-                yield turn if first == numbers[0] else turn._replace(voice=None)
+            last = starts[numbers[-1]] + len(lines[numbers[-1]])
+            if _DASH.match(text, firsts[0]):  # then any other dash is another speaker's
+                others = (each.start() for each in _NEXT_DASH.finditer(text, firsts[0] + 1, last))
+                firsts = sorted({*firsts, *others})
+            for first, after in pairwise([*firsts, last]):
+                end = first + len(text[first:after].rstrip())
+                turn = self._turn(first, end, seconds, is_reply=first > firsts[0])
+                yield turn if first == firsts[0] else turn._replace(voice=None)
 
-    def _turn(self, start: int, end: int, seconds: tuple[float, float]) -> _Turn:
+    def _turn(self, start: int, end: int, seconds: tuple[float, float], is_reply: bool) -> _Turn:
         text = self.manuscript.text
+        start += is_reply and text[start] in "-–—"  # even before a number
         lead = _LEAD.match(text, start, end)
         assert lead
         voice = None if lead["speaker"] else "".join(re.findall(r"<v[ .][^<>]*>", lead[0]))

@@ -49,8 +49,11 @@ class Manuscript:
     def newline(self) -> str:
         return found[0] if (found := re.search(r"\r\n?|\n", self.text)) else "\n"
 
+    def line(self, at: int) -> int:
+        return bisect_right(self._line_starts, at) + 1
+
     def place(self, at: int) -> str:
-        return f"line {bisect_right(self._line_starts, at) + 1}"
+        return f"line {self.line(at)}"
 
     def damaged(self, at: int, cause: str) -> T5SpecError:
         return T5SpecError(f"{self.name}, {self.place(at)} {cause}")

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+import regex
 
 from t5spec.text.prepare.spans import Kind, Segment, Span, plain
 
 MAX_NESTING = 40  # of pairs of codes
 
+Pattern: TypeAlias = "re.Pattern[str] | regex.Pattern[str]"
 Part = str | range  # new text, or a range of the file's own
 
 
@@ -151,7 +154,7 @@ def trimmed(content: Sequence[Inline]) -> Sequence[Inline]:
 
 
 def words_and_codes(
-    text: str, start: int, end: int, opaque: re.Pattern[str], read: Callable[[str], str]
+    text: str, start: int, end: int, opaque: Pattern, read: Callable[[str], str]
 ) -> Iterator[Inline]:
     """A run of text, with a code for each match of `opaque`. Its group `logic` ends sentences."""
     for match in [*opaque.finditer(text, start, end), None]:
@@ -167,12 +170,21 @@ def words_and_codes(
 
 
 def with_placeholders(
-    text: str, pattern: re.Pattern[str], reading: Callable[[str], str | None] = lambda _: None
+    text: str, pattern: Pattern, reading: Callable[[str], str | None] = lambda _: None
 ) -> list[Inline]:
-    """A message, with a code for each match. The text layer sees them as they are written."""
+    """A message, with a code for each match. The text layer sees them as they are written.
+
+    A group `label` in a match is translated.
+    """
     content, done = list[Inline](), 0
     for match in pattern.finditer(text):
         code = Code([match[0]], Kind.WORD, shown=match[0], reading=reading(match[0]))
+        if label := match.groupdict().get("label"):
+            opening, closing = (
+                text[match.start() : match.start("label")],
+                text[match.end("label") : match.end()],
+            )
+            code = Code([opening], Kind.MARK, [Words(label)], [closing])
         content += [Words(text[done : match.start()]), code]
         done = match.end()
     return [*content, Words(text[done:])]

@@ -102,6 +102,11 @@ def escape(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def escape_value(text: str) -> str:
+    """For an attribute."""
+    return escape(text).replace('"', "&quot;").replace("\n", "&#10;")
+
+
 def start_tag(manuscript: Manuscript, element: Element, changes: Mapping[str, str | None]) -> str:
     """With those attributes set, or for None, removed."""
     tag = manuscript.text[element.start : element.inner_start]

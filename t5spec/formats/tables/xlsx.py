@@ -22,6 +22,7 @@ from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
+from t5spec.formats.tables.xlsx_layout import Area, column_of, letters_of, widen_sheet, widen_table
 from t5spec.formats.textfile import TextFile, UnwritableError
 
 _MOST_COLUMNS, _LONGEST_CELL = 16_384, 32_767  # Excel's
@@ -71,7 +72,7 @@ class Workbook:
 
     def records(self) -> Iterator[Record]:
         for line in self._lines:
-            if line.number > self._header_number:
+            if line.number > self._header_number and line.number not in self._foreign_rows:
                 texts = [self._text(line.cells.get(column)) for column in self._columns]
                 yield from row_records(f"row {line.number}", texts, line)
 
@@ -121,13 +122,14 @@ class Workbook:
         if header.line and (remark := remark_on(header, rows, self._reading.columns[0], "row")):
             self._file.remark(f"{name}: {remark}")
         merged = (
-            _column(e.attributes.get("ref", "").rpartition(":")[2])
+            column_of(e.attributes.get("ref", "").rpartition(":")[2])
             for e in self._sheet.descendants("mergeCell")
         )
         self._header_number, self._first_new = header.line, max([*used, *merged]) + 1
         if self._first_new + len(self._columns) > _MOST_COLUMNS:
             raise T5SpecError(f"{name} has no room for another column")
         self._path, self._header = path, (header.cells, name)
+        self._sort_tables(name)
         return True
 
     def _text(self, cell: Element | None) -> str | None:
@@ -164,7 +166,7 @@ class Workbook:
                 r"_(?=x[\da-fA-F]{4}_)|[\0-\b\v-\x1f]", lambda m: f"_x{ord(m[0]):04X}_", text
             )
             cell = (
-                f'<{p}c r="{_letters(column)}{line.number}"{style} t="inlineStr"><{p}is>'
+                f'<{p}c r="{letters_of(column)}{line.number}"{style} t="inlineStr"><{p}is>'
                 f'<{p}t xml:space="preserve">{xml.escape(words)}</{p}t></{p}is></{p}c>'
             )
             end = max(each.end for index, each in line.cells.items() if index <= column)
@@ -175,27 +177,35 @@ class Workbook:
             manuscript.splice(line.element.start, line.element.inner_start, lambda: tag)
 
     def _widen(self) -> None:
-        """The sheet's stated size takes in the new columns, and each is as wide as its source."""
-        manuscript, last = self._manuscript, self._first_new + len(self._columns) - 1
-        if dimension := self._sheet.child("dimension"):
-            first, _, corner = dimension.attributes.get("ref", "A1").partition(":")
-            bottom = max(line.number for line in self._lines)
-            ref = f"{first}:{_letters(max(last, _column(corner)))}{bottom}"
-            tag = xml.start_tag(manuscript, dimension, {"ref": xml.escape(ref)})
-            manuscript.splice(dimension.start, dimension.inner_start, lambda: tag)
-        if not (widths := self._sheet.child("cols")):
-            return
-        bounds = {
-            each: [int(each.get(key) or 0) for key in ("min", "max")] for each in widths.children
-        }
-        if any(high > self._first_new for _, high in bounds.values()):
-            return
-        added = []
-        for new, source in enumerate(self._columns, self._first_new + 1):
-            changes = {"min": str(new), "max": str(new), "hidden": None}
-            own = (each for each, (low, high) in bounds.items() if low <= source + 1 <= high)
-            added += [xml.start_tag(manuscript, each, changes).rstrip("/>") + "/>" for each in own]
-        manuscript.splice(widths.inner_end, widths.inner_end, lambda: "".join(added))
+        new = range(self._first_new, self._first_new + len(self._columns))
+        bottom = max(line.number for line in self._lines)
+        widen_sheet(self._manuscript, self._sheet, new, self._columns, bottom)
+        if self._table:
+            self._package.edit(self._table, (part := self._package.read(self._table))[0])
+            widen_table(*part, new, self._reading.new_columns)
+
+    def _sort_tables(self, name: str) -> None:
+        """Only the table that has the header is translated, since another has other columns."""
+        self._table, self._foreign_rows = "", set[int]()
+        related = self._package.related(self._path).values()
+        for path in (path for kind, path in related if kind == "table"):
+            table = self._package.read(path)[1]
+            (columns, rows), title = Area.of(table), table.get("displayName")
+            if not any(column in columns for column in self._columns):
+                continue
+            if rows.start > self._header_number > 0 and table.get("headerRowCount") != "0":
+                self._foreign_rows.update(n for n, *_ in self._lines if n in rows)
+                self._file.remark(
+                    f"{name}: the table {title!r} has a header of its own, and is left as it is; "
+                    "move it to another sheet"
+                )
+            elif rows.start == self._header_number and columns.stop == self._first_new:
+                self._table = path
+            else:
+                self._file.remark(
+                    f"{name}: the translations lie outside the table {title!r}, so sorting that "
+                    "would part them from their rows"
+                )
 
 
 def _lines(sheet: Element) -> Iterator[_Line]:
@@ -203,7 +213,7 @@ def _lines(sheet: Element) -> Iterator[_Line]:
     for row in data.children if (data := sheet.child("sheetData")) else ():
         number, column, cells = int(row.get("r") or number + 1), -1, {}
         for cell in (each for each in row.children if each.name == "c"):
-            column = _column(address) if (address := cell.get("r")) else column + 1
+            column = column_of(address) if (address := cell.get("r")) else column + 1
             cells[column] = cell
         yield _Line(number, row, cells)
 
@@ -216,12 +226,3 @@ def _string(element: Element) -> str:
     if element.name == "r":
         return text
     return re.sub(r"_x((?![dD][89a-fA-F])[\da-fA-F]{4})_", lambda m: chr(int(m[1], 16)), text)
-
-
-def _column(address: str) -> int:
-    letters = re.sub("[^A-Z]", "", address.upper())[:3]
-    return sum((ord(letter) - 64) * 26**i for i, letter in enumerate(letters[::-1])) - 1
-
-
-def _letters(column: int) -> str:
-    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(65 + column % 26)

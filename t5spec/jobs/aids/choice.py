@@ -13,19 +13,25 @@ from t5spec.jobs.aids.memory_file import MemoryFile, language_of
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.tasks import Task
 from t5spec.text.memory import Memory
+from t5spec.text.prepare.protecting import checked_patterns
 
 GlossaryChoice = Mapping[str, str | None] | Glossary | PathName | None
 
 
 class Aids:
-    """Retries, a glossary and a memory. `keywords` are `Translator`'s for them."""
+    """Retries, a glossary, a memory and patterns. `keywords` are `Translator`'s for them."""
 
     def __init__(
-        self, retry: bool, glossary: GlossaryChoice, memory: PathName | Memory | None
+        self,
+        retry: bool,
+        glossary: GlossaryChoice,
+        memory: PathName | Memory | None,
+        protect: object = None,
     ) -> None:
         if isinstance(glossary, Mapping) and glossary:
             glossary = Glossary(glossary)
         self.keywords: dict[str, Any] = {"retry": retry, "glossary": glossary, "memory": memory}
+        self.keywords["protect"] = checked_patterns(protect)
         for name in ("glossary", "memory"):
             if isinstance(self.keywords[name], str | os.PathLike):
                 self.keywords[name] = as_path(self.keywords[name], name).absolute()
@@ -45,10 +51,10 @@ class Aids:
         return {name: options.pop(name) for name in self.keywords if name in options}
 
     def given_to(self, task: Task, own: Mapping[str, Any]) -> Task:
-        retry, glossary, memory = (self.keywords | dict(own)).values()
+        retry, glossary, memory, protect = (self.keywords | dict(own)).values()
         if not isinstance(retry, bool):
             raise OptionError(f"`retry` must be true or false, not {retry!r:.40}")
-        for name in ("glossary", "memory"):
+        for name in ("glossary", "memory", "protect"):
             if task.raw and own.get(name):
                 raise OptionError(f"`raw` and `{name}` can't go together; drop one")
         if task.raw:
@@ -58,7 +64,9 @@ class Aids:
                 self._glossaries[pair] = _glossary(glossary, task)
             glossary = self._glossaries[pair]
         glossary, memory = _glossary(glossary, task), self._opened(memory, task)
-        return replace(task, retry=retry, glossary=glossary, memory=memory)
+        return replace(
+            task, retry=retry, glossary=glossary, memory=memory, protect=checked_patterns(protect)
+        )
 
     def _opened(self, memory: object, task: Task) -> Memory | None:
         if memory is None or isinstance(memory, Memory):

@@ -14,13 +14,21 @@ from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
 from t5spec.text.languages.tags import language_name
 from t5spec.text.pieces import Piece
-from t5spec.text.prepare.icu import Branch, Selector, choices_in, shared_ends
+from t5spec.text.prepare.icu import (
+    OPENING,
+    Branch,
+    Selector,
+    choices_in,
+    shared_ends,
+    with_ordinals,
+)
 from t5spec.text.prepare.spans import Kind, Segment, find_spans
 from t5spec.text.prepare.splitting import split_text
 from t5spec.text.prepare.styling import unstyled
 
 _MOST_VARIANTS = 24  # of a sentence with several plurals or selects
-_COUNT = regex.compile(r"\{#([\d.]+)\}")  # a plural's `#`, with the number that the model reads
+_COUNT = regex.compile(r"\{#(\d+)\}")  # a plural's `#`, with the number that the model reads
+_ORDINAL = regex.compile(r"\{(#[.a-z-]*)\}")
 
 _Texts = Generator[RawAttempt, Outcome, list[str]]
 
@@ -63,16 +71,25 @@ def _lost_spans(segment: Segment, remembered: str, brief: Brief) -> Iterator[Dou
 def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
     """Where it can be, each branch is translated within its sentence, whose grammar it shapes."""
     spans = [span for span in segment.spans if span.kind is Kind.CHOICE]
-    choices = [next(choices_in(segment.text[span.start : span.end])) for span in spans]
+    choices = [
+        next(choices_in(segment.text[span.start : span.end])).in_language(brief.task.target)
+        for span in spans
+    ]
     outcomes: list[Outcome] = []
 
     def branches(choice: Selector, before: str, after: str, variants: int) -> _Texts:
         texts = []
         for branch in choice.branches:
-            outcome = yield from _of_text(before + _counted(branch) + after, brief, variants)
+            outcome = yield from _of_text(
+                before + _counted(branch, brief.task.target) + after, brief, variants
+            )
             outcomes.append(outcome)
             # ICU would take an apostrophe before its own signs for a quotation.
-            texts.append(regex.sub(r"(?<!')'(?=[{#]|$)", "’", _COUNT.sub("#", outcome.text)))
+            texts.append(
+                regex.sub(
+                    r"(?<!')'(?=[{#]|$)", "’", _ORDINAL.sub(r"\1", _COUNT.sub("#", outcome.text))
+                )
+            )
         return texts
 
     around = segment.text[: spans[0].start], segment.text[spans[0].end :]
@@ -93,18 +110,24 @@ def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
     return merged(outcomes, rest.rendered(0, len(rest.text)))
 
 
-def _counted(branch: Branch) -> str:
+def _counted(branch: Branch, language: str | None) -> str:
     """Its own `#`s as placeholders. Those of a choice within it wait for their turn."""
+    if not OPENING.search(branch.text):
+        branch = branch._replace(text=with_ordinals(branch, language))
     inner = [range(choice.start, choice.end) for choice in choices_in(branch.text)]
 
     def placeholder(sign: regex.Match[str]) -> str:
-        return "#" if any(sign.start() in each for each in inner) else f"{{#{branch.example}}}"
+        return (
+            "#"
+            if any(sign.start() in each for each in inner)
+            else f"{{#{branch.example(language)}}}"
+        )
 
     return regex.sub(r"(?<![{&])#(?!\p{L})", placeholder, branch.text)
 
 
 def _of_text(text: str, brief: Brief, variants: int) -> Attempts:
-    spans = list(find_spans(text, brief.alphabet.carries))
+    spans = list(find_spans(text, brief.alphabet.carries, brief.task.protect))
     for index, span in enumerate(spans):
         if count := _COUNT.fullmatch(text, span.start, span.end):
             spans[index] = replace(span, reading=count[1])

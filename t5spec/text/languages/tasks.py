@@ -38,6 +38,7 @@ class Task:
     retry: bool = True
     glossary: Glossary | None = None
     memory: Memory | None = None
+    protect: tuple[str, ...] = ()  # regular expressions
 
 
 class Languages:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import regex
 
+from t5spec.text.languages.plurals import categories_of, example_of
+
 _LONGEST = 5000  # characters
 _MOST_WITHIN = 24  # other choices
 OPENING = regex.compile(
@@ -16,15 +18,24 @@ _BRANCH = regex.compile(
 )
 _WORD = regex.compile(r"(?:(?P<braces>\{(?:[^{}]++|(?&braces))*+\})|<[^<>]*+>|\S)++|\s++")
 _CLOSING = regex.compile(r"\s*+\}")
-# A number of each category that reads well in English and in the target languages.
-_EXAMPLES = {"zero": "0", "one": "1", "two": "2", "few": "3"}
-_OTHER_EXAMPLE = "7"
+_ENGLISH_ORDINAL = regex.compile(r"(?<![{&])#(?:st|nd|rd|th)\b")
+# CLDR has these only as rules for spelling, which no library of ours reads.
+_ORDINALS = {
+    "de": {"other": "#."},
+    "fr": {"one": "#er", "other": "#e"},
+    "ro": {"other": "#-lea", "one": "#"},
+}
 
 
 class Branch(NamedTuple):
     head: str  # its key and its brace, as they are written
     text: str
-    example: str  # a number that its `#` may stand for
+    key: str
+
+    def example(self, language: str | None) -> str:
+        """A number that its `#` may stand for."""
+        is_exact = regex.fullmatch(r"=\d{1,9}", self.key)
+        return self.key[1:] if is_exact else str(example_of(self.key, language))
 
 
 class Selector(NamedTuple):
@@ -33,6 +44,22 @@ class Selector(NamedTuple):
     opening: str
     branches: list[Branch]
     closing: str
+
+    def in_language(self, language: str | None) -> "Selector":
+        """With the categories that it needs there. A missing one begins as a copy of `other`."""
+        kind, own = OPENING.findall(self.opening)[0], {each.key: each for each in self.branches}
+        needed = categories_of(language, is_ordinal=kind == "selectordinal")
+        if kind == "select" or not needed or not (other := own.get("other")):
+            return self
+        if kind == "selectordinal":  # where a category means other numbers in each language
+            own = {k: each for k, each in own.items() if k[0] == "=" or k == "other"}
+        copies = [
+            Branch(f" {other.head.replace('other', key).lstrip(' ')}", other.text, key)
+            for key in needed
+            if key not in own
+        ]
+        branches = [*(each for each in own.values() if each is not other), *copies, other]
+        return self._replace(branches=branches) if copies or len(own) < len(self.branches) else self
 
     def with_texts(self, texts: list[str]) -> str:
         branches = (f"{b.head}{text}}}" for b, text in zip(self.branches, texts, strict=True))
@@ -47,11 +74,9 @@ def choices_in(text: str) -> Iterator[Selector]:
             continue
         branches, position, limit = [], opening.end(), opening.start() + _LONGEST
         while branch := _BRANCH.match(text, position, limit):
-            key, position = branch["key"], branch.end()
-            is_exact = regex.fullmatch(r"=\d{1,9}", key)
-            example = key[1:] if is_exact else _EXAMPLES.get(key, _OTHER_EXAMPLE)
+            position = branch.end()
             words = text[branch.end("head") : position - 1]
-            branches.append(Branch(branch["head"], words, example))
+            branches.append(Branch(branch["head"], words, branch["key"]))
         closing = _CLOSING.match(text, position, limit)
         if (
             branches
@@ -60,6 +85,13 @@ def choices_in(text: str) -> Iterator[Selector]:
         ):
             done = closing.end()
             yield Selector(opening.start(), done, opening[0], branches, closing[0])
+
+
+def with_ordinals(branch: Branch, language: str | None) -> str:
+    """Its "#th" becomes a placeholder, which holds that language's form if we know it."""
+    forms = _ORDINALS.get(language or "", {})
+    form = forms.get("one" if branch.key == "=1" else branch.key) or forms.get("other", "#")
+    return _ENGLISH_ORDINAL.sub(f"{{{form}}}", branch.text)
 
 
 def shared_ends(texts: list[str]) -> tuple[str, list[str], str]:

@@ -53,7 +53,7 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
     if task.raw:
         return Prepared(task, alphabet, [Segment(text) if text.strip() else text], [])
     parsed = given if isinstance(given, Segment) else None
-    whole = _completed(parsed, alphabet) if parsed else _guessed(text, task, alphabet)
+    whole = _completed(parsed, task, alphabet) if parsed else _guessed(text, task, alphabet)
     parts = [part for part in _remembered(whole, task) or split_text(whole, task.source) if part]
     warnings = list(_warnings(whole, parts))
     if not parsed and _is_hard_wrapped(whole):
@@ -80,18 +80,18 @@ def _remembered(whole: Segment, task: Task) -> list[str | Segment]:
 
 
 def _guessed(text: str, task: Task, alphabet: Alphabet) -> Segment:
-    whole = _with_spans(plain(text), alphabet)
+    whole = _with_spans(plain(text), task, alphabet)
     if (text := with_plain_letters(whole)) != whole.text:
-        whole = _with_spans(text, alphabet)
+        whole = _with_spans(text, task, alphabet)
     if not task.paragraphs:
         return whole
-    return _with_spans(unwrapped(whole, warily=task.paragraphs == "auto"), alphabet)
+    return _with_spans(unwrapped(whole, warily=task.paragraphs == "auto"), task, alphabet)
 
 
-def _completed(parsed: Segment, alphabet: Alphabet) -> Segment:
+def _completed(parsed: Segment, task: Task, alphabet: Alphabet) -> Segment:
     """With the spans that no parser knows of, such as placeholders, addresses and emoji."""
     ranges = [(span.start, span.end) for span in parsed.spans]
-    found = find_spans(blanked(parsed.text, ranges, '"'), alphabet.carries)
+    found = find_spans(blanked(parsed.text, ranges, '"'), alphabet.carries, task.protect)
     taken = {at for start, end in ranges for at in range(start, end)}
     choices = [span for span in found if span.kind is Kind.CHOICE]
     chosen = {at for span in choices for at in range(span.start, span.end)}
@@ -100,8 +100,8 @@ def _completed(parsed: Segment, alphabet: Alphabet) -> Segment:
     return Segment(parsed.text, own).with_spans([*others, *choices])
 
 
-def _with_spans(text: str, alphabet: Alphabet) -> Segment:
-    return Segment(text, find_spans(text, alphabet.carries))
+def _with_spans(text: str, task: Task, alphabet: Alphabet) -> Segment:
+    return Segment(text, find_spans(text, alphabet.carries, task.protect))
 
 
 def _warnings(whole: Segment, parts: list[str | Segment]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import html
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import regex
 
 from t5spec.text.pieces import blanked
 from t5spec.text.prepare.icu import choices_in
+from t5spec.text.prepare.protecting import matches_of
 
 
 class Kind(Enum):
@@ -164,8 +165,22 @@ def with_plain_letters(whole: Segment) -> str:
     return "".join(parts) + text[done:]
 
 
-def find_spans(text: str, carries: Carries) -> tuple[Span, ...]:
+def find_spans(text: str, carries: Carries, protect: Sequence[str] = ()) -> tuple[Span, ...]:
     """In order. `carries` tells whether the model can read and write a character."""
+    usual = _usual_spans(text, carries)
+    if not (own := [Span(*at, Kind.WORD) for each in protect for at in matches_of(each, text)]):
+        return usual
+    spans: list[Span] = []
+    for span in sorted([*usual, *own], key=lambda each: (each.start, -each.end)):
+        if not spans or spans[-1].end <= span.start:
+            spans.append(span)
+        elif spans[-1].end < span.end:
+            spans[-1] = Span(spans[-1].start, span.end, Kind.WORD)
+    paired = {span.start for span in spans if span.partner is not None}
+    return tuple(s if s.partner in paired else replace(s, partner=None) for s in spans)
+
+
+def _usual_spans(text: str, carries: Carries) -> tuple[Span, ...]:
     choices = [Span(choice.start, choice.end, Kind.CHOICE) for choice in choices_in(text)]
     if not choices:
         return _outside_choices(text, carries)

@@ -1,4 +1,4 @@
-"""Markdown's blocks: CommonMark and GitHub's, parsed by pulldown-cmark."""
+"""Markdown's blocks: CommonMark and its dialects, parsed by pulldown-cmark."""
 
 import re
 from bisect import bisect_right
@@ -9,7 +9,8 @@ from urllib.parse import unquote
 
 import regex
 
-from t5spec.formats.documents.html import HtmlReader
+from t5spec.formats.documents.html import HtmlReader, tokens_in
+from t5spec.formats.documents.markdown.dialects import MDX_OPAQUE, OPAQUE, Respelling
 from t5spec.formats.documents.markdown.front_matter import translate_front_matter
 from t5spec.formats.documents.markdown.inline import TITLE, InlineReader, unescaped
 from t5spec.formats.documents.markdown.tree import Node, parse, with_line_feeds
@@ -33,20 +34,37 @@ def linked_fragments(text: str) -> set[str]:
 
 
 class Markdown(Prose):
+    is_mdx = False
+
     def find_passages(self) -> None:
-        manuscript = self.manuscript
+        manuscript, source = self.manuscript, self.reading.source
         start = translate_front_matter(manuscript)
-        self._html = HtmlReader(manuscript, self.reading.source)
-        self._writer = InlineWriter(manuscript)
-        self._inline = InlineReader(manuscript, self._html, self._writer, self.reading.source)
+        self._respelled = Respelling(with_line_feeds(manuscript.text), start, is_mdx=self.is_mdx)
+        self._html = HtmlReader(manuscript, source)
+        self._writer = InlineWriter(manuscript, is_mdx=self.is_mdx)
+        opaque = MDX_OPAQUE if self.is_mdx else OPAQUE
+        self._inline = InlineReader(manuscript, self._html, self._writer, source, opaque)
         self._linked, self._slugs = linked_fragments(manuscript.text), Counter[str]()
-        root = parse(manuscript, start)
+        root = parse(manuscript, self._respelled.text)
         self._read_block(root)
         self._read_definitions(root, start)
+        for tags in self._respelled.tags:
+            for token, end in tokens_in(manuscript.text[tags.start : tags.stop], tags.start):
+                if token.attributes:
+                    self._html.translate_attributes(token, range(token.start, end), "label")
 
     def _read_block(self, block: Node) -> None:
         if block.kind == "HtmlBlock":
             self._read_html(block)
+        elif block.kind == "CodeBlock" and block.value == "Indented" and self.is_mdx:
+            # MDX has no such code. As a quotation, it is read as it would be without its margin.
+            start = self._respelled.text.rfind("\n", 0, block.start) + 1
+            margin = f"(?m)^[ \t]{{{block.start - start}}}"
+            quoted = re.sub(
+                margin, lambda m: ">" * len(m[0]), self._respelled.text[start : block.end]
+            )
+            if quoted.startswith(">"):
+                self._read_block(parse(self.manuscript, quoted, start))
         elif block.kind == "CodeBlock":
             code = self.manuscript.text[block.start : block.end].rstrip()
             self.manuscript.block(block.start, block.start + len(code), block.kind)
@@ -60,7 +78,8 @@ class Markdown(Prose):
                 self._read_prose(block, list(run))
 
     def _read_prose(self, block: Node, nodes: list[Node]) -> None:
-        anchor = self._anchor(block) if block.kind == "Heading" else ""
+        is_heading = block.kind == "Heading" and block.start not in self._respelled.titles
+        anchor = self._anchor(block) if is_heading else ""
         whole = self._inline.read(nodes)
         kind = block.kind if block.kind in ("Heading", "TableCell") else ""
         self.manuscript.block(whole[0].start, whole[-1].end, kind, anchor)
@@ -68,7 +87,7 @@ class Markdown(Prose):
             return
 
         def write(translation: Sequence[Inline]) -> str:
-            return self._writer.written(translation, block.kind) + anchor
+            return self._writer.written(translation, block.kind, content) + anchor
 
         self.manuscript.translate(content[0].start, content[-1].end, content, write)
 
@@ -83,7 +102,7 @@ class Markdown(Prose):
         return f'<a id="{slug}"></a>' if is_linked and not heading.value["id"] else ""
 
     def _read_html(self, block: Node) -> None:
-        text, done, lines = self.manuscript.text, block.start, []
+        text, done, lines = self._respelled.text, block.start, []
         for line in block.children:  # between them are the marks of any quotation or list
             lines += [" " * (line.start - done), text[line.start : (done := line.end)]]
         first = block.children[0] if block.children else block
@@ -93,10 +112,14 @@ class Markdown(Prose):
     def _read_definitions(self, root: Node, start: int) -> None:
         """The parser doesn't tell of them, but they are all that it leaves uncovered."""
         leaves = sorted((leaf.start, leaf.end) for leaf in _leaves(root, through_links=False))
-        for match in _DEFINITION.finditer(with_line_feeds(self.manuscript.text), start):
+        for match in _DEFINITION.finditer(self._respelled.text, start):
             before = bisect_right(leaves, (match.end(),))
             if (not before or leaves[before - 1][1] <= match.start()) and "\n" not in match[1]:
                 self._inline.translate_title(match.span(1), unescaped(match[1][1:-1]))
+
+
+class Mdx(Markdown):
+    is_mdx = True
 
 
 def _leaves(node: Node, *, through_links: bool = True) -> Iterator[Node]:

@@ -10,7 +10,7 @@ import yaml
 from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.formats.splicing.passage import Inline, Words, text_of
 
-_KEYS = ("title", "description")
+_KEYS = ("title", "description", "subtitle", "summary", "linkTitle", "sidebar_label")
 _YAML = re.compile(
     r"---[ \t]*(?:\r\n?|\n)(?=(?:#.*\s+)*[\w\"'][\w\"' .-]*:(?:\s|$))"
     r"(?s:(.*?))(?<=[\r\n])(?:---|\.\.\.)[ \t]*(?:\r\n?|\n|\Z)"

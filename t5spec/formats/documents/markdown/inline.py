@@ -3,34 +3,28 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from html.entities import html5
 from itertools import groupby
 
-from t5spec.formats.documents.html import CODE, TEMPLATES, HtmlReader, Lexeme, is_kept, tokens_in
-from t5spec.formats.documents.markdown.tree import Node, with_line_feeds
+from t5spec.formats.documents.html import CODE, HtmlReader, Lexeme, is_kept, tokens_in
+from t5spec.formats.documents.markdown.dialects import ATTRIBUTES
+from t5spec.formats.documents.markdown.tree import Node, parse, with_line_feeds
 from t5spec.formats.documents.markdown.writing import EMPHASES, InlineWriter
 from t5spec.formats.splicing.manuscript import Manuscript
-from t5spec.formats.splicing.passage import Code, Inline, Words, has_words, words_and_codes
+from t5spec.formats.splicing.passage import Code, Inline, Pattern, Words, has_words, words_and_codes
 from t5spec.text.prepare.spans import Kind
 
 _MOST_OPEN_TAGS = 4
 TITLE = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\((?:[^()\\]|\\.)*+\))"""
 _LINK_TITLE = re.compile(rf"(?<=\s){TITLE}\s*+\)\Z", re.S)
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])|&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|(\w{1,32}));")
-# What GitHub or a site's generator makes something of, though CommonMark takes it for text.
-_OPAQUE = re.compile(
-    rf"""(?<!\\)(?: {TEMPLATES}
-    | \b(?:https?://|ftp://|www\.|mailto:)(?:[^\s<()]|\([^\s()]{{0,200}}+\))*
-        (?:[^\s<?!.,:;*_~'"()\]]|\([^\s()]{{0,200}}+\))
-    | (?<![\w.+-])[\w.+-]{{1,64}}+@[\w-]++(?:\.[\w-]++)++
-    | \[\[[^\[\]]{{1,200}}\]\] | \[(?:![A-Za-z]+|\^[\w-]+|TOC|toc)\] | \{{:[^{{}}]{{1,200}}\}}
-    | (?<![\w:]):[a-z][a-z\d_+-]{{1,40}}:(?![\w:])
-    | (?:(?<!\S):::+|^(?:!!!|\?\?\?\+?))(?:\ ?[\w-]+)?
-    | \\\((?=[^()]{{0,100}}[\\^_=][^)]).{{1,500}}?\\\) )""",
-    re.VERBOSE | re.MULTILINE,
-)
-# A line that is a block to such a generator, or a picture, keeps its breaks.
-_OWN_LINE = re.compile(r"[\s>]*+(?::::|!!!|\?\?\?|\[!\w+\]|(?:\{[{%:].*\}|\[?!\[.*[)\]])\s*$)")
+# A line that is a block to a site's generator, or a picture, keeps its breaks.
+_OWN_LINE = re.compile(r"[\s>]*+(?:\[!\w+\]|(?:\{[{%:].*\}|\[?!\[.*[)\]])\s*$)")
+_ATTRIBUTES = re.compile(ATTRIBUTES)
+_ROLE = re.compile(r"\{[\w:+-]{1,40}\}\Z")
+_ROLE_LABEL = re.compile(r"\{[^{}]++\}`([^`<>\n]+?)\s*+<[^`<>]++>`")
 
 
 def unescaped(text: str) -> str:
@@ -43,10 +37,16 @@ def unescaped(text: str) -> str:
 
 class InlineReader:
     def __init__(
-        self, manuscript: Manuscript, html: HtmlReader, writer: InlineWriter, language: str
+        self,
+        manuscript: Manuscript,
+        html: HtmlReader,
+        writer: InlineWriter,
+        language: str,
+        opaque: Pattern,
     ) -> None:
         self._manuscript, self._text = manuscript, with_line_feeds(manuscript.text)
         self._html, self._writer, self._language = html, writer, language
+        self._opaque = opaque
 
     def read(self, nodes: Sequence[Node], after: int = -1) -> list[Inline]:
         """`after` is where the content's own mark ends, if it has one."""
@@ -54,7 +54,7 @@ class InlineReader:
         tags: list[tuple[Lexeme, int]] = []  # those that are open, with their index in `content`
         for node, until in self._runs(nodes, after):
             if node.kind != "InlineHtml":
-                content += self._items(node, until)
+                self._add(content, self._items(node, until))
                 continue
             own = range(node.start, node.end)
             token = next(tokens_in(node.value), (Lexeme(0, "other"), 0))[0]
@@ -92,6 +92,11 @@ class InlineReader:
             for node in own:
                 if node.kind in ("Link", "Image") and _is_collapsed(node, self._text):
                     node.end += len("[]")
+                elif node.kind == "Code" and runs and runs[-1].kind == "Text" and node is own[0]:
+                    role = _ROLE.search(
+                        self._text, max(runs[-1].start, node.start - 50), node.start
+                    )
+                    runs[-1].end = node.start = role.start() if role else node.start
             runs += own
             done = own[-1].end
         ends = [node.start for node in runs[1:]] + [done]
@@ -100,7 +105,13 @@ class InlineReader:
     def _items(self, node: Node, until: int) -> list[Inline]:
         text, (start, end) = self._text, (node.start, node.end)
         if node.kind == "Text":
-            return list(words_and_codes(text, start, end, _OPAQUE, unescaped))
+            items = words_and_codes(text, start, end, self._opaque, unescaped)
+            return [self._note(each) if self._is_note(each) else each for each in items]
+        if node.kind == "Code" and (role := _ROLE_LABEL.fullmatch(text, start, end)):
+            label = [Words(role[1], *role.span(1))]
+            return [
+                Code([range(start, role.start(1))], Kind.MARK, label, [range(role.end(1), end)])
+            ]
         if node.kind == "SoftBreak" and not self._borders_own_line(start, end):
             return [Words(" ", start, until)]
         if node.kind in ("SoftBreak", "HardBreak"):
@@ -110,12 +121,37 @@ class InlineReader:
             size = 1 if node.kind == "Emphasis" or mark[0] != mark[1] else 2
             marks = range(start, start + size), range(end - size, end)
             content = self.read(node.children, start + size)
-            return [Code(marks[:1], Kind.MARK, content, marks[1:], node.kind)]
+            style = None if mark in ("==", "^^") else node.kind
+            return [Code(marks[:1], Kind.MARK, content, marks[1:], style)]
         if node.kind in ("Link", "Image") and node.value["link_type"] not in ("Autolink", "Email"):
             return [self._link(node)]
         return [
             Code([range(start, end)], Kind.MARK if node.kind == "FootnoteReference" else Kind.WORD)
         ]
+
+    def _add(self, content: list[Inline], items: list[Inline]) -> None:
+        """Attributes belong to what they follow, and so go wherever that does."""
+        last, first = content[-1] if content else None, items[0] if items else None
+        if (
+            isinstance(last, Code)
+            and isinstance(first, Code)
+            and last.kind is not Kind.BREAK
+            and _ATTRIBUTES.fullmatch(self._text, last.end, first.end)
+        ):
+            content[-1], items = replace(last, closing=[*last.closing, *first.opening]), items[1:]
+        content += items
+
+    def _is_note(self, item: Inline) -> bool:
+        return isinstance(item, Code) and self._text.startswith("^[", item.start)
+
+    def _note(self, note: Inline) -> Code:
+        """It is a passage of its own."""
+        start, end = note.start + len("^["), note.end - len("]")
+        for block in parse(self._manuscript, self._text[start:end], start).children:
+            if block.kind == "Paragraph" and (content := self.read(block.children)):
+                write = partial(self._writer.written, source=content)
+                self._manuscript.translate(content[0].start, content[-1].end, content, write)
+        return Code([range(note.start, note.end)])
 
     def _link(self, node: Node) -> Code:
         first = node.start + (1 if node.kind == "Link" else 2)

@@ -19,9 +19,6 @@ OPTIONS = (
     | Options.ENABLE_MATH
     | Options.ENABLE_GFM
 )
-# As in pandoc, the second sign of "US$5 or US$6" ends no formula. Nor is there Markdown in a
-# template's tag.
-_MISLEADING = re.compile(r"(?<=[^\s$])\$(?=\d)|(?<=\{[{%])[ -_a-~]{1,500}?(?=[%}]\})")
 
 
 @dataclass(slots=True)
@@ -33,10 +30,8 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
 
-def parse(manuscript: Manuscript, start: int) -> Node:
-    text = _MISLEADING.sub(
-        lambda match: "%" * len(match[0]), with_line_feeds(manuscript.text[start:])
-    )
+def parse(manuscript: Manuscript, text: str, start: int = 0) -> Node:
+    """`text` stands for the manuscript's own from `start` on."""
     offsets, opened = character_offsets(text.encode()), [Node("", start, start + len(text))]
     for event, span in pyromark.events_with_range(text, options=OPTIONS):
         kind, value = _unpacked(event)
@@ -61,7 +56,8 @@ def with_line_feeds(text: str) -> str:
 def kinds_in(text: str) -> list[str]:
     """Of the elements that begin in it, in order."""
     events = map(_unpacked, pyromark.events(text, options=OPTIONS))
-    return [_unpacked(value)[0] for kind, value in events if kind == "Start"]
+    kinds = (_unpacked(value)[0] if kind == "Start" else kind for kind, value in events)
+    return [kind for kind in kinds if kind not in ("Text", "End")]
 
 
 def _unpacked(event: Any) -> tuple[str, Any]:

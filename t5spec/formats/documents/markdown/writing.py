@@ -25,13 +25,36 @@ _BLOCK_MARK = re.compile(
 
 
 class InlineWriter:
-    def __init__(self, manuscript: Manuscript) -> None:
-        self._manuscript = manuscript
+    def __init__(self, manuscript: Manuscript, *, is_mdx: bool = False) -> None:
+        self._manuscript, self._always = manuscript, "{}<" if is_mdx else ""
 
-    def written(self, content: Sequence[Inline], block: str = "") -> str:
+    def written(
+        self, content: Sequence[Inline], block: str = "", source: Sequence[Inline] = ()
+    ) -> str:
+        """A sign is escaped or left bare as in its `source`, unless that would make markup of it.
+
+        So a generator's syntax that we don't know neither gains a backslash nor loses one.
+        """
+        written = "".join(self._manuscript.text[each.start : each.end] for each in _words(source))
+        escaped = set(re.findall(r"\\([!-/:-@\[\]-`{-~])", written))
+        bare = set(re.findall(r"(?<!\\)[*\[\]~_${}<`]", written))
+        always = {
+            sign
+            for sign in escaped - set(".)")
+            if written.count(sign) == written.count(f"\\{sign}")
+        }
+        usual = _SPECIALS.get(block, _SPECIALS[""]).pattern
+        usual = "|".join([*map(re.escape, sorted(always | set(self._always))), usual])
+        safe = self._written(content, block, re.compile(usual, re.VERBOSE))
+        if not (bare := bare - escaped):
+            return safe
+        spared = re.compile(f"(?![{re.escape(''.join(sorted(bare)))}])(?:{usual})", re.VERBOSE)
+        plain = self._written(content, block, spared)
+        return plain if kinds_in(plain) == kinds_in(safe) else safe
+
+    def _written(self, content: Sequence[Inline], block: str, special: re.Pattern[str]) -> str:
         """Where its new neighbours would undo an emphasis's marks, it gets HTML's tags."""
         content = list(_hugging(content))
-        special = _SPECIALS.get(block, _SPECIALS[""])
         starts_line = block in ("Paragraph", "Item", "Heading")
         text = self._joined(content, special, starts_line, as_tags=False)
         if not (expected := list(_emphases(content))):
@@ -59,7 +82,7 @@ class InlineWriter:
                 parts.append(text[:-2] + "&#92;" if text.endswith("\\\\") else text)
                 starts_line &= not text
                 continue
-            opening, closing = map(self._manuscript.copied, (item.opening, item.closing))
+            opening, closing = map(self._manuscript.copied, (item.opening, item.closing[:1]))
             if item.style in EMPHASES and as_tags:
                 opening, closing = f"<{EMPHASES[item.style]}>", f"</{EMPHASES[item.style]}>"
             elif isinstance(item.style, tuple) and (label := item.style[1]):
@@ -67,7 +90,7 @@ class InlineWriter:
             if opening.startswith("[") and parts and parts[-1].endswith("!"):
                 parts[-1] = parts[-1][:-1] + "\\!"
             inner = self._joined(item.content or (), special, False, as_tags=as_tags)
-            parts.append(opening + inner + closing)
+            parts.append(opening + inner + closing + self._manuscript.copied(item.closing[1:]))
             starts_line = item.kind is Kind.BREAK and "\n" in opening
         return "".join(parts)
 
@@ -94,6 +117,11 @@ def _hugging(content: Sequence[Inline]) -> Iterator[Inline]:
         held += after
     if held:
         yield Words(held)
+
+
+def _words(content: Sequence[Inline]) -> Iterator[Words]:
+    for item in content:
+        yield from [item] if isinstance(item, Words) else _words(item.content or ())
 
 
 def _emphases(content: Sequence[Inline]) -> Iterator[str]:

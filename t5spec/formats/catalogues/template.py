@@ -1,0 +1,76 @@
+"""A message's text, with the placeholders and the markup that programs put into it."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+
+import regex
+
+from t5spec.formats.splicing.passage import Inline, with_placeholders
+from t5spec.text.prepare.icu import OPENING
+from t5spec.text.prepare.splitting import is_wrapped
+
+# The text layer knows braces, printf's directives and tags by itself.
+_CONVENTIONS = r"""
+      # Sphinx's roles
+      (?::[\w:+.-]{1,40}:|\{[\w:+-]{1,40}\})`(?:(?P<label>[^`<>]+?)\s*+<[^`<>]++>|[^`]++)`
+    | (?<![\w`])`(?:(?P<label>[^`<>]+?)\s*+<[^`<>]++>|[^`]++)`__?(?!\w)     # Sphinx's links
+    | (?<![\w|])\|\w[\w.-]{0,60}+\|_{0,2}(?![\w|]) | \[[#*\w-]{1,40}\]_(?!\w)
+    | \$t\([^()]{1,200}\) | @(?:\.\w+)?:[\w.]*\w                            # another message
+    | \$\w{1,60}\$ | (?<![\w$])\$(?:[A-Za-z_]\w{0,60}+|[1-9](?![.,]?\d))
+    | (?<![\w:/&]):[A-Za-z][A-Za-z_]{1,40}+(?![\w:])                        # Laravel's
+    | \[\[[^\[\]]{1,100}\]\] | %<\w{1,60}>[\d.]*[a-z] | %L\d\b
+    | (?<![\d%])%[-_]?[aAbBHIjmMpSyYzZ](?![A-Za-z])                         # strftime's
+"""
+_FIELD = r"(?P<letter>[yYMLdDEecaAhHkKmsSzZXxQqwWGjFlgiNPT])(?P=letter)"
+_DATE_PATTERN = regex.compile(
+    rf"(?:(?:(?:{_FIELD}++)++|{_FIELD}*+o?)(?![A-Za-z])|'[^']*+'|\[[^\]]*+\]|[ ,.:/()·–-])++"
+)
+_GAP = regex.compile(r"(?<=[\w,]) (?=\w)(?![^<>]{0,200}>|[^{}]{0,200}\})")
+
+
+class Template:
+    """`grammar` matches its format's own placeholders. The model may read a `reading` for one."""
+
+    def __init__(
+        self,
+        text: str,
+        grammar: str = "(?!)",
+        reading: Callable[[str], str | None] = lambda _: None,
+    ) -> None:
+        lines = text.split("\n")
+        # A sentence that is broken to fit a window is translated whole, and broken again.
+        is_one = "\n" in text and all(
+            is_wrapped(*pair) for pair in pairwise(text.strip().split("\n"))
+        )
+        is_one = is_one and not OPENING.search(text)
+        self._lengths = [len(line) for line in lines if line] if is_one else []
+        if is_one:
+            text = regex.sub(r"(?<=\S) *\n *(?=\S)", " ", text)
+        self._leads_to_code = bool(regex.search(r"[\w)`*]::\Z", text))  # in reStructuredText
+        pattern = regex.compile(f"{grammar}|{_CONVENTIONS}", regex.VERBOSE)
+        self.content: Sequence[Inline] = (
+            with_placeholders(text, _DATE_PATTERN)
+            if _is_date_pattern(text)
+            else with_placeholders(text[:-1] if self._leads_to_code else text, pattern, reading)
+        )
+
+    def finished(self, text: str) -> str:
+        """Its translation, in its form."""
+        if self._leads_to_code:
+            text = text.rstrip(" \xa0\u202f:.") + "::"
+        gaps = [gap.start() for gap in _GAP.finditer(text)] if self._lengths else []
+        for done in accumulate(self._lengths[:-1]):
+            if gaps:
+                wanted = len(text) * done / sum(self._lengths)
+                gaps.remove(at := min(gaps, key=lambda gap: abs(gap - wanted)))
+                text = f"{text[:at]}\n{text[at + 1 :]}"
+        # ICU would take this apostrophe for the start of a quotation.
+        return regex.sub(r"(?<=\p{L})'(?=<[\w/]|\{)", "’", text)
+
+
+def _is_date_pattern(text: str) -> bool:
+    """As "MMM d, yyyy" and "N j, Y" are, and "A" and "Do" aren't."""
+    if len(text) > 100 or not _DATE_PATTERN.fullmatch(text):
+        return False
+    fields = regex.findall(r"[A-Za-z]+", regex.sub(r"'[^']*'|\[[^\]]*\]", " ", text))
+    return len(fields) > 1 or any(field[0] == field[1:2] for field in fields)

@@ -1,0 +1,258 @@
+"""A paragraph of Word's, which is translated whole, and then cut into runs again."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from t5spec.formats.splicing import xml
+from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, has_words
+from t5spec.formats.splicing.xml import Element
+from t5spec.text.prepare.spans import Kind
+
+_CONTAINERS = ("hyperlink", "ins", "moveTo", "smartTag", "customXml", "sdt", "dir", "bdo", "range")
+_CHARACTERS = {"noBreakHyphen": "-", "softHyphen": ""}
+_BREAKS = ("tab", "ptab", "br", "cr")
+# Word's notes to itself, which it makes again.
+_DROPPED = ("proofErr", "lastRenderedPageBreak")
+_RANGE = re.compile(r"(bookmark|perm|commentRange)(Start|End)")
+_OWN_BOOKMARKS = ("_GoBack", "_Hlk", "OLE_LINK")  # which Word leaves behind, even within words
+# These take no room. Unless they enclose some of its words, they go to their paragraph's edges.
+_TO_THE_START = re.compile(r"(?:bookmark|perm|\w+Range)Start|\w+Pr")
+_TO_THE_END = re.compile(r"(?:bookmark|perm|\w+Range)End|del|moveFrom|commentReference")
+_UNSEEN = ("lang", "noProof", "spacing", "kern", "w")  # properties that split runs for nothing
+_CODE_STYLE = re.compile(r"(?i)code|verbatim|keyboard")
+
+
+class _Styled(NamedTuple):
+    item: Inline
+    style: str = ""  # its run's properties, as they are written
+    look: str | None = None  # what of them shows; None for what has no look of its own
+
+
+class Paragraph:
+    def __init__(
+        self, manuscript: Manuscript, element: Element, related: Mapping[str, tuple[str, str]]
+    ) -> None:
+        self._manuscript, self._element, self._w = manuscript, element, element.prefix
+        self._related = related
+        self._whole = self._pair(element.children, *element.tags)
+
+    def worded_as(self, other: "Paragraph") -> list[Inline]:
+        """The words and looks of another file's paragraph, with this one's links and fields."""
+        ours, theirs = list(_objects([self._whole]))[1:], list(_objects([other._whole]))[1:]
+        partners: dict[Code, Code] = {}
+        for is_exact in (True, False):
+            for code in (code for code in theirs if code not in partners):
+                sign = other._sign(code, is_exact)
+                if own := next((each for each in ours if self._sign(each, is_exact) == sign), None):
+                    partners[code] = ours.pop(ours.index(own))
+
+        def worded(item: Inline) -> Inline:
+            if isinstance(item, Words):
+                return item
+            own = partners.get(item) or Code([])
+            if item.content is None:
+                return own if own.opening else Words(" " if item.kind is Kind.BREAK else "")
+            return replace(own, content=list(map(worded, item.content)), style=item.style)
+
+        lost = (each if each.content is None else replace(each, content=[]) for each in ours)
+        return [worded(other._whole), *lost]
+
+    def _sign(self, code: Code, is_exact: bool) -> tuple[object, ...]:
+        """What it has in common with its like in another file."""
+        text = self._manuscript.text
+        written = "".join(text[p.start : p.stop] for p in code.opening if isinstance(p, range))
+        targets = [self._related.get(id) for id in re.findall(r'r:\w+="(\w+)"', written)]
+        details = targets or written if is_exact else re.findall(r"<([\w:]+)", written)[:1]
+        return code.content is None, details
+
+    def translate(self, place: str) -> Passage | None:
+        element, manuscript, whole = self._element, self._manuscript, self._whole
+
+        def write(content: Sequence[Inline]) -> str:
+            inner = self._written(content, whole.style)
+            return (
+                manuscript.copied(whole.opening[1:]) + inner + manuscript.copied(whole.closing[:-1])
+            )
+
+        return manuscript.translate(
+            element.inner_start, element.inner_end, whole.content or (), write, place
+        )
+
+    def _pair(self, children: Sequence[Element], opening: range, closing: range) -> Code:
+        """Its commonest look is its own, and each stretch of another is a pair within it."""
+        children = _with_ranges(children)
+        first = [each.whole for each in children if _TO_THE_START.fullmatch(each.name)]
+        last = [each.whole for each in children if _goes_last(each)]
+        inner = [e for e in children if not (_TO_THE_START.fullmatch(e.name) or _goes_last(e))]
+        styled = _with_whole_words(self._with_fields(inner))
+        sizes, styles = Counter[str | None](), dict[str | None, str]()
+        for item, style, look in styled:
+            sizes[look] += len(item.text.strip()) if isinstance(item, Words) else 0
+            styles.setdefault(look, style)
+        usual = max(sizes.keys() - {None}, key=lambda look: (sizes[look], str(look)), default=None)
+        content: list[Inline] = []
+        for look, run in groupby(_bridged(styled, usual), lambda each: each.look):
+            items = [each.item for each in run]
+            content += items if look == usual else _hugged(items, styles[look])
+        return Code([opening, *first], Kind.MARK, content, [*last, closing], styles.get(usual, ""))
+
+    def _with_fields(self, children: Sequence[Element]) -> Iterator[_Styled]:
+        """A field stays whole, unless it is a link or, like a table of contents, runs on."""
+        index = 0
+        while index < len(children):
+            middle, end = _field_at(children, index)
+            if middle is None and end is None:
+                yield from self._items(children[index])
+                index += 1
+                continue
+            last = end if end is not None else middle or index
+            opening = range(children[index].start, children[middle or last].end)
+            is_link = re.match(
+                r"\s*HYPERLINK\b", "".join(e.text for e in children[index : middle or last])
+            )
+            if is_link and middle is not None and end is not None and middle < end:
+                yield _Styled(self._pair(children[middle + 1 : end], opening, children[end].whole))
+            else:
+                own = range(opening.start, children[last].end)
+                yield _Styled(Code([own], Kind.BREAK if end is None else Kind.WORD))
+            index = last + 1
+
+    def _items(self, element: Element) -> Iterator[_Styled]:
+        inner = element.child("sdtContent") if element.name == "sdt" else element
+        if element.name == "r" and element.prefix == self._w:
+            yield from self._run(element)
+        elif element.name in _CONTAINERS and inner and inner.children:
+            tags = range(element.start, inner.inner_start), range(inner.inner_end, element.end)
+            pair = self._pair(inner.children, *tags)
+            yield _Styled(pair if has_words([pair]) else Code([element.whole], Kind.WORD))
+        elif element.name not in _DROPPED:
+            yield _Styled(Code([element.whole], Kind.WORD))
+
+    def _run(self, run: Element) -> Iterator[_Styled]:
+        text, properties = self._manuscript.text, run.child("rPr")
+        style = text[properties.start : properties.end] if properties else ""
+        seen = [e for e in (properties.children if properties else ()) if e.name not in _UNSEEN]
+        look = "".join(
+            text[e.start : e.end] for e in seen if list(e.attributes) != [f"{self._w}hint"]
+        )
+        if any(
+            each.name == "rStyle" and _CODE_STYLE.search(each.get("val") or "") for each in seen
+        ):
+            yield _Styled(Code([run.whole], Kind.WORD))
+            return
+        for child in run.children:
+            if child.name == "t" or child.name in _CHARACTERS:
+                words = re.sub(r"[\r\n\t]", " ", _CHARACTERS.get(child.name, child.text))
+                yield _Styled(Words(words), style, look if words.strip() else None)
+            elif child is not properties and child.name not in _DROPPED:
+                kind = Kind.BREAK if child.name in (*_BREAKS, "fldChar") else Kind.MARK
+                yield _Styled(Code([f"<{self._w}r>{style}", child.whole, f"</{self._w}r>"], kind))
+
+    def _written(self, content: Sequence[Inline], style: str) -> str:
+        w, copied, parts = self._w, self._manuscript.copied, []
+        for item in content:
+            if isinstance(item, Words):
+                words = f'<{w}t xml:space="preserve">{xml.escape(item.text)}</{w}t>'
+                parts.append(f"<{w}r>{style}{words}</{w}r>")
+            else:
+                inner = self._written(item.content or (), item.style)
+                parts.append(copied(item.opening) + inner + copied(item.closing))
+        return "".join(parts)
+
+
+def _objects(content: Iterable[Inline]) -> Iterator[Code]:
+    """The codes that are more than a look."""
+    for item in content:
+        if isinstance(item, Code):
+            yield from [item] if item.opening else []
+            yield from _objects(item.content or ())
+
+
+def _with_ranges(children: Sequence[Element]) -> list[Element]:
+    """A bookmark or another range over a part of the words becomes an element around them."""
+    grouped, opened = list[Element](), dict[tuple[str, str | None], int]()
+    n_words = sum(len(each.text.strip()) for each in children)
+    for child in children:
+        grouped.append(child)
+        if not (edge := _RANGE.fullmatch(child.name)):
+            continue
+        key = edge[1], child.get("id")
+        if edge[2] == "Start" and not (child.get("name") or "").startswith(_OWN_BOOKMARKS):
+            opened[key] = len(grouped) - 1
+        elif edge[2] == "End" and (at := opened.pop(key, None)) is not None:
+            first, *inner, _ = grouped[at:]
+            marks = "".join(
+                (m.get("fldCharType") or "")[:1] for e in inner for m in e.descendants("fldChar")
+            )
+            if 0 < sum(len(e.text.strip()) for e in inner) < n_words and re.fullmatch(
+                "(bs?e)*", marks
+            ):
+                places = first.start, first.end, child.start, child.end
+                grouped[at:] = [Element(child.prefix, "range", {}, *places, list(inner))]
+                opened = {key: index for key, index in opened.items() if index < at}
+    return grouped
+
+
+def _with_whole_words(styled: Iterable[_Styled]) -> list[_Styled]:
+    """A word of two looks takes that of its longer part, unless one is raised or lowered."""
+    joined: list[_Styled] = []
+    for each in styled:
+        last, words = joined[-1] if joined else None, each.item
+        if last and isinstance(last.item, Words) and isinstance(words, Words):
+            head = "".join(takewhile(str.isalpha, reversed(last.item.text)))[::-1]
+            tail = "".join(takewhile(str.isalpha, words.text))
+            if head and tail and "vertAlign" not in f"{last.look}{each.look}":
+                text, cut = last.item.text + words.text, len(last.item.text)
+                cut += len(tail) if len(head) >= len(tail) else -len(head)
+                parts = zip((joined.pop(), each), (text[:cut], text[cut:]), strict=True)
+                joined += [
+                    _Styled(Words(own), part.style, part.look if own.strip() else None)
+                    for part, own in parts
+                    if own
+                ]
+                continue
+        joined.append(each)
+    return joined
+
+
+def _goes_last(element: Element) -> bool:
+    return bool(_TO_THE_END.fullmatch(element.name) or element.child("commentReference"))
+
+
+def _field_at(children: Sequence[Element], start: int) -> tuple[int | None, int | None]:
+    """If a field begins there, the run that ends its instruction, and the one that ends it."""
+    depth, middle = 0, None
+    for index in range(start, len(children)):
+        for mark in (e.get("fldCharType") for e in children[index].children if e.name == "fldChar"):
+            depth += {"begin": 1, "end": -1}.get(mark or "", 0)
+            middle = index if mark == "separate" and depth == 1 and index > start else middle
+            if mark == "end" and depth == 0:
+                return middle, index
+        if depth <= 0:
+            break
+    return middle, None
+
+
+def _bridged(styled: list[_Styled], usual: str | None) -> Iterator[_Styled]:
+    """What has no look takes that of both its neighbours, or else the usual one."""
+    runs = [(look, list(run)) for look, run in groupby(styled, lambda each: each.look)]
+    for index, (look, run) in enumerate(runs):
+        if look is None:
+            is_between = 0 < index < len(runs) - 1 and runs[index - 1][0] == runs[index + 1][0]
+            look = runs[index - 1][0] if is_between else usual
+        yield from (each._replace(look=look) for each in run)
+
+
+def _hugged(items: list[Inline], style: str) -> list[Inline]:
+    """As a pair, with its outer spaces outside."""
+    before = after = ""
+    if isinstance(first := items[0], Words):
+        items[0], before = Words(first.text.lstrip()), first.text.removesuffix(first.text.lstrip())
+    if isinstance(last := items[-1], Words):
+        items[-1], after = Words(last.text.rstrip()), last.text[len(last.text.rstrip()) :]
+    return [Words(before), Code([], Kind.MARK, items, [], style), Words(after)]

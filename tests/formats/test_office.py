@@ -1,0 +1,90 @@
+"""What Word, Excel and subtitles mean by their structure, which has to go on meaning that."""
+
+import io
+import re
+
+import docx
+import openpyxl
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from openpyxl.worksheet.table import Table
+
+
+def saved(document):
+    document.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def word_file(body):
+    body = re.sub(r"\[(.*?)\]", r'<w:r><w:t xml:space="preserve">\1</w:t></w:r>', body)
+    document = docx.Document()
+    document.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w')}>{body}</w:p>"))
+    return saved(document)
+
+
+def outline(content):
+    [paragraph] = docx.Document(io.BytesIO(content)).paragraphs
+    return [each.text or each.tag.rpartition("}")[2] for each in paragraph._p]
+
+
+@pytest.mark.parametrize("kind", ["bookmark", "perm", "commentRange"])
+def test_a_range_goes_with_its_words(run, kind):
+    file = word_file(f'[Keep ]<w:{kind}Start w:id="1"/>[two cats]<w:{kind}End w:id="1"/>[ here]')
+    out, _ = run("a.docx", file, {"Keep <1>two cats</1> here": "Hier <1>zwei</1> halten"})
+    assert outline(out) == ["Hier ", f"{kind}Start", "zwei", f"{kind}End", " halten"]
+
+
+def test_a_word_of_two_looks_is_one_word(run):
+    bold = "<w:r><w:rPr><w:b/></w:rPr><w:t>flower</w:t></w:r>"
+    assert run("a.docx", word_file(f"[The tall sun]{bold}[ grows]"))[1] == [
+        "The tall <1>sunflower</1> grows"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("[On ]<w:del><w:r><w:delText>Monday</w:delText></w:r></w:del>", "accept or reject"),
+        (
+            "<w:sdt><w:sdtPr><w:dataBinding/></w:sdtPr>"
+            "<w:sdtContent>[My title]</w:sdtContent></w:sdt>",
+            "the control 'My title'",
+        ),
+    ],
+)
+def test_what_word_would_undo_is_named(run, body, cause):
+    run("a.docx", word_file(body), remarks=(remarks := []))
+    assert cause in str(*remarks)
+
+
+def test_a_table_and_a_filter_take_in_a_visible_column_and_another_table_is_named(run):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in (["id", "text"], [1, "Red"], [], ["text", "owner"], ["Wet", "Mary"]):
+        sheet.append(row)
+    sheet.add_table(Table(displayName="Goods", ref="A1:B2"))
+    sheet.add_table(Table(displayName="Notices", ref="A4:B5"))
+    sheet.auto_filter.ref = "A1:B2"
+    sheet.column_dimensions.group("C", "F", hidden=True)
+    out, asked = run("a.xlsx", saved(book), target="de", column="text", remarks=(remarks := []))
+    sheet = openpyxl.load_workbook(io.BytesIO(out)).active
+    goods = sheet.tables["Goods"]
+    assert (goods.ref, goods.autoFilter.ref, sheet.auto_filter.ref) == ("A1:C2",) * 3
+    assert goods.column_names == [cell.value for cell in sheet[1]]
+    assert [(c.min, c.max) for c in sheet.column_dimensions.values() if c.hidden] == [(4, 6)]
+    assert (asked, sheet.tables["Notices"].ref) == (["Red"], "A4:B5")
+    assert "'Notices' has a header of its own" in str(*remarks)
+
+
+@pytest.mark.parametrize(
+    ("cue", "asked"),
+    [
+        ("- Come in. - Thank you.", ["Come in.", "Thank you."]),
+        ("-Your age\n-18 next week.", ["Your age", "18 next week."]),
+        ("It was\n-18 outside. - Cold.", ["It was -18 outside. - Cold."]),
+    ],
+)
+def test_each_speaker_keeps_a_dash(run, cue, asked):
+    head = "1\n00:00:01,000 --> 00:00:03,000\n"
+    out, own = run("a.srt", f"{head}{cue}\n")
+    assert (out.split(), own) == (f"{head}{cue.upper()}".split(), asked)
