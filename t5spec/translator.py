@@ -183,7 +183,7 @@ class Translator(Core):
         review_path = None if review is None else as_path(review, "review")
         options |= {"glossary": glossary, "update": update, "check": check}
         with closing(Recorder(shows_progress=self._loading.progress)) as recorder:
-            opened = source_at(input_path, FileOptions(**given), recorder.remark)
+            opened = source_at(input_path, FileOptions(**given), recorder.remark, tasks[0].source)
             self.translate_source(opened, output_path, tasks, recorder, review_path, **options)
         return recorder.result
 

@@ -168,7 +168,7 @@ def _translate_files(
     elif args.dataset:
         source = DatasetSource(args.dataset, args.config, args.split, options, progress.remark)
     else:
-        source = source_at(args.input, options, progress.remark)
+        source = source_at(args.input, options, progress.remark, tasks[0].source)
     output = args.output or sys.stdout.buffer
     wishes = {"as_json": args.json, "update": args.update, "check": args.check}
     try:

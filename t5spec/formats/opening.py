@@ -66,7 +66,8 @@ def kind_of(path: Path | None, options: FileOptions, output: Path | None) -> str
         raise T5SpecError(f"{path} doesn't exist; check the path")
     if options.format not in (None, *FORMATS):
         raise OptionError(f"`format` must be one of {', '.join(FORMATS)}")
-    return options.format or format_of(path or output) or "txt"
+    own = FORMATS[format_of(path or output) or "txt"]
+    return options.format or (own.name if path or own.owns_suffix else "txt")
 
 
 def open_input(file: TextFile, named: Path | None, reading: Reading) -> Input:
@@ -81,8 +82,9 @@ def open_input(file: TextFile, named: Path | None, reading: Reading) -> Input:
             "drop that, or name another `format`"
         )
     refuse_unreadable(reading.output)
-    fitting = None, kind, format_of(named), "txt", *own.output_names
-    if format_of(reading.output) not in fitting and kind != "parquet":  # which can be converted
+    fitting = kind, format_of(named), "txt", *own.output_names
+    other = FORMATS[format_of(reading.output) or kind]
+    if other.name not in fitting and other.owns_suffix and kind != "parquet":  # it converts
         raise OptionError(f"{file.name} is {kind}, and so is its translation; rename the `output`")
     if own.has_markup and reading.task and reading.task.raw:
         raise OptionError(f"`raw` would break {file.name}; drop it, or give `format` txt")

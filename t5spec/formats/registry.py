@@ -25,6 +25,7 @@ class Format:
     is_bilingual: bool = False  # it holds its source, so it can be updated in place
     raw_reader: str | None = None  # for `raw` and for references, if it needs another
     output_names: tuple[str, ...] = ()  # other formats whose suffix its output may have
+    owns_suffix: bool = True  # or any format's output may have it
 
     def open(self, file: TextFile, reading: Reading) -> Contents:
         is_raw = not reading.task or reading.task.raw
@@ -53,13 +54,28 @@ _ALL = [
     ),
     Format(
         "json",
-        "catalogues.messages.open_json",
+        "apps.json_messages.open_json",
         "arb",
         _COLUMNS + _ENCODINGS,
         output_names=("jsonl",),
     ),
     Format("md", "documents.markdown.blocks.Markdown", "markdown mdown mkd", has_markup=True),
-    Format("mdx", "documents.markdown.blocks.Mdx", has_markup=True),
+    Format("mdx", "documents.markdown.blocks.Mdx", has_markup=True, owns_suffix=False),
+    Format("ipynb", "documents.notebook.Notebook", has_markup=True, owns_suffix=False),
+    Format("android", "apps.android.Resources", "xml", has_markup=True, owns_suffix=False),
+    Format("strings", "apps.strings.AppleStrings", has_markup=True, owns_suffix=False),
+    Format(
+        "xcstrings",
+        "apps.xcstrings.StringCatalogue",
+        has_markup=True,
+        is_bilingual=True,
+        owns_suffix=False,
+    ),
+    Format("properties", "apps.strings.Properties", has_markup=True, owns_suffix=False),
+    Format("yaml", "apps.yaml_messages.YamlMessages", "yml", has_markup=True, owns_suffix=False),
+    Format("ftl", "apps.fluent.Fluent", has_markup=True, owns_suffix=False),
+    Format("pptx", "documents.pptx.Slides", "", (), has_markup=True),
+    Format("epub", "documents.epub.Book", "", (), has_markup=True),
     Format("html", "documents.html.Html", "htm xhtml", has_markup=True),
     Format("po", "catalogues.po.Catalogue", "pot", has_markup=True, is_bilingual=True),
     Format("xliff", "catalogues.xliff.Xliff", "xlf", has_markup=True, is_bilingual=True),
@@ -73,22 +89,24 @@ _ALL = [
 ]
 FORMATS = {each.name: each for each in _ALL}
 SUFFIXES = {
-    suffix: each.name for each in _ALL for suffix in [each.name, *each.other_suffixes.split()]
+    suffix: each.name
+    for each in _ALL
+    for suffix in [each.name, *each.other_suffixes.split()]
+    if suffix != "android"
 }
 
-_UNREADABLE = "doc docm epub gz mo numbers odp ods odt pages pdf ppt pptx rtf xls xlsm zip"
+_UNREADABLE = "doc docm gz mo numbers odp ods odt pages pdf ppt rtf xls xlsm zip"
 # Line by line, these would come out broken. Perl's .pl is left out, because it is Polish too.
 _STRUCTURED = {
-    "YAML": "yaml yml",
-    "XML": "xml svg resx plist stringsdict tmx dita ttml rss",
+    "XML": "svg resx plist stringsdict tmx dita ttml rss",
     "LaTeX": "tex bib",
     "reStructuredText": "rst",
     "AsciiDoc": "adoc asciidoc",
     "mail": "eml emlx mbox mht mhtml msg",
     "a calendar or an address book": "ics vcf",
     "Org": "org",
-    "a notebook": "ipynb qmd rmd",
-    "a file of settings": "toml ini cfg conf properties strings ftl json5 jsonc xcstrings",
+    "a notebook": "qmd rmd",
+    "a file of settings": "toml ini cfg conf json5 jsonc",
     "SubStation Alpha": "ass ssa",
     "source code": "py js mjs jsx ts tsx vue svelte java kt swift c h cc cpp hpp cs go rs rb php "
     "sh bash bat ps1 sql css scss lua r dart scala",
@@ -98,12 +116,12 @@ _STRUCTURED = {
 # What a folder's job only copies, though it may hold prose, and the remedy.
 UNTRANSLATED_PROSE = {
     "rst": "extract its messages with `sphinx-build -b gettext`, and translate those",
-    "adoc asciidoc tex org dita qmd rmd ipynb": "convert it to Markdown, or to PO with po4a",
-    "doc docm odt pages pdf rtf epub": "save it as docx",
-    "ppt pptx odp key": "copy its text into a document",
+    "adoc asciidoc tex org dita qmd rmd": "convert it to Markdown, or to PO with po4a",
+    "doc docm odt pages pdf rtf": "save it as docx",
+    "ppt odp": "save it as pptx",
     "xls xlsm ods numbers": "save it as xlsx, and name a column",
     "csv tsv tab xlsx jsonl ndjson parquet pq": "name the column to translate",
-    "strings stringsdict xcstrings properties ftl resx": "export it as XLIFF",
+    "stringsdict resx": "export it as XLIFF",
     "ass ssa ttml": "save it as SRT",
     "eml mbox msg": "save its text as txt or HTML",
 }

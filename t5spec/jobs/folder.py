@@ -5,15 +5,18 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import copy as shallow_copy
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Self
 
 from t5spec.atomic import keep_private, move_into_place
 from t5spec.errors import OptionError, T5SpecError, first_line
+from t5spec.formats.apps.json_messages import holds_messages
+from t5spec.formats.apps.naming import Tagged, is_plainly_messages
 from t5spec.formats.base import FileOptions, Reading, listed
-from t5spec.formats.catalogues.messages import holds_messages
 from t5spec.formats.opening import Input, kind_of, open_input
 from t5spec.formats.registry import FORMATS, UNTRANSLATED_PROSE, format_of, suffix_of
 from t5spec.formats.textfile import TextFile
@@ -33,9 +36,9 @@ _LEFT_OUT = (".git", ".hg", ".svn", ".t5spec")
 class FolderSource(Source):
     is_folder = skips_bad_files = True
 
-    def __init__(self, path: Path, options: FileOptions, warn: Warn) -> None:
+    def __init__(self, path: Path, options: FileOptions, warn: Warn, language: str = "en") -> None:
         super().__init__(path, options, warn)
-        self._folder = path
+        self._folder, self._language = path, language
         self.files: dict[Path, TextFile] = {}
         for name in self._names(Path()):
             file = TextFile(str(path / name), path / name, options.encoding, warn)
@@ -44,13 +47,29 @@ class FolderSource(Source):
             else:
                 self.copied.append(name)
 
+    def named_for(self, language: str | None) -> Self:
+        own = shallow_copy(self)
+        own.files = {}
+        for name, file in self.files.items():
+            tagged = Tagged.of(name)
+            new = tagged.path_in(language) if tagged and language else name
+            if new in self.copied or new in own.files:
+                self.file.remark(
+                    f"{self._folder} has {new} already, so {name} isn't translated into it; "
+                    "name those two as `input` and `output`, with `update`"
+                )
+            else:
+                own.files[new] = file
+        return own
+
     @property
     def translated(self) -> list[Path | None]:
         return [file.path for file in self.files.values()]
 
     @property
     def origins(self) -> dict[Path, Path | None]:
-        return {name: self._folder / name for name in (*self.files, *self.copied)}
+        translated = {name: file.path for name, file in self.files.items()}
+        return translated | {name: self._folder / name for name in self.copied}
 
     def enter_output(self, output: Path, ledger: Ledger) -> None:
         ours, theirs = self._folder.resolve(), output.resolve()
@@ -106,8 +125,9 @@ class FolderSource(Source):
 
     def publish(self, staged: Path, output: Path) -> None:
         """A new folder appears at once. One that exists has its files replaced, and loses none."""
+        origins = self.origins
         for path in (staged, *staged.rglob("*")):
-            keep_private(path, self._folder / path.relative_to(staged))
+            keep_private(path, origins.get(name := path.relative_to(staged), self._folder / name))
         self._merge(staged, output, self._folder)
 
     def _merge(self, staged: Path, output: Path, source: Path) -> None:
@@ -122,33 +142,28 @@ class FolderSource(Source):
 
     def _open(self, name: Path, task: Task, opener: Opener) -> Input:
         # Each option is for those files that have a use for it.
-        kind = kind_of(path := self._folder / name, self.options, None)
+        kind = kind_of(path := self.files[name].path, self.options, None)
         unused = FORMATS[kind].unused(self.options)
         if kind == "json" and self._has_messages(name):
             unused += ["column", "columns"]
-        if (
-            name.suffix == ".arb"
-            and (own := re.search(r"_([a-z]{2})$", name.stem))
-            and task.target not in (None, own[1])
-        ):
-            self.file.remark(
-                f"Flutter needs the translation of {name} renamed, to end in _{task.target}.arb"
-            )
         options = replace(self.options, **{each: getattr(FileOptions, each) for each in unused})
         opening = self.files[name], path, Reading(options, task, self._linked, name)
-        return self._kept(opener, *opening) if name in self._worth_keeping else opener(*opening)
+        return self._kept(opener, *opening) if path in self._worth_keeping else opener(*opening)
 
     @cached_property
-    def _worth_keeping(self) -> set[Path]:
-        totals = accumulate((self._folder / name).stat().st_size for name in self.files)
-        return {
-            name for name, total in zip(self.files, totals, strict=True) if total <= _KEPT_BYTES
-        }
+    def _worth_keeping(self) -> set[Path | None]:
+        paths = list(filter(None, self.translated))
+        totals = accumulate(path.stat().st_size for path in paths)
+        return {path for path, total in zip(paths, totals, strict=True) if total <= _KEPT_BYTES}
 
     def _is_translated(self, name: Path, file: TextFile) -> bool:
         kind, options = format_of(name), self.options
         is_hidden = any(part.startswith(".") for part in name.parts)
         if is_hidden or not (self._folder / name).is_file() or _NO_PROSE.fullmatch(name.name):
+            return False
+        if (tagged := Tagged.of(name)) and not tagged.is_in(self._language):
+            return False  # it is a translation itself
+        if kind and not is_plainly_messages(kind, name, file):
             return False
         has_column = bool(options.column or options.columns)
         if kind == "json":
@@ -184,7 +199,9 @@ class FolderSource(Source):
         return fragments
 
 
-def source_at(path: Path | None, options: FileOptions, warn: Warn) -> Source:
+def source_at(
+    path: Path | None, options: FileOptions, warn: Warn, language: str | None = None
+) -> Source:
     if path and path.is_dir():
-        return FolderSource(path, options, warn)
+        return FolderSource(path, options, warn, language or "en")
     return Source(path, options, warn)

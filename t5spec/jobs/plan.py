@@ -54,12 +54,21 @@ def run_jobs(
                 if path and (LANGUAGE in str(given) or path.parent == given):
                     _make_folder(path.parent)
             if own:
-                _enter_output(source, own, ledger, mode)
+                _enter_output(source.named_for(task.target), own, ledger, mode)
         places.append((own or output, Review(own_review, ledger, source.path)))
     named = output if isinstance(output, Path) and not as_json else None
     with source.opened(named, is_streamed=not isinstance(output, Path)):
         jobs = [
-            Job(source, place, task, workers, observer, doubts, as_json=as_json, mode=mode)
+            Job(
+                source.named_for(task.target),
+                place,
+                task,
+                workers,
+                observer,
+                doubts,
+                as_json=as_json,
+                mode=mode,
+            )
             for task, (place, doubts) in zip(tasks, places, strict=True)
         ]
         for job in jobs:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from t5spec.atomic import check_writable, move_into_place
 from t5spec.errors import OptionError
@@ -34,6 +34,10 @@ class Source:
         self.copied: list[Path] = []  # files that go into the output as they are
         self.file = TextFile(str(path or "standard input"), path, options.encoding, warn)
         self._inputs: dict[tuple[Opener, Path | None], Input] = {}
+
+    def named_for(self, language: str | None) -> Self:
+        """With its files' outputs named as their platforms expect them in that language."""
+        return self
 
     @property
     def translated(self) -> list[Path | None]:

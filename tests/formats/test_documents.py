@@ -483,7 +483,7 @@ def zipped(**parts):
         ("a.docx", b"\xd0\xcf\x11\xe0", "password"),
         ("a.docx", zipped(other="<a/>"), "lacks word/document.xml"),
         ("a.docx", zipped(document=" " * 50_000_001), "larger than"),
-        ("a.yaml", "a: b", "YAML.*`format` txt"),
+        ("a.toml", "a = 1", "settings.*`format` txt"),
         ("a.xml", "<a/>", "XML.*`format` txt"),
         ("a.tex", "a", "LaTeX"),
         ("a.py", "a", "source code"),

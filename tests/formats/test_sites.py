@@ -104,7 +104,5 @@ def test_a_folder_names_the_prose_that_it_only_copied(job, tmp_path):
     (folder := tmp_path / "in").mkdir()
     for name in ("index.md", "history.rst", "logo.png", ".hidden.rst"):
         (folder / name).write_text("Hello")
-    (folder / "app_en.arb").write_text('{"a": "Hello"}')
-    renamed, copied = job("in", "out").warnings
-    assert "app_en.arb renamed, to end in _de.arb" in renamed
+    [copied] = job("in", "out").warnings
     assert "untranslated: 'history.rst'; extract its messages with `sphinx-build" in copied

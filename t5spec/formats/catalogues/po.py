@@ -12,18 +12,15 @@ from babel.messages.plurals import get_plural
 from t5spec.formats.base import Author, Contents, Pair, Record
 from t5spec.formats.catalogues.po_entries import PoEntry, entries_in, written_field
 from t5spec.formats.catalogues.po_merging import merged
-from t5spec.formats.catalogues.template import Template
+from t5spec.formats.catalogues.template import Printf, Template
 from t5spec.formats.revisable import Message
 from t5spec.formats.splicing.manuscript import TextDocument
-from t5spec.formats.splicing.passage import Code, Passage
+from t5spec.formats.splicing.passage import Passage
 from t5spec.text.languages.plurals import EXAMPLES
 from t5spec.text.languages.tags import find_code
 
-_UNNAMED = r"%[-+0\#']*(?:\d+|\*)?(?:\.\d+)?(?:hh?|ll?|[Ljzt])?[sdiufFeEgGxXocpr@]"
-# Any other sign stays too, since only one that the translation adds may be doubled.
-_DIRECTIVE = rf"%%|{_UNNAMED}|%(?:\(\w+\)|\d+\$){_UNNAMED[1:]}|%\{{\w+\}}|%<\w+>\w?|%\d+%|%\w?"
-_COUNT = re.compile(r"%(?:\(\w+\)|\d+\$)?l*[diu]|%\((?:n|num|count)\)s|\{(?:n|num|count)\}")
-_PRINTF = "c objc php python perl awk javascript java-printf lua ruby tcl elisp boost".split()
+_NUMBERING = "c objc php javascript awk java-printf".split()  # the formats that have %1$s
+_PRINTF = [*_NUMBERING, *"python perl lua ruby tcl elisp boost".split()]
 
 
 class Catalogue(TextDocument):
@@ -177,16 +174,10 @@ class Catalogue(TextDocument):
         return list(passages.values())
 
     def _text_of(self, passage: Passage, formats: set[str]) -> str:
-        """Directives with no name take their values in order, so moved ones have to be numbered."""
-        translation = passage.translation or []
-        before, after = (
-            [i for i in items if isinstance(i, Code) and re.fullmatch(_UNNAMED, str(i.shown))]
-            for items in (passage.content, translation)
-        )
-        if before != after and formats & {"c", "objc", "php", "javascript", "awk", "java-printf"}:
-            numbered = {code: f"%{n}${str(code.shown)[1:]}" for n, code in enumerate(before, 1)}
-            translation = [Code([numbered[i]]) if i in numbered else i for i in translation]
-        elif before != after:
+        if (translation := Printf.numbered(passage)) != passage.translation and formats.isdisjoint(
+            _NUMBERING
+        ):
+            translation = passage.translation or []
             self.file.remark(
                 f"{self.file.name}, {passage.place}: the translation has its placeholders in "
                 "another order, so they would get each other's values; give them names"
@@ -200,13 +191,7 @@ def _is_open(entry: PoEntry) -> bool:
 
 
 def _template(text: str, formats: set[str], number: int) -> Template:
-    """The model reads `number` for a plural's count, and so inflects the words around it."""
-    counts = _COUNT.findall(text) if number else []
-    grammar = _COUNT.pattern + r"(?!\w)"
-    if formats.intersection(_PRINTF):
-        grammar = f"{_COUNT.pattern}|{_DIRECTIVE}"
-    elif formats & {"qt", "qt-plural", "kde", "kde-kuit"}:
-        grammar += r"|%L?(?:\d\d?|n)"
-    elif "java" in formats:
-        text = text.replace("''", "'")
-    return Template(text, grammar, lambda each: str(number) if counts == [each] else None)
+    printf = Printf(text, number, is_format=not formats.isdisjoint(_PRINTF))
+    qt = r"|%L?(?:\d\d?|n)" if formats & {"qt", "qt-plural", "kde", "kde-kuit"} else ""
+    text = text.replace("''", "'") if "java" in formats else text
+    return Template(text, printf.grammar + qt, printf.reading)

@@ -1,11 +1,12 @@
 """A message's text, with the placeholders and the markup that programs put into it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import regex
 
-from t5spec.formats.splicing.passage import Inline, with_placeholders
+from t5spec.formats.splicing.passage import Code, Inline, Passage, with_placeholders
 from t5spec.text.prepare.icu import OPENING
 from t5spec.text.prepare.splitting import is_wrapped
 
@@ -21,6 +22,11 @@ _CONVENTIONS = r"""
     | \[\[[^\[\]]{1,100}\]\] | %<\w{1,60}>[\d.]*[a-z] | %L\d\b
     | (?<![\d%])%[-_]?[aAbBHIjmMpSyYzZ](?![A-Za-z])                         # strftime's
 """
+_UNNAMED = r"%[-+0\#',]*(?:\d+|\*)?(?:\.\d+)?(?:hh?|ll?|[Ljzt])?[sdiufFeEgGxXocpr@]"
+_DIRECTIVE = (
+    rf"%(?:\d+\$)?\#@\w+@|%arg\b|%(?:\(\w+\)|\d+\$)?{_UNNAMED[1:]}|%\{{\w+\}}|%<\w+>\w?|%\d+%"
+)
+_COUNT = r"%(?:\(\w+\)|\d+\$)?l*[diu]|%\((?:n|num|count)\)s|\{(?:n|num|count)\}"
 _FIELD = r"(?P<letter>[yYMLdDEecaAhHkKmsSzZXxQqwWGjFlgiNPT])(?P=letter)"
 _DATE_PATTERN = regex.compile(
     rf"(?:(?:(?:{_FIELD}++)++|{_FIELD}*+o?)(?![A-Za-z])|'[^']*+'|\[[^\]]*+\]|[ ,.:/()·–-])++"
@@ -74,3 +80,47 @@ def _is_date_pattern(text: str) -> bool:
         return False
     fields = regex.findall(r"[A-Za-z]+", regex.sub(r"'[^']*'|\[[^\]]*\]", " ", text))
     return len(fields) > 1 or any(field[0] == field[1:2] for field in fields)
+
+
+class Printf:
+    """A text's directives. The model reads `number` for a count, and so inflects its words."""
+
+    def __init__(self, text: str, number: int = 0, *, is_format: bool | None = None) -> None:
+        seems_one = bool(regex.search(rf"(?<![\d%])(?:{_DIRECTIVE})", text))
+        self._is_format = seems_one if is_format is None else is_format
+        self._counts, self._number = regex.findall(_COUNT, text), number
+        # Any other sign stays too, since only one that the translation adds may be doubled.
+        self.grammar = (
+            rf"{_COUNT}|%%|{_DIRECTIVE}|%\w?" if self._is_format else rf"(?:{_COUNT})(?!\w)"
+        )
+
+    def reading(self, placeholder: str) -> str | None:
+        return str(self._number) if self._number and self._counts == [placeholder] else None
+
+    def content(self, text: str, escape: Callable[[str], str]) -> Iterator[Inline]:
+        """For a text that is a part of a message."""
+        pattern = regex.compile(f"{self.grammar}|{_CONVENTIONS}", regex.VERBOSE)
+        for item in with_placeholders(text, pattern, self.reading):
+            if isinstance(item, Code):
+                item = replace(
+                    item,
+                    opening=[escape(str(item.opening[0]))],
+                    closing=[escape(str(e)) for e in item.closing],
+                )
+            yield item
+
+    def escaped(self, words: str) -> str:
+        return words.replace("%", "%%") if self._is_format else words
+
+    @staticmethod
+    def numbered(passage: Passage) -> list[Inline]:
+        """Directives with no name take their values in order, so moved ones have to be numbered."""
+        translation = passage.translation or []
+        before, after = (
+            [i for i in items if isinstance(i, Code) and regex.fullmatch(_UNNAMED, str(i.shown))]
+            for items in (passage.content, translation)
+        )
+        if before == after:
+            return translation
+        numbered = {code: f"%{n}${str(code.shown)[1:]}" for n, code in enumerate(before, 1)}
+        return [Code([numbered[i]]) if i in numbered else i for i in translation]

@@ -19,24 +19,31 @@ _STORIES = ("header", "footer", "footnotes", "endnotes")
 class WordFile:
     keeps_layout = False  # Word numbers a file's links and pictures anew at each save
 
+    kind = "docx"
+
     def __init__(self, file: TextFile, reading: Reading) -> None:
-        self._package = package = Package(file, "docx")
-        main = package.main_part()
-        others = sorted({path for kind, path in package.related(main).values() if kind in _STORIES})
+        self._package = package = Package(file, self.kind)
         self._manuscripts, self._paragraphs = [], dict[Passage, Paragraph]()
-        for path in [main, *others]:
+        for path, story in dict(self.stories(package, package.main_part())).items():
             manuscript, root = package.read(path)
             package.edit(path, manuscript)
             self._manuscripts.append(manuscript)
-            story = "" if path == main else f"{path.rpartition('/')[2].removesuffix('.xml')}, "
-            paragraphs = (each for each in root.descendants("p") if each.prefix == root.prefix)
             related = package.related(path)
             for remark in _remarks(root):
                 file.remark(f"{file.name}: {story}{remark}")
-            for number, element in enumerate(paragraphs, 1):
+            for number, element in enumerate(self.paragraphs(root), 1):
                 paragraph = Paragraph(manuscript, element, related)
                 if passage := paragraph.translate(f"{story}paragraph {number}"):
                     self._paragraphs[passage] = paragraph
+
+    def stories(self, package: Package, main: str) -> Iterator[tuple[str, str]]:
+        """The parts that have text, each with what a place in it begins with."""
+        yield main, ""
+        for path in sorted({p for kind, p in package.related(main).values() if kind in _STORIES}):
+            yield path, f"{path.rpartition('/')[2].removesuffix('.xml')}, "
+
+    def paragraphs(self, root: Element) -> Iterator[Element]:
+        return (each for each in root.descendants("p") if each.prefix == root.prefix)
 
     def turn_to(self, reading: Reading) -> None:
         pass  # it names no language

@@ -1,4 +1,4 @@
-"""A paragraph of Word's, which is translated whole, and then cut into runs again."""
+"""A paragraph of Word's or PowerPoint's, which is translated whole and cut into runs again."""
 
 import re
 from collections import Counter
@@ -21,9 +21,10 @@ _DROPPED = ("proofErr", "lastRenderedPageBreak")
 _RANGE = re.compile(r"(bookmark|perm|commentRange)(Start|End)")
 _OWN_BOOKMARKS = ("_GoBack", "_Hlk", "OLE_LINK")  # which Word leaves behind, even within words
 # These take no room. Unless they enclose some of its words, they go to their paragraph's edges.
-_TO_THE_START = re.compile(r"(?:bookmark|perm|\w+Range)Start|\w+Pr")
-_TO_THE_END = re.compile(r"(?:bookmark|perm|\w+Range)End|del|moveFrom|commentReference")
-_UNSEEN = ("lang", "noProof", "spacing", "kern", "w")  # properties that split runs for nothing
+_TO_THE_START = re.compile(r"(?:bookmark|perm|\w+Range)Start|(?!end)\w+Pr")
+_TO_THE_END = re.compile(r"(?:bookmark|perm|\w+Range)End|del|moveFrom|commentReference|endParaRPr")
+# Properties that split runs for nothing.
+_UNSEEN = ("lang", "noProof", "spacing", "kern", "w", "altLang", "dirty", "err", "smtClean")
 _CODE_STYLE = re.compile(r"(?i)code|verbatim|keyboard")
 
 
@@ -131,7 +132,7 @@ class Paragraph:
             pair = self._pair(inner.children, *tags)
             yield _Styled(pair if has_words([pair]) else Code([element.whole], Kind.WORD))
         elif element.name not in _DROPPED:
-            yield _Styled(Code([element.whole], Kind.WORD))
+            yield _Styled(Code([element.whole], Kind.BREAK if element.name == "br" else Kind.WORD))
 
     def _run(self, run: Element) -> Iterator[_Styled]:
         text, properties = self._manuscript.text, run.child("rPr")
@@ -139,6 +140,10 @@ class Paragraph:
         seen = [e for e in (properties.children if properties else ()) if e.name not in _UNSEEN]
         look = "".join(
             text[e.start : e.end] for e in seen if list(e.attributes) != [f"{self._w}hint"]
+        )
+        attributes = properties.attributes.items() if properties else ()  # a slide's
+        look += "".join(
+            f"{name}={value}" for name, value in sorted(attributes) if name not in _UNSEEN
         )
         if any(
             each.name == "rStyle" and _CODE_STYLE.search(each.get("val") or "") for each in seen
@@ -157,7 +162,8 @@ class Paragraph:
         w, copied, parts = self._w, self._manuscript.copied, []
         for item in content:
             if isinstance(item, Words):
-                words = f'<{w}t xml:space="preserve">{xml.escape(item.text)}</{w}t>'
+                space = "" if w == "a:" else ' xml:space="preserve"'  # a slide allows none
+                words = f"<{w}t{space}>{xml.escape(item.text)}</{w}t>"
                 parts.append(f"<{w}r>{style}{words}</{w}r>")
             else:
                 inner = self._written(item.content or (), item.style)
@@ -206,7 +212,11 @@ def _with_whole_words(styled: Iterable[_Styled]) -> list[_Styled]:
         if last and isinstance(last.item, Words) and isinstance(words, Words):
             head = "".join(takewhile(str.isalpha, reversed(last.item.text)))[::-1]
             tail = "".join(takewhile(str.isalpha, words.text))
-            if head and tail and "vertAlign" not in f"{last.look}{each.look}":
+            if (
+                head
+                and tail
+                and not re.search("vertAlign|baseline=-?[1-9]", f"{last.look}{each.look}")
+            ):
                 text, cut = last.item.text + words.text, len(last.item.text)
                 cut += len(tail) if len(head) >= len(tail) else -len(head)
                 parts = zip((joined.pop(), each), (text[:cut], text[cut:]), strict=True)

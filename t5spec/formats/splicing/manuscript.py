@@ -45,6 +45,11 @@ class Manuscript:
     def passages(self) -> list[Passage]:
         return [passage for _, passage in sorted(self._passages, key=lambda each: each[0])]
 
+    @property
+    def starts(self) -> list[int]:
+        """Of its passages."""
+        return sorted(at for at, _ in self._passages)
+
     @cached_property
     def newline(self) -> str:
         return found[0] if (found := re.search(r"\r\n?|\n", self.text)) else "\n"
@@ -71,9 +76,9 @@ class Manuscript:
 
     def blocks(self) -> list[TextBlock]:
         """The outermost ones, each with the passages that begin in it."""
-        self._sort()
+        self.sort()
         text, blocks, done = self.text, [], 0
-        starts, passages = sorted(at for at, _ in self._passages), self.passages
+        starts, passages = self.starts, self.passages
         extents = sorted(self._extents, key=lambda each: (each.start, -each.end))
         for start, end, kind, anchor in [*extents, _Extent(len(text), len(text))]:
             if start >= done:
@@ -119,10 +124,11 @@ class Manuscript:
         return "".join(p if isinstance(p, str) else "".join(self._spliced(p)) for p in parts)
 
     def translated(self) -> str:
-        self._sort()
+        self.sort()
         return self.copied([range(len(self.text))])
 
-    def _sort(self) -> None:
+    def sort(self) -> None:
+        """Before any part is `copied`."""
         self._splices.sort(key=lambda each: (each.start, each.end > each.start, -each.end))
 
     def _spliced(self, part: range) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The zip archive of a Word or Excel file. Parts that aren't opened are copied as they are."""
+"""The zip archive of an office's file or a book. Parts that aren't opened are only copied."""
 
 import posixpath
 import shutil
@@ -15,6 +15,11 @@ from t5spec.formats.textfile import MAX_DOCUMENT_BYTES, TextFile, UnwritableErro
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_PARTS = 20_000
+_MAIN_PARTS = {
+    "docx": "word/document.xml",
+    "xlsx": "xl/workbook.xml",
+    "pptx": "ppt/presentation.xml",
+}
 
 
 class Package:
@@ -38,8 +43,10 @@ class Package:
 
     def main_part(self) -> str:
         found = (path for kind, path in self.related("").values() if kind == "officeDocument")
-        usual = "word/document.xml" if self._kind == "docx" else "xl/workbook.xml"
-        return next((path for path in found if path.lower() in self._parts), usual)
+        return next(filter(self.has, found), _MAIN_PARTS[self._kind])
+
+    def has(self, path: str) -> bool:
+        return path.lower() in self._parts
 
     def related(self, part: str) -> dict[str, tuple[str, str]]:
         """The kind and the path of all that it refers to, by the reference's id."""
@@ -56,6 +63,9 @@ class Package:
         return found
 
     def read(self, path: str) -> tuple[Manuscript, xml.Element]:
+        return (manuscript := self.text_of(path)), xml.parse(manuscript)
+
+    def text_of(self, path: str) -> Manuscript:
         name = f"{self._file.name}, {path}"
         if not (part := self._parts.get(path.lower())):
             raise T5SpecError(f"{self._file.name} is no {self._kind} file: it lacks {path}")
@@ -64,8 +74,7 @@ class Package:
         with self._archive() as archive, archive.open(part) as opened:
             data = opened.read(part.file_size)
             text = data.decode(_encoding_of(data))
-        manuscript = Manuscript(name, text)
-        return manuscript, xml.parse(manuscript)
+        return Manuscript(name, text)
 
     def edit(self, path: str, manuscript: Manuscript) -> None:
         self._edited[self._parts[path.lower()].filename] = manuscript

@@ -62,7 +62,7 @@ class Keeper:
         if self.mode is Mode.REPLACE:
             return opening
         # A new link in another file may need an anchor in this one.
-        is_apart = format_of(name) != "md" or self._has_same_sources
+        is_apart = format_of(name) not in ("md", "mdx") or self._has_same_sources
         if is_apart and self._files[name].is_plainly_current():
             return None
         revised = partial(self._revised, name, opening)

@@ -19,7 +19,6 @@ _BRANCH = regex.compile(
 _WORD = regex.compile(r"(?:(?P<braces>\{(?:[^{}]++|(?&braces))*+\})|<[^<>]*+>|\S)++|\s++")
 _CLOSING = regex.compile(r"\s*+\}")
 _ENGLISH_ORDINAL = regex.compile(r"(?<![{&])#(?:st|nd|rd|th)\b")
-# CLDR has these only as rules for spelling, which no library of ours reads.
 _ORDINALS = {
     "de": {"other": "#."},
     "fr": {"one": "#er", "other": "#e"},

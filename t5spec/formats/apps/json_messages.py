@@ -3,22 +3,20 @@
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, BinaryIO, Self
+from typing import Any
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Contents, Reading, Record, Translated
-from t5spec.formats.catalogues.grafting import Member, grafted
+from t5spec.formats.apps.monolingual import Monolingual
+from t5spec.formats.apps.plural_keys import FORM, with_all_forms
+from t5spec.formats.base import Contents, Reading
+from t5spec.formats.catalogues.grafting import Member
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
-from t5spec.formats.catalogues.plural_keys import FORM, with_all_forms
 from t5spec.formats.catalogues.template import Template
 from t5spec.formats.revisable import Message
 from t5spec.formats.splicing.manuscript import (
     Manuscript,
-    TextDocument,
-    records_of,
-    take_translations,
 )
 from t5spec.formats.splicing.passage import Inline, Passage
 from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
@@ -73,18 +71,17 @@ def _is_by_line(file: TextFile) -> bool:
     return next(lines, "").endswith("}") and next(lines, "").startswith("{")
 
 
-class Messages(TextDocument):
-    keeps_dropped = False
+class Messages(Monolingual):
+    separator = ","
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._given: str | None = None
         super().__init__(file, reading)
 
     def turn_to(self, reading: Reading) -> None:
-        self.reading = reading
         for name in ("tree", "leaves"):
             vars(self).pop(name, None)
-        self.find_passages()
+        super().turn_to(reading)
 
     def find_passages(self) -> None:
         self.passage_at: dict[int, Passage] = {}
@@ -109,7 +106,7 @@ class Messages(TextDocument):
                 self._translate(key, value, match.span())
 
     @cached_property
-    def tree(self) -> Member:
+    def tree(self) -> Member:  # type: ignore[override]
         return tree_of(self.manuscript.text)
 
     @cached_property
@@ -126,9 +123,6 @@ class Messages(TextDocument):
             return Message(leaf.key, place, text, text, is_done, family=family, is_text=is_text)
 
         return list(map(message, self.leaves.values()))
-
-    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
-        return _Merged(self, old, kept)
 
     def _locale(self) -> str | None:
         return self.manuscript.target and json.dumps(self.manuscript.target)
@@ -147,28 +141,6 @@ class Messages(TextDocument):
         place = self._place(span[0])
         if passage := self.manuscript.translate(*span, template.content, write, place):
             self.passage_at[span[0]] = passage
-
-
-class _Merged:
-    def __init__(self, new: Messages, old: Messages, kept: Mapping[str, str]) -> None:
-        self._new, self._old, self._kept = new, old, kept
-
-    def records(self) -> Iterator[Record]:
-        starts = (leaf.start for key, leaf in self._new.leaves.items() if key not in self._kept)
-        return records_of(filter(None, map(self._new.passage_at.get, starts)))
-
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        take_translations(translated)
-        new, old = self._new, self._old
-        values = {
-            key: old.leaves[self._kept[key]].tail
-            if key in self._kept
-            else new.manuscript.copied([range(leaf.start, leaf.start + len(leaf.tail))])
-            for key, leaf in new.leaves.items()
-        }
-        gone = old.leaves.keys() - new.leaves.keys() - self._kept.keys()
-        tree = grafted(new.tree, old.tree, values, gone | {f"@{key}" for key in gone})
-        old.write_text(out, tree.written(","))
 
 
 def _values(member: Member) -> Iterator[Member]:

@@ -1,0 +1,1 @@
+"""Apps' messages, in files of one language each. `monolingual.py` has what they share."""

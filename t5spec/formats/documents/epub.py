@@ -1,0 +1,101 @@
+"""EPUB books: their pages, which are HTML, their title, and their table of contents."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import BinaryIO
+from urllib.parse import unquote
+
+from t5spec.errors import T5SpecError
+from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.documents.html import HtmlReader
+from t5spec.formats.revisable import TextBlock
+from t5spec.formats.splicing import xml
+from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
+from t5spec.formats.splicing.package import Package
+from t5spec.formats.splicing.passage import Words
+from t5spec.formats.splicing.xml import Element
+from t5spec.formats.textfile import TextFile
+
+
+class Book:
+    keeps_layout = False  # of an earlier translation, its styles and its pictures aren't kept
+
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._package, self._parts = Package(file, "epub"), dict[str, Manuscript]()
+        container = self._package.read("META-INF/container.xml")[1]
+        main = next((each.get("full-path") or "" for each in container.descendants("rootfile")), "")
+        manuscript, root = self._package.read(main)
+        self._add(main, manuscript, [*root.descendants("title"), *root.descendants("description")])
+        for language in islice(root.descendants("language"), 1):
+            manuscript.splice(
+                language.inner_start, language.inner_end, partial(_language, manuscript)
+            )
+        order = {each.get("idref"): place for place, each in enumerate(root.descendants("itemref"))}
+        for item in sorted(
+            root.descendants("item"), key=lambda each: order.get(each.get("id"), -1)
+        ):
+            path = posixpath.normpath(
+                posixpath.join(posixpath.dirname(main), unquote(item.get("href") or ""))
+            )
+            if (kind := item.get("media-type") or "").endswith(("xhtml+xml", "/html", "ncx+xml")):
+                self._refuse_locked(file, path)
+            if kind.endswith("ncx+xml"):
+                contents, tree = self._package.read(path)
+                self._add(path, contents, list(tree.descendants("text")))
+            elif kind.endswith(("xhtml+xml", "/html")):
+                HtmlReader(page := self._package.text_of(path), reading.source).read(page.text)
+                self._add(path, page, [])
+        self.turn_to(reading)
+
+    def turn_to(self, reading: Reading) -> None:
+        for part in self._parts.values():
+            part.target = reading.target
+
+    def records(self) -> Iterator[Record]:
+        return records_of(passage for part in self._parts.values() for passage in part.passages)
+
+    def write(self, out: BinaryIO, translated: Translated) -> None:
+        take_translations(translated)
+        for path, part in self._parts.items():
+            self._package.edit(path, part)
+        self._package.write(out)
+
+    def blocks(self) -> list[TextBlock]:
+        return [
+            block._replace(place=f"{path}, {block.place}", rest=(path, block.rest))
+            for path, part in self._parts.items()
+            for block in part.blocks()
+        ]
+
+    def translated(self, block: TextBlock) -> TextBlock:
+        path, ranges = block.rest
+        lead, text = (self._parts[path].copied([each]) for each in ranges)
+        return block._replace(lead=lead, text=text)
+
+    def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
+        texts = (block.lead + block.text for block in blocks)
+        for path, part in self._parts.items():
+            self._package.edit(path, Manuscript(path, "".join(islice(texts, len(part.blocks())))))
+        self._package.write(out)
+
+    def _add(self, path: str, part: Manuscript, labels: Sequence[Element]) -> None:
+        write = partial(part.written, escape=xml.escape)
+        for each in labels:
+            part.translate(
+                each.inner_start, each.inner_end, [Words(" ".join(each.text.split()))], write
+            )
+        for passage in part.passages:
+            passage.place = f"{path}, {passage.place}"
+        self._parts[path] = part
+
+    def _refuse_locked(self, file: TextFile, path: str) -> None:
+        if self._package.has(listing := "META-INF/encryption.xml"):
+            locked = self._package.read(listing)[1].descendants("CipherReference")
+            if any(unquote(each.get("URI") or "") == path for each in locked):
+                raise T5SpecError(f"{file.name} is encrypted against copying, and can't be read")
+
+
+def _language(part: Manuscript) -> str | None:
+    return part.target and part.target.replace("_", "-")
