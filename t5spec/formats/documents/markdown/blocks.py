@@ -86,8 +86,11 @@ class Markdown(Prose):
         if not (content := trimmed(whole)):
             return
 
+        is_underlined = is_heading and self._respelled.text[block.start] != "#"
+        syntax = "Underlined" if is_underlined else block.kind
+
         def write(translation: Sequence[Inline]) -> str:
-            return self._writer.written(translation, block.kind, content) + anchor
+            return self._writer.written(translation, syntax, content) + anchor
 
         self.manuscript.translate(content[0].start, content[-1].end, content, write)
 

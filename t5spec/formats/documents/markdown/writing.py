@@ -19,6 +19,7 @@ _SPECIALS = {
     "Heading": re.compile(_SPECIAL + r"| (?<!\S)\#(?=\#*\s*\Z) | \}(?=\s*\Z)", re.VERBOSE),
     "": re.compile(_SPECIAL, re.VERBOSE),
 }
+_SPECIALS["Underlined"] = _SPECIALS["Heading"]
 _BLOCK_MARK = re.compile(
     r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=>|[-+](?:\s|\Z)|#+(?:\s|\Z)|[-=][-=\s]*\Z))"
 )
@@ -55,7 +56,7 @@ class InlineWriter:
     def _written(self, content: Sequence[Inline], block: str, special: re.Pattern[str]) -> str:
         """Where its new neighbours would undo an emphasis's marks, it gets HTML's tags."""
         content = list(_hugging(content))
-        starts_line = block in ("Paragraph", "Item", "Heading")
+        starts_line = block in ("Paragraph", "Item", "Underlined")
         text = self._joined(content, special, starts_line, as_tags=False)
         if not (expected := list(_emphases(content))):
             return text
