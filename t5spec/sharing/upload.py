@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -14,6 +15,8 @@ from typing import Any, BinaryIO
 from t5spec.decoding.results import Stats
 from t5spec.errors import RequestError, T5SpecError
 from t5spec.formats.base import ColumnError, FileOptions, Record
+from t5spec.formats.splicing.manuscript import WATCH
+from t5spec.formats.splicing.passage import Passage
 from t5spec.jobs.observer import Recorder
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.sources import Source
@@ -47,9 +50,11 @@ class Upload(Recorder):
         self._shared, self._wish, self._reading, self._tell = shared, wish, reading, tell
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._total, self._confidence = 0, 1.0
+        self._is_cancelled = False
 
     def cancel(self) -> None:
         """Any thread may call this."""
+        self._is_cancelled = True
         self._events.put(CancelledError())
 
     def run(self, file: BinaryIO, name: str, folder: Path) -> tuple[Path, dict[str, Any]]:
@@ -59,7 +64,7 @@ class Upload(Recorder):
         try:
             with path.open("wb") as copy:
                 shutil.copyfileobj(file, copy)
-            output = self._translate(path, folder)
+            output = copy_context().run(self._translate, path, folder)
         except T5SpecError as error:
             columns = list(error.names)[:200] if isinstance(error, ColumnError) else []
             raise RequestError(_without_folders(str(error), path), columns=columns) from None
@@ -117,8 +122,14 @@ class Upload(Recorder):
         source.is_updatable = False  # so nothing of it is remembered
         suffix = ".po" if path.suffix.lower() == ".pot" else path.suffix
         output = folder / f"{path.stem}.{task.target}{suffix}"
+        found = _Quota(path.name)
+        WATCH.set(lambda passage: self._go_on(found, passage))
         by_lines = source.parts(replace(task, paragraphs=False), output)[Path()]()
-        records = _within_limits(by_lines.records(), path.name)
+        WATCH.set(lambda passage: self._go_on(None, passage))
+        records, kept = list[Record](), _Quota(path.name)
+        for record in by_lines.records():
+            kept.take(record.words)
+            records.append(record._replace(rest=None))
         if wish.source == "auto":
             origin, _ = shared.detected(wish.target, (each.text or "" for each in records))
             task = shared.task(wish, origin)
@@ -127,18 +138,24 @@ class Upload(Recorder):
         shared.core.translate_source(source, output, [task], self, workers=self)
         return output
 
+    def _go_on(self, quota: "_Quota | None", passage: Passage) -> None:
+        if self._is_cancelled:
+            raise CancelledError
+        if quota:
+            quota.take(passage.segment.text)
 
-def _within_limits(records: Iterator[Record], name: str) -> list[Record]:
-    kept, size = [], 0
-    for record in records:
-        kept.append(record._replace(rest=None))
-        size += len(record.words)
-        if size > MAX_FILE_CHARACTERS or len(kept) > MAX_FILE_TEXTS:
+
+class _Quota:
+    def __init__(self, name: str) -> None:
+        self._name, self._characters, self._texts = name, 0, 0
+
+    def take(self, text: str) -> None:
+        self._characters, self._texts = self._characters + len(text), self._texts + 1
+        if self._characters > MAX_FILE_CHARACTERS or self._texts > MAX_FILE_TEXTS:
             raise T5SpecError(
-                f"{name} has more than {MAX_FILE_CHARACTERS:,} characters or {MAX_FILE_TEXTS:,} "
-                "texts to translate; split it"
+                f"{self._name} has more than {MAX_FILE_CHARACTERS:,} characters or "
+                f"{MAX_FILE_TEXTS:,} texts to translate; split it"
             )
-    return kept
 
 
 def _safe_name(given: str) -> str:

@@ -69,7 +69,7 @@ def _lessons(
     sources: Sequence[Sequence[int]], lengths: Tensor, tokens: Tensor, shares: Tensor
 ) -> Iterator[Lesson]:
     bounds = np.cumsum(lengths)[:-1]
-    for source, own, *rest in zip(
+    for source, own, likelihoods in zip(
         sources, np.split(tokens, bounds), np.split(shares, bounds), strict=True
     ):
-        yield Lesson(source, own[:, 0].tolist(), own, *rest)
+        yield Lesson(source, own[:, 0].tolist(), own, likelihoods)

@@ -174,3 +174,8 @@ def test_a_pattern_takes_in_any_span_that_it_overlaps():
 def test_a_bad_pattern_is_refused(translator, protect, cause):
     with pytest.raises(T5SpecError, match=cause):
         translator.translate("Hello", "de", protect=protect)
+
+
+def test_messages_keep_to_the_limit_on_nesting(run):
+    with pytest.raises(T5SpecError, match="deep"):
+        run("a.json", '{"a":' * 250 + '"Hi"' + "}" * 250)

@@ -107,3 +107,18 @@ def test_a_folder_names_the_prose_that_it_only_copied(job, tmp_path):
         (folder / name).write_text("Hello")
     [copied] = job("in", "out").warnings
     assert "untranslated: 'history.rst'; extract its messages with `sphinx-build" in copied
+
+
+def test_a_long_page_reads_as_it_would_in_one_piece(run, monkeypatch):
+    pages = [
+        *PAGES,
+        "[A link] and ![a][b]",
+        "- One\n- Two\n\n  More\n- Three",
+        "Top\n===",
+        "> a\nb",
+    ]
+    page = "\n\n".join([*pages, "[a link]: u 'A title'\n[b]: v"]).replace("«", "").replace("»", "")
+    whole = run("a.md", page)
+    for size in (1, 30, 200):
+        monkeypatch.setattr("t5spec.formats.documents.markdown.tree.PART_SIZE", size)
+        assert run("a.md", page) == whole

@@ -281,3 +281,15 @@ app.bind = bind_with_a_small_buffer
 def test_a_taken_port_is_one_line_and_loads_no_model(cli, no_loading):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert cli("serve", *SMALL, "--port", taken.getsockname()[1]).refuses("--port")
+
+
+@pytest.mark.slow
+def test_a_connection_whose_headers_never_end_is_closed():
+    impatient = "from t5spec.server import connection\nconnection.STALLED_SECONDS = 0.5"
+    with (
+        serving(first=impatient) as server,
+        socket.create_connection(("127.0.0.1", server.port), 60) as slow,
+    ):
+        slow.sendall(b"POST /translate HTTP/1.1\r\n")
+        assert slow.recv(1) == b""
+        assert server.text("Thank you.") == "Vielen Dank."

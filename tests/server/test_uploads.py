@@ -2,6 +2,7 @@
 
 import io
 import signal
+from concurrent.futures import CancelledError
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -10,6 +11,10 @@ import httpx
 import pytest
 from conftest import CASES
 from servers import DOCUMENT, KEY, SPANISH, serving, wait_until
+
+from t5spec import T5SpecError
+from t5spec.formats.splicing.passage import Passage
+from t5spec.sharing import SharedTranslator, Upload, Wish
 
 
 def upload(server, name, content, timeout=120, **fields):
@@ -95,3 +100,20 @@ def test_no_file_outlasts_its_time_its_client_or_the_server(tmp_path):
         upload(server, "a.txt", b"Thank you.\n")
         server.process.send_signal(signal.SIGTERM)
         assert (server.process.wait(60), list(tmp_path.iterdir())) == (0, [])
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_parsing_stops_at_the_limit_or_when_the_client_leaves(
+    translator, tmp_path, monkeypatch, is_cancelled
+):
+    monkeypatch.setattr("t5spec.sharing.upload.MAX_FILE_TEXTS", 10)
+    found, usual = [], Passage.__init__
+    monkeypatch.setattr(Passage, "__init__", lambda *given: found.append(usual(*given)))
+    shared = SharedTranslator(translator, None)
+    job = Upload(shared, Wish({}, "de"), {}, print)
+    if is_cancelled:
+        job.cancel()
+    with pytest.raises(CancelledError if is_cancelled else T5SpecError):
+        job.run(io.BytesIO(b"- Buy milk.\n" * 1000), "a.md", tmp_path)
+    shared.models.stop()
+    assert len(found) == (1 if is_cancelled else 11)

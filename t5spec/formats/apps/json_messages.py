@@ -20,6 +20,7 @@ from t5spec.formats.splicing.manuscript import (
 )
 from t5spec.formats.splicing.passage import Inline, Passage
 from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
+from t5spec.formats.tables.nested import MAX_DEPTH
 from t5spec.formats.textfile import TextFile
 from t5spec.text.languages.plurals import example_of
 
@@ -159,15 +160,21 @@ def _is_metadata(name: str, names: set[str]) -> bool:
     return name.startswith(("@", "$")) or bool(has_message and name in _BESIDE_A_MESSAGE)
 
 
-def _leaves(value: Any, key: str, is_message: bool) -> Iterator[tuple[str, Any, bool]]:
+def _leaves(
+    value: Any, key: str, is_message: bool, depth: int = 0
+) -> Iterator[tuple[str, Any, bool]]:
     """Keys and values as they are written, each with whether it is a message."""
+    if depth > MAX_DEPTH:
+        raise RecursionError
     if isinstance(value, _Object):
         names = {name for name, _ in value}
         for name, member in value:
             yield "", name, False
-            yield from _leaves(member, name, is_message and not _is_metadata(name, names))
+            yield from _leaves(
+                member, name, is_message and not _is_metadata(name, names), depth + 1
+            )
     elif isinstance(value, list):
         for each in value:
-            yield from _leaves(each, key, is_message)
+            yield from _leaves(each, key, is_message, depth + 1)
     else:
         yield key, value, is_message

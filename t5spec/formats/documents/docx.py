@@ -13,6 +13,7 @@ from t5spec.formats.splicing.passage import Passage, text_of
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.textfile import TextFile
 
+_REMARKABLE = re.compile("delText|moveFrom|dataBinding")
 _STORIES = ("header", "footer", "footnotes", "endnotes")
 
 
@@ -29,7 +30,7 @@ class WordFile:
             package.edit(path, manuscript)
             self._manuscripts.append(manuscript)
             related = package.related(path)
-            for remark in _remarks(root):
+            for remark in _remarks(root) if _REMARKABLE.search(manuscript.text) else ():
                 file.remark(f"{file.name}: {story}{remark}")
             for number, element in enumerate(self.paragraphs(root), 1):
                 paragraph = Paragraph(manuscript, element, related)

@@ -38,7 +38,8 @@ class Paragraph:
     def __init__(
         self, manuscript: Manuscript, element: Element, related: Mapping[str, tuple[str, str]]
     ) -> None:
-        self._manuscript, self._element, self._w = manuscript, element, element.prefix
+        self._manuscript, self._w = manuscript, element.prefix
+        self._inner = element.inner_start, element.inner_end
         self._related = related
         self._whole = self._pair(element.children, *element.tags)
 
@@ -72,7 +73,7 @@ class Paragraph:
         return code.content is None, details
 
     def translate(self, place: str) -> Passage | None:
-        element, manuscript, whole = self._element, self._manuscript, self._whole
+        manuscript, whole = self._manuscript, self._whole
 
         def write(content: Sequence[Inline]) -> str:
             inner = self._written(content, whole.style)
@@ -80,13 +81,12 @@ class Paragraph:
                 manuscript.copied(whole.opening[1:]) + inner + manuscript.copied(whole.closing[:-1])
             )
 
-        return manuscript.translate(
-            element.inner_start, element.inner_end, whole.content or (), write, place
-        )
+        return manuscript.translate(*self._inner, whole.content or (), write, place)
 
     def _pair(self, children: Sequence[Element], opening: range, closing: range) -> Code:
         """Its commonest look is its own, and each stretch of another is a pair within it."""
-        children = _with_ranges(children)
+        if any(_RANGE.fullmatch(each.name) for each in children):
+            children = _with_ranges(children)
         first = [each.whole for each in children if _TO_THE_START.fullmatch(each.name)]
         last = [each.whole for each in children if _goes_last(each)]
         inner = [e for e in children if not (_TO_THE_START.fullmatch(e.name) or _goes_last(e))]

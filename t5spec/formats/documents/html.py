@@ -96,13 +96,21 @@ class _Lexer(HTMLParser):
 
 def tokens_in(text: str, offset: int = 0) -> Iterator[tuple[Lexeme, int]]:
     """Each with its end. What never ends, such as half a tag, is one last token."""
-    tokenizer = _Lexer(text, offset)
-    tokenizer.feed(text + "<!---->")  # or it would hold back a last "AT&T"
-    end = offset + len(text)
-    tokens = [token for token in tokenizer.tokens if token.start < end]
-    if (rest := end + len("<!---->") - len(tokenizer.rawdata)) < end:
-        tokens.append(Lexeme(rest, "other"))
-    return ((token, after.start) for token, after in pairwise([*tokens, Lexeme(end, "other")]))
+    end, closed = offset + len(text), text + "<!---->"  # or it would hold back a last "AT&T"
+
+    def tokens() -> Iterator[Lexeme]:
+        lexer, at = _Lexer(text, offset), 0
+        while at < len(closed):
+            size = max(1 << 16, 2 * len(lexer.rawdata))  # it scans again what it holds back
+            lexer.feed(closed[at : (at := at + size)])
+            yield from (token for token in lexer.tokens[:-1] if token.start < end)
+            del lexer.tokens[:-1]
+        yield from (token for token in lexer.tokens if token.start < end)
+        if (rest := offset + len(closed) - len(lexer.rawdata)) < end:
+            yield Lexeme(rest, "other")
+        yield Lexeme(end, "other")
+
+    return ((token, after.start) for token, after in pairwise(tokens()))
 
 
 def is_kept(token: Lexeme, source: str) -> bool:
@@ -145,7 +153,9 @@ class HtmlReader:
             own = range(token.start, end)
             if token.kind == "text" and self.is_translating:
                 found = words_and_codes(text, own.start - offset, end - offset, _TEMPLATES, _read)
-                self._frames[-1][2].extend(_shifted(item, offset) for item in found)
+                self._frames[-1][2].extend(
+                    (_shifted(i, offset) for i in found) if offset else found
+                )
             elif token.kind == "end":
                 self._end(token.name, own)
             elif token.name:

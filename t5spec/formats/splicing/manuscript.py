@@ -4,6 +4,7 @@ import codecs
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
@@ -16,6 +17,8 @@ from t5spec.formats.splicing.passage import Inline, Part, Passage, Words, has_wo
 from t5spec.formats.textfile import TextFile, TextWriter
 
 Write = Callable[[Sequence[Inline]], str]
+# Hears of each passage as it is found, and may raise to stop the parsing.
+WATCH = ContextVar[Callable[[Passage], None] | None]("watch", default=None)
 
 
 class _Splice(NamedTuple):
@@ -65,6 +68,8 @@ class Manuscript:
 
     def passage(self, at: int, content: Sequence[Inline], place: str | None = None) -> Passage:
         self._passages.append((at, passage := Passage(place or self.place(at), content)))
+        if watch := WATCH.get():
+            watch(passage)
         return passage
 
     def splice(self, start: int, end: int, write: Callable[[], str | None]) -> None:

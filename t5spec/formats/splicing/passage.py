@@ -22,7 +22,7 @@ class Words(NamedTuple):
     end: int = 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Code:
     """What isn't translated: a picture or a line break, or a pair such as a link with `content`."""
 
@@ -49,23 +49,19 @@ Inline = Words | Code
 class Passage:
     """`translation` is None until one is taken."""
 
+    __slots__ = ("content", "is_changed", "place", "segment", "translation")
+
     def __init__(self, place: str, content: Sequence[Inline]) -> None:
         self.place, self.content = place, content
         self.translation: list[Inline] | None = None
         self.is_changed = False
-        self._codes: dict[str, Code] = {}  # by the tag that opens each
-        self._closings: dict[str, Code] = {}
-        words = text_of(content)
-        taken = set(re.findall(r"</?(\d+)/?>", words))
-        self._numbers = (number for number in count(1) if str(number) not in taken)
-        self._words, self._texts, self._size = words, list[str](), 0
-        spans = sorted(self._spans(content), key=lambda span: span.start)
-        self.segment = Segment("".join(self._texts), tuple(spans))
+        self.segment = _Tagging(content).segment
 
     def take(self, text: str) -> None:
         """Whatever became of the tags, each code comes out once, and pairs nest."""
         self.is_changed = text != self.segment.text
-        unused = dict(self._codes)
+        tags = _Tagging(self.content)
+        unused = dict(tags.codes)
         opened: list[tuple[Code | None, list[Inline]]] = [(None, [])]
 
         def close() -> Code | None:
@@ -73,17 +69,17 @@ class Passage:
             opened[-1][1].extend([replace(code, content=content)] if code else [])
             return code
 
-        own = (re.escape(tag) for tag, code in self._codes.items() if code.shown == tag)
+        own = (re.escape(tag) for tag, code in tags.codes.items() if code.shown == tag)
         for piece in filter(None, re.split(f"({'|'.join([r'</?[0-9]+/?>', *own])})", text)):
             if code := unused.pop(piece, None):
                 if code.content is None:
                     opened[-1][1].append(code)
                 else:
                     opened.append((code, []))
-            elif code := self._closings.get(piece):
+            elif code := tags.closings.get(piece):
                 while any(each is code for each, _ in opened):
                     close()
-            elif piece not in self._codes:
+            elif piece not in tags.codes:
                 opened[-1][1].append(Words(piece))
         while opened[1:]:
             close()
@@ -92,8 +88,8 @@ class Passage:
 
     def numbered_as(self, other: "Passage", identity: Callable[[Code], object]) -> str:
         """Its text, with `other`'s numbers for the codes that both have, and without the rest."""
-        free, tags = dict(other._codes), dict[str, str]()
-        for tag, code in self._codes.items():
+        free, tags = _Tagging(other.content).codes, dict[str, str]()
+        for tag, code in _Tagging(self.content).codes.items():
             wanted = identity(code), code.content is None
             alike = (
                 t for t, each in free.items() if (identity(each), each.content is None) == wanted
@@ -102,20 +98,34 @@ class Passage:
             tags |= {tag: own, tag.replace("<", "</"): own.replace("<", "</")}
         return re.sub(r"</?\d+/?>", lambda tag: tags.get(tag[0], tag[0]), self.segment.text)
 
+
+class _Tagging:
+    """Gives each code a tag. It is made again when needed, since a document has many."""
+
+    def __init__(self, content: Sequence[Inline]) -> None:
+        self.codes: dict[str, Code] = {}  # by the tag that opens each
+        self.closings: dict[str, Code] = {}
+        words = text_of(content)
+        taken = set(re.findall(r"</?(\d+)/?>", words)) if "<" in words else ()
+        self._numbers = (number for number in count(1) if str(number) not in taken)
+        self._words, self._texts, self._size = words, list[str](), 0
+        spans = sorted(self._spans(content), key=lambda span: span.start)
+        self.segment = Segment("".join(self._texts), tuple(spans))
+
     def _spans(self, content: Iterable[Inline]) -> Iterator[Span]:
         for item in content:
             if isinstance(item, Words):
                 self._add(plain(item.text))
             elif item.content is None:
                 is_own = (
-                    item.shown and item.shown not in self._words and item.shown not in self._codes
+                    item.shown and item.shown not in self._words and item.shown not in self.codes
                 )
                 tag = str(item.shown) if is_own else f"<{next(self._numbers)}/>"
-                self._codes[tag] = item
+                self.codes[tag] = item
                 yield Span(*self._add(tag), item.kind, reading=item.reading)
             else:
                 number = next(self._numbers)
-                self._codes[f"<{number}>"] = self._closings[f"</{number}>"] = item
+                self.codes[f"<{number}>"] = self.closings[f"</{number}>"] = item
                 first = self._add(f"<{number}>")
                 yield from self._spans(item.content)
                 second = self._add(f"</{number}>")

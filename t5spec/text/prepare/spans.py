@@ -23,7 +23,7 @@ class Kind(Enum):
     TERM = auto()  # of the glossary; the model may inflect it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Span:
     start: int
     end: int
@@ -149,6 +149,8 @@ Carries = Callable[[str], bool]
 
 def plain(text: str) -> str:
     """`text` with no ligatures, hyphenation hints or odd hyphens, which a model reads badly."""
+    if text.isascii():
+        return text
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), _HINT.sub("", text))
     return regex.sub("[\u2010\u2011]", "-", text)
 

@@ -13,7 +13,7 @@ from t5spec.formats.documents.html import HtmlReader, tokens_in
 from t5spec.formats.documents.markdown.dialects import MDX_OPAQUE, OPAQUE, Respelling
 from t5spec.formats.documents.markdown.front_matter import translate_front_matter
 from t5spec.formats.documents.markdown.inline import TITLE, InlineReader, unescaped
-from t5spec.formats.documents.markdown.tree import Node, parse, with_line_feeds
+from t5spec.formats.documents.markdown.tree import Node, parse, parse_in_parts, with_line_feeds
 from t5spec.formats.documents.markdown.writing import InlineWriter
 from t5spec.formats.splicing.manuscript import Prose
 from t5spec.formats.splicing.passage import Inline, trimmed
@@ -45,9 +45,9 @@ class Markdown(Prose):
         opaque = MDX_OPAQUE if self.is_mdx else OPAQUE
         self._inline = InlineReader(manuscript, self._html, self._writer, source, opaque)
         self._linked, self._slugs = linked_fragments(manuscript.text), Counter[str]()
-        root = parse(manuscript, self._respelled.text)
-        self._read_block(root)
-        self._read_definitions(root, start)
+        for root in parse_in_parts(manuscript, self._respelled.text):
+            self._read_block(root)
+            self._read_definitions(root)
         for tags in self._respelled.tags:
             for token, end in tokens_in(manuscript.text[tags.start : tags.stop], tags.start):
                 if token.attributes:
@@ -112,10 +112,12 @@ class Markdown(Prose):
         is_lone_tag = re.fullmatch(r"\s*<[^<>]*>\s*", text[first.start : first.end])
         self._html.read("".join(lines), block.start, first.end if is_lone_tag else 0)
 
-    def _read_definitions(self, root: Node, start: int) -> None:
+    def _read_definitions(self, root: Node) -> None:
         """The parser doesn't tell of them, but they are all that it leaves uncovered."""
+        if self._respelled.text.find("]:", root.start, root.end) < 0:
+            return
         leaves = sorted((leaf.start, leaf.end) for leaf in _leaves(root, through_links=False))
-        for match in _DEFINITION.finditer(self._respelled.text, start):
+        for match in _DEFINITION.finditer(self._respelled.text, root.start, root.end):
             before = bisect_right(leaves, (match.end(),))
             if (not before or leaves[before - 1][1] <= match.start()) and "\n" not in match[1]:
                 self._inline.translate_title(match.span(1), unescaped(match[1][1:-1]))

@@ -1,6 +1,7 @@
 """pulldown-cmark's events, as a tree whose nodes know their places in the text."""
 
 import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,8 @@ from pyromark import Options
 from t5spec.formats.splicing.manuscript import Manuscript, character_offsets
 
 MAX_DEPTH = 100
+PART_SIZE = 1 << 18
+_DEFINED = re.compile(r"(?m)^[ >]*+\[((?!\^)(?:[^\[\]\\]|\\.){1,999}+)\]:")
 OPTIONS = (
     Options.ENABLE_TABLES
     | Options.ENABLE_FOOTNOTES
@@ -30,16 +33,45 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
 
-def parse(manuscript: Manuscript, text: str, start: int = 0) -> Node:
-    """`text` stands for the manuscript's own from `start` on."""
+def parse_in_parts(manuscript: Manuscript, text: str) -> Iterator[Node]:
+    """Each ends before a block or a list's item, since a tree takes 100 times its text's size."""
+    start, size = 0, PART_SIZE
+    labels = set(map(_label, _DEFINED.findall(text))) if len(text) > size else set()
+    while (end := text.find("\n", start + size) + 1) > 0:
+        root = last = parse(manuscript, text[start:end], start, labels)
+        if len(root.children) == 1 and root.children[0].kind == "List":
+            last = root.children[0]
+        if len(last.children) < 2:
+            size *= 2
+            continue
+        start = root.end = text.rfind("\n", 0, last.children.pop().start) + 1
+        size = PART_SIZE
+        yield root
+    yield parse(manuscript, text[start:], start, labels)
+
+
+def _label(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def parse(manuscript: Manuscript, text: str, start: int = 0, labels: Container[str] = ()) -> Node:
+    """`text` stands for the manuscript's own from `start` on. `labels` are defined elsewhere."""
+
+    def defined(link: Any) -> Any:
+        return {"url": "", "title": ""} if _label(link["reference"]) in labels else None
+
     offsets, opened = character_offsets(text.encode()), [Node("", start, start + len(text))]
-    for event, span in pyromark.events_with_range(text, options=OPTIONS):
+    for event, span in pyromark.events_with_range(
+        text, options=OPTIONS, broken_link_callback=defined
+    ):
         kind, value = _unpacked(event)
         if kind == "End":
             opened.pop()
             continue
         first, last = start + offsets[span["start"]], start + offsets[span["end"]]
         own, value = _unpacked(value) if kind == "Start" else (kind, value)
+        if own in ("Link", "Image"):
+            value["link_type"] = value["link_type"].removesuffix("Unknown")
         opened[-1].children.append(node := Node(own, first, last, value))
         if kind == "Start":
             opened.append(node)
