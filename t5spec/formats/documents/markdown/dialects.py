@@ -31,7 +31,7 @@ OPAQUE = regex.compile(
     | \\\((?=[^()]{{0,100}}[\\^_=][^)]).{{1,500}}?\\\) )""",
     regex.VERBOSE,
 )
-MDX_OPAQUE = regex.compile(rf"(?<!\\){BRACES} | {OPAQUE.pattern}", regex.VERBOSE)
+MDX_OPAQUE = regex.compile(rf"{_PAIRED_CODE} | (?<!\\){BRACES} | {OPAQUE.pattern}", regex.VERBOSE)
 
 _LINE = regex.compile(
     rf"""^(?P<margin>[ \t>]*+)(?:

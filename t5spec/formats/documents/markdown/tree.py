@@ -57,8 +57,8 @@ def _label(text: str) -> str:
 def parse(manuscript: Manuscript, text: str, start: int = 0, labels: Container[str] = ()) -> Node:
     """`text` stands for the manuscript's own from `start` on. `labels` are defined elsewhere."""
 
-    def defined(link: Any) -> Any:
-        return {"url": "", "title": ""} if _label(link["reference"]) in labels else None
+    def defined(link: Any) -> tuple[str, str] | None:
+        return ("", "") if _label(link["reference"]) in labels else None
 
     offsets, opened = character_offsets(text.encode()), [Node("", start, start + len(text))]
     for event, span in pyromark.events_with_range(
