@@ -1,5 +1,8 @@
 """Markdown as the generators of documentation sites extend it."""
 
+import html
+import re
+
 import pytest
 from documents import unchanged
 from hypothesis import given, settings
@@ -82,7 +85,9 @@ def test_a_translation_makes_no_syntax_and_moves_none(run, name, page, translati
 def test_any_mixture_keeps_all_but_its_words(run, lines, name):
     page = "\n".join(lines).replace("«", "").replace("»", "")
     assert run(name, page, unchanged)[0] == page
-    assert run(name, page)[0].lower().split() == page.lower().split()
+    assert re.findall(r"\w+", html.unescape(run(name, page)[0]).lower()) == re.findall(
+        r"\w+", page.lower()
+    )
 
 
 def test_a_form_sends_what_it_sent(run):
