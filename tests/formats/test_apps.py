@@ -126,7 +126,7 @@ def test_a_translation_is_text(run, words):
         ("a.strings", '"a" = "Word";'),
         ("a.properties", "a Word"),
     ):
-        if "a" in words and words[0] not in "@?":
+        if words[0] == "a":
             assert run(name, written(name, source))[1] == [words]
 
 

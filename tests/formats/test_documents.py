@@ -17,7 +17,7 @@ import yaml
 from babel.messages.pofile import read_po
 from conftest import CASES
 from documents import reversed_words, unchanged
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from t5spec import T5SpecError
@@ -110,6 +110,7 @@ def test_markdown_keeps_its_structure_when_every_word_changes(run, text):
 @settings(max_examples=300)
 @given(st.text("a1 *_`[]()<>&;#!|\\~$-+=.{}", min_size=1, max_size=8).map(str.strip).filter(bool))
 def test_a_translation_is_text_in_markdown(run, words):
+    assume("<1>" not in words)  # which stands for the shape's own code
     for shape in ("{}\n", "# {}\n", "- {}\n", "|{}|\n|-|\n", "[{}](u)\n", "**{}**\n"):
         out = run("a.md", shape.format("word"), lambda text: text.replace("word", words))[0]
         events = pyromark.events(out, options=OPTIONS)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 # The translator writes in capitals, and each word to translate is marked with a «».
 PAGES = [
     "import {A,\n  B} from './x';\nexport const a = {\n\n b: 'no words'};\n\n«Then this»",
+    '<p title="«Pay» US$5">«Pay» US$5 «or» ==«more»==</p>\n\n«A» <a title="«Or» US$6">«link»</a>',
     "## 1. «First step»",
     "«import taxes are high»\n\n«export them»",
     ":::warning[«Hot» *«oven»*]{.wide}\n«Stay back»\n:::\n«After»",

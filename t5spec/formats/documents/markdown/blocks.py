@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import regex
 
 from t5spec.formats.documents.html import HtmlReader, tokens_in
-from t5spec.formats.documents.markdown.dialects import MDX_OPAQUE, OPAQUE, Respelling
+from t5spec.formats.documents.markdown.dialects import MDX_OPAQUE, OPAQUE, Respelling, as_html
 from t5spec.formats.documents.markdown.front_matter import translate_front_matter
 from t5spec.formats.documents.markdown.inline import TITLE, InlineReader, unescaped
 from t5spec.formats.documents.markdown.tree import Node, parse, parse_in_parts, with_line_feeds
@@ -49,7 +49,9 @@ class Markdown(Prose):
             self._read_block(root)
             self._read_definitions(root)
         for tags in self._respelled.tags:
-            for token, end in tokens_in(manuscript.text[tags.start : tags.stop], tags.start):
+            for token, end in tokens_in(
+                as_html(manuscript.text[tags.start : tags.stop]), tags.start
+            ):
                 if token.attributes:
                     self._html.translate_attributes(token, range(token.start, end), "label")
 
@@ -105,12 +107,12 @@ class Markdown(Prose):
         return f'<a id="{slug}"></a>' if is_linked and not heading.value["id"] else ""
 
     def _read_html(self, block: Node) -> None:
-        text, done, lines = self._respelled.text, block.start, []
+        text, done, lines = self.manuscript.text, block.start, []
         for line in block.children:  # between them are the marks of any quotation or list
             lines += [" " * (line.start - done), text[line.start : (done := line.end)]]
         first = block.children[0] if block.children else block
         is_lone_tag = re.fullmatch(r"\s*<[^<>]*>\s*", text[first.start : first.end])
-        self._html.read("".join(lines), block.start, first.end if is_lone_tag else 0)
+        self._html.read(as_html("".join(lines)), block.start, first.end if is_lone_tag else 0)
 
     def _read_definitions(self, root: Node) -> None:
         """The parser doesn't tell of them, but they are all that it leaves uncovered."""

@@ -66,13 +66,14 @@ _WITH_PROSE = _TITLED | frozenset(
     "container deprecated div epigraph figure grid grid-item highlights only pull-quote tab-set "
     "toggle versionadded versionchanged".split()
 )
+_PROPERTY = regex.compile(rf"(?=\{{)(?<=<[A-Za-z][^<]{{0,2000}}\w=){BRACES}")
 # As in pandoc, the second sign of "US$5 or US$6" ends no formula. Nor is there Markdown in a
 # template's tag.
 _INLINE = regex.compile(
     rf"""(?P<code>(?<!\\)(?P<ticks>`++)(?:[^`\n]++|\n(?!\s*+\n)|(?!(?P=ticks)(?!`))`++){{1,99}}+(?P=ticks))
     | (?P<hidden>(?<=[^\s$])\$(?=\d) | {_PAIRED_CODE} | {NOTE}(?![(\[])
         | (?<=\{{[{{%])[ -_a-~]{{1,500}}?(?=[%}}]\}}))
-    | (?<=<[A-Za-z][^<]{{0,2000}}\w=)(?P<property>{BRACES})
+    | (?P<property>{_PROPERTY.pattern})
     | (?<=\[[^\[\]\n]{{1,300}}(?<!\][^\[\]]*\[[^\[\]]*)\])(?P<span>{ATTRIBUTES})
     | (?<![\w=^])(?P<pair>==|\^\^)(?=[^\s=^])[^\n=^`]{{1,300}}+(?<!\s)(?P=pair)(?![\w=^])
     | (?P<expression>(?<!\\)(?=\{{[^#.])(?&braces))""",
@@ -174,6 +175,11 @@ class Respelling:
     def _put(self, at: int, text: str) -> None:
         self._parts.append(self._source[self._done : at] + text)
         self._done = at + len(text)
+
+
+def as_html(text: str) -> str:
+    """Of the same length, with JSX's expressions as attributes that have no words."""
+    return _PROPERTY.sub(lambda match: '"' + "%" * (len(match[0]) - 2) + '"', text)
 
 
 def _blank(text: str) -> str:

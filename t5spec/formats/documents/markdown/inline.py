@@ -9,7 +9,7 @@ from html.entities import html5
 from itertools import groupby
 
 from t5spec.formats.documents.html import CODE, HtmlReader, Lexeme, is_kept, tokens_in
-from t5spec.formats.documents.markdown.dialects import ATTRIBUTES
+from t5spec.formats.documents.markdown.dialects import ATTRIBUTES, as_html
 from t5spec.formats.documents.markdown.tree import Node, parse, with_line_feeds
 from t5spec.formats.documents.markdown.writing import EMPHASES, InlineWriter
 from t5spec.formats.splicing.manuscript import Manuscript
@@ -57,7 +57,9 @@ class InlineReader:
                 self._add(content, self._items(node, until))
                 continue
             own = range(node.start, node.end)
-            token = next(tokens_in(node.value), (Lexeme(0, "other"), 0))[0]
+            token = next(
+                tokens_in(as_html(self._text[node.start : node.end])), (Lexeme(0, "other"), 0)
+            )[0]
             if token.kind == "end" and tags and tags[-1][0].name == token.name:
                 self._pair(content, *tags.pop(), own)
                 continue
