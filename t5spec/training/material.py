@@ -40,6 +40,23 @@ class Example(NamedTuple):
     sentences: list[Wording]
 
 
+def read_examples(
+    paths: Sequence[Path],
+    core: Core,
+    target: object,
+    source: str | None,
+    is_plain: bool,
+    left: LeftOut,
+) -> list[Example]:
+    tasks = core.tasks(target, source, {}) if target is not None or is_plain else []
+    if is_plain:
+        examples = plain_examples(paths, core, tasks, left)
+    else:
+        examples = translated_examples(paths, core, [str(t.target) for t in tasks], source, left)
+    check_enough(examples, left)
+    return examples
+
+
 def translated_examples(
     paths: Sequence[Path], core: Core, targets: Sequence[str], source: str | None, left: LeftOut
 ) -> list[Example]:

@@ -30,8 +30,7 @@ from t5spec.training.material import (
     LeftOut,
     aligned,
     check_enough,
-    plain_examples,
-    translated_examples,
+    read_examples,
 )
 from t5spec.training.output import Base, check_apart, check_output, write_model
 from t5spec.translator import DeferredTranslator
@@ -81,13 +80,7 @@ def train(
         return partial(DeferredTranslator, name, draft, **more)
 
     left: LeftOut = Counter()
-    core = translator(model)()
-    tasks = core.tasks(target, source, {}) if target is not None or draft_only else []
-    if draft_only:
-        examples = plain_examples(paths, core, tasks, left)
-    else:
-        examples = translated_examples(paths, core, [str(t.target) for t in tasks], source, left)
-    check_enough(examples, left)
+    examples = read_examples(paths, translator(model)(), target, source, draft_only, left)
     if prefix is not None and len({each.task for each in examples}) > 1:
         raise OptionError("a `prefix` stands for one language; name one as `target`")
 
@@ -102,10 +95,8 @@ def train(
     identity = hashlib.sha256(repr((models, texts, draft_only, passes, seed)).encode()).hexdigest()
 
     with work_folder(output, lambda: None) as work:
-        folder, vocabulary = (
-            work / f"{_WORK}-{identity[:16]}",
-            Vocabulary(described.tokenizer, described.config),
-        )
+        folder = work / f"{_WORK}-{identity[:16]}"
+        vocabulary = Vocabulary(described.tokenizer, described.config)
         course = Course(folder, vocabulary, backend, passes, seed, progress)
         if not draft_only and prefix is None:  # with a prefix, no model may know the language yet
             rough = partial(course.translate_roughly, translator(draft_name or model, None))

@@ -1,8 +1,7 @@
 """Android's `strings.xml`: its strings, their arrays and their plurals."""
 
 import re
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 
 from t5spec.errors import OptionError
 from t5spec.formats.apps.monolingual import Monolingual, branch_of
@@ -48,32 +47,38 @@ class Resources(Monolingual):
         return re.sub(r"\A<[^>]*>|</[\w-]+>\Z", "", leaf.tail).strip()
 
     def _read(self, element: Element) -> None:
-        text, is_format = self.manuscript.text, element.get("formatted") != "false"
+        is_format = element.get("formatted") != "false"
         items = {item.get("quantity") or str(i): item for i, item in enumerate(element.children)}
         for name, item in {"": element}.items() if element.name == "string" else items.items():
             number = example_of(name, self.reading.target) if element.name == "plurals" else 0
-            if write := self._translate(item, is_format, number):
-                self.manuscript.splice(item.inner_start, item.inner_end, write)
+            write = self._translate(item, is_format, number)
+            self.manuscript.splice(item.inner_start, item.inner_end, write)
         for form in self.missing_forms(items):
-            other = items["other"]
-            write = self._translate(other, is_format, example_of(form, self.reading.target))
-            opening = xml.start_tag(self.manuscript, other, {"quantity": form})
-            before = text[element.inner_start : other.start]
-            closing = text[other.inner_end : other.end] + before[len(before.rstrip()) :]
-            inner = partial(self._or_source, write, other)
-            self.insert(other.start, partial(lambda a, b, c: a + b() + c, opening, inner, closing))
+            write = self._translate(
+                items["other"], is_format, example_of(form, self.reading.target)
+            )
+            self._add_form(form, element, items["other"], write)
 
-    def _or_source(self, write: "partial[str | None] | None", item: Element) -> str:
-        return (write and write()) or self.manuscript.text[item.inner_start : item.inner_end]
+    def _add_form(
+        self, form: str, plural: Element, other: Element, write: Callable[[], str | None]
+    ) -> None:
+        text, opening = (
+            self.manuscript.text,
+            xml.start_tag(self.manuscript, other, {"quantity": form}),
+        )
+        before, source = (
+            text[plural.inner_start : other.start],
+            text[other.inner_start : other.inner_end],
+        )
+        closing = text[other.inner_end : other.end] + before[len(before.rstrip()) :]
+        self.insert(other.start, lambda: opening + (write() or source) + closing)
 
-    def _translate(
-        self, item: Element, is_format: bool, number: int
-    ) -> "partial[str | None] | None":
+    def _translate(self, item: Element, is_format: bool, number: int) -> Callable[[], str | None]:
         self._is_quoted = False
         printf = Printf(item.text if is_format else "", number)
         content = list(self._content(item, printf))
         if not has_words(content) or item.text.lstrip().startswith(("@", "?")):  # a reference
-            return None
+            return lambda: None
         passage = self.manuscript.passage(item.inner_start, content)
 
         def write() -> str | None:
@@ -91,7 +96,7 @@ class Resources(Monolingual):
             text = f'"{text}"' if re.search(r"\A | \Z|  ", text) else text
             return f"<![CDATA[{text}]]>" if is_data else text
 
-        return partial(write)
+        return write
 
     def _content(self, element: Element, printf: Printf) -> Iterator[Inline]:
         for index, each in enumerate(element.content):

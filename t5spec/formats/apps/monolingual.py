@@ -1,5 +1,6 @@
 """What all catalogues of one language share: a tree of messages, and its graft onto an old one."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -16,6 +17,9 @@ from t5spec.formats.splicing.manuscript import (
 )
 from t5spec.formats.splicing.passage import Passage
 from t5spec.text.languages.plurals import categories_of
+
+# Stands before a line end that a file doesn't begin with, so that each member can have its own.
+_TOP = "\0"
 
 
 class Monolingual(TextDocument):
@@ -56,8 +60,8 @@ class Monolingual(TextDocument):
 
     def missing_forms(self, own: Iterable[str]) -> list[str]:
         """The plural categories that the target has, and a message with those doesn't."""
-        own, is_source = set(own), self.reading.target != self.reading.source
-        needed = categories_of(self.reading.target) if "other" in own and is_source else {}
+        own, is_translated = set(own), self.reading.target != self.reading.source
+        needed = categories_of(self.reading.target) if "other" in own and is_translated else {}
         return [each for each in needed if each not in own]
 
     def insert(self, at: int, write: Callable[[], str]) -> None:
@@ -84,13 +88,7 @@ class _Grafted:
         }
         gone = old.leaves.keys() - new.leaves.keys() - self._kept.keys()
         tree = grafted(new.tree, old.tree, values, gone | {f"@{key}" for key in gone})
-        old.write_text(
-            out, tree.written(new.separator).replace(_TOP + old.manuscript.newline, "", 1)
-        )
-
-
-# Stands before a line end that a file doesn't begin with, so that each member can have its own.
-_TOP = "\0"
+        old.write_text(out, re.sub(rf"\A{_TOP}\r?\n?", "", tree.written(new.separator)))
 
 
 def branch_of(
