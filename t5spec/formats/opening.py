@@ -8,7 +8,7 @@ from pathlib import Path
 
 from t5spec.checkpoint.fingerprint import state_of
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats.base import Contents, FileOptions, Parsed, Reading, Record
+from t5spec.formats.base import ColumnError, Contents, FileOptions, Parsed, Reading, Record
 from t5spec.formats.registry import FORMATS, format_of, refuse_unhandled, refuse_unreadable
 from t5spec.formats.textfile import TextFile, check_encoding
 from t5spec.text.languages.tasks import Task
@@ -88,8 +88,18 @@ def open_input(file: TextFile, named: Path | None, reading: Reading) -> Input:
         raise OptionError(f"{file.name} is {kind}, and so is its translation; rename the `output`")
     if own.has_markup and reading.task and reading.task.raw:
         raise OptionError(f"`raw` would break {file.name}; drop it, or give `format` txt")
+    is_left_to_us = reading.task and not reading.task.raw and reading.options == FileOptions()
+    try:
+        return _opened_as(kind, file, reading)
+    except ColumnError:
+        if not (kind == "xlsx" and is_left_to_us):
+            raise
+    return _opened_as("workbook", file, reading)
+
+
+def _opened_as(kind: str, file: TextFile, reading: Reading) -> Input:
     reading = replace(reading, options=replace(reading.options, format=kind))
-    return Input(file, kind, own.open(file, reading), reading)
+    return Input(file, kind, FORMATS[kind].open(file, reading), reading)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ _CUES = "documents.cues.Cues"
 
 @dataclass(frozen=True)
 class Format:
-    name: str  # which is a suffix too
+    name: str
     reader: str  # within this package, and imported at its first use
     other_suffixes: str = ""
     options: tuple[str, ...] = _ENCODINGS  # those that it has a use for
@@ -26,6 +26,7 @@ class Format:
     raw_reader: str | None = None  # for `raw` and for references, if it needs another
     output_names: tuple[str, ...] = ()  # other formats whose suffix its output may have
     owns_suffix: bool = True  # or any format's output may have it
+    is_suffix: bool = True  # its name is one
 
     def open(self, file: TextFile, reading: Reading) -> Contents:
         is_raw = not reading.task or reading.task.raw
@@ -62,7 +63,14 @@ _ALL = [
     Format("md", "documents.markdown.blocks.Markdown", "markdown mdown mkd", has_markup=True),
     Format("mdx", "documents.markdown.blocks.Mdx", has_markup=True, owns_suffix=False),
     Format("ipynb", "documents.notebook.Notebook", has_markup=True, owns_suffix=False),
-    Format("android", "apps.android.Resources", "xml", has_markup=True, owns_suffix=False),
+    Format(
+        "android",
+        "apps.android.Resources",
+        "xml",
+        has_markup=True,
+        owns_suffix=False,
+        is_suffix=False,
+    ),
     Format("strings", "apps.strings.AppleStrings", has_markup=True, owns_suffix=False),
     Format(
         "xcstrings",
@@ -84,6 +92,15 @@ _ALL = [
     Format("docx", "documents.docx.WordFile", "", (), has_markup=True),
     Format("xlsx", "tables.xlsx.Workbook", "", (*_COLUMNS, "no_header", "sheet"), is_table=True),
     Format(
+        "workbook",
+        "documents.workbook.WholeWorkbook",
+        "",
+        (),
+        has_markup=True,
+        output_names=("xlsx",),
+        is_suffix=False,
+    ),
+    Format(
         "parquet", "tables.arrow.open_parquet", "pq", (*_COLUMNS, "output_encoding"), is_table=True
     ),
 ]
@@ -92,7 +109,7 @@ SUFFIXES = {
     suffix: each.name
     for each in _ALL
     for suffix in [each.name, *each.other_suffixes.split()]
-    if suffix != "android"
+    if each.is_suffix or suffix != each.name
 }
 
 _UNREADABLE = "doc docm gz mo numbers odp ods odt pages pdf ppt rtf xls xlsm zip"
@@ -119,8 +136,8 @@ UNTRANSLATED_PROSE = {
     "adoc asciidoc tex org dita qmd rmd": "convert it to Markdown, or to PO with po4a",
     "doc docm odt pages pdf rtf": "save it as docx",
     "ppt odp": "save it as pptx",
-    "xls xlsm ods numbers": "save it as xlsx, and name a column",
-    "csv tsv tab xlsx jsonl ndjson parquet pq": "name the column to translate",
+    "xls xlsm ods numbers": "save it as xlsx",
+    "csv tsv tab jsonl ndjson parquet pq": "name the column to translate",
     "stringsdict resx": "export it as XLIFF",
     "ass ssa ttml": "save it as SRT",
     "eml mbox msg": "save its text as txt or HTML",

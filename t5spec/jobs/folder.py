@@ -39,6 +39,7 @@ class FolderSource(Source):
     def __init__(self, path: Path, options: FileOptions, warn: Warn, language: str = "en") -> None:
         super().__init__(path, options, warn)
         self._folder, self._language = path, language
+        self._has_column = bool(options.column or options.columns)
         self.files: dict[Path, TextFile] = {}
         for name in self._names(Path()):
             file = TextFile(str(path / name), path / name, options.encoding, warn)
@@ -143,10 +144,14 @@ class FolderSource(Source):
     def _open(self, name: Path, task: Task, opener: Opener) -> Input:
         # Each option is for those files that have a use for it.
         kind = kind_of(path := self.files[name].path, self.options, None)
+        if kind == "xlsx" and not self._has_column:
+            kind = "workbook"
         unused = FORMATS[kind].unused(self.options)
         if kind == "json" and self._has_messages(name):
             unused += ["column", "columns"]
         options = replace(self.options, **{each: getattr(FileOptions, each) for each in unused})
+        if kind == "workbook":
+            options = replace(options, format=kind)
         opening = self.files[name], path, Reading(options, task, self._linked, name)
         return self._kept(opener, *opening) if path in self._worth_keeping else opener(*opening)
 
@@ -157,7 +162,7 @@ class FolderSource(Source):
         return {path for path, total in zip(paths, totals, strict=True) if total <= _KEPT_BYTES}
 
     def _is_translated(self, name: Path, file: TextFile) -> bool:
-        kind, options = format_of(name), self.options
+        kind = format_of(name)
         is_hidden = any(part.startswith(".") for part in name.parts)
         if is_hidden or not (self._folder / name).is_file() or _NO_PROSE.fullmatch(name.name):
             return False
@@ -165,16 +170,16 @@ class FolderSource(Source):
             return False  # it is a translation itself
         if kind and not is_plainly_messages(kind, name, file):
             return False
-        has_column = bool(options.column or options.columns)
         if kind == "json":
             return holds_messages(file) or (
-                has_column and next(file.chunks(), b"").strip()[:1] == b"["
+                self._has_column and next(file.chunks(), b"").strip()[:1] == b"["
             )
-        return kind is not None and (has_column or not FORMATS[kind].is_table)
+        return kind is not None and (
+            self._has_column or kind == "xlsx" or not FORMATS[kind].is_table
+        )
 
     def _has_messages(self, name: Path) -> bool:
-        columns = self.options.column or self.options.columns
-        return not columns or holds_messages(self.files[name])
+        return not self._has_column or holds_messages(self.files[name])
 
     def _names(self, folder: Path) -> Iterator[Path]:
         """Its files, its empty folders, and its links to folders."""

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 from t5spec.decoding.results import Stats
 from t5spec.errors import RequestError, T5SpecError
 from t5spec.formats.base import ColumnError, FileOptions, Record
+from t5spec.formats.registry import format_of
 from t5spec.formats.splicing.manuscript import WATCH
 from t5spec.formats.splicing.passage import Passage
 from t5spec.jobs.observer import Recorder
@@ -115,10 +116,10 @@ class Upload(Recorder):
 
     def _translate(self, path: Path, folder: Path) -> Path:
         shared, wish = self._shared, self._wish
-        source, task = (
-            Source(path, FileOptions(**self._reading), self.remark),
-            shared.first_task(wish),
-        )
+        # A client can ask its user for a column, so a workbook isn't taken whole unasked.
+        default: dict[str, Any] = {"format": "xlsx"} if format_of(path) == "xlsx" else {}
+        source = Source(path, FileOptions(**default | self._reading), self.remark)
+        task = shared.first_task(wish)
         source.is_updatable = False  # so nothing of it is remembered
         suffix = ".po" if path.suffix.lower() == ".pot" else path.suffix
         output = folder / f"{path.stem}.{task.target}{suffix}"

@@ -6,8 +6,12 @@ import re
 import docx
 import openpyxl
 import pytest
+from conftest import SMALL
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from openpyxl.cell.rich_text import CellRichText, InlineFont, TextBlock
+from openpyxl.chart import BarChart, Reference
+from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.table import Table
 
 
@@ -74,6 +78,55 @@ def test_a_table_and_a_filter_take_in_a_visible_column_and_another_table_is_name
     assert [(c.min, c.max) for c in sheet.column_dimensions.values() if c.hidden] == [(4, 6)]
     assert (asked, sheet.tables["Notices"].ref) == (["Red"], "A4:B5")
     assert "'Notices' has a header of its own" in str(*remarks)
+
+
+def workbook(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+def test_a_workbook_with_no_column_named_is_translated_in_place(run):
+    rich = CellRichText("Keep it\nvery ", TextBlock(InlineFont(b=True), "dry"))
+    book = workbook(["Name", "Price"], ["Red & blue\nhats", 3], [rich, "=B2*2"])
+    book.create_sheet("Notes").append(["Name", "Sum"])
+    (chart := BarChart()).add_data(Reference(book.active, 2, 1, 2, 2))
+    chart.title = "Sales"
+    book.active.add_chart(chart)
+    out, asked = run("a.xlsx", saved(book), lambda text: text.upper().replace("SUM", "=1+1"))
+    assert (asked.count("Sales"), "Keep it\nvery <1>dry</1>" in asked) == (1, True)
+    first, second = openpyxl.load_workbook(io.BytesIO(out), rich_text=True)
+    assert list(first.values)[:2] == [("NAME", "PRICE"), ("RED & BLUE\nHATS", 3)]
+    assert (str(first["A3"].value), first["A3"].value[-1].font.b) == ("KEEP IT\nVERY DRY", True)
+    assert (first["B3"].value, second.title) == ("=B2*2", "Notes")
+    assert [(cell.value, cell.data_type) for cell in second[1]] == [("NAME", "s"), ("=1+1", "s")]
+    assert first._charts[0].title.tx.rich.p[0].r[0].t == "SALES"
+
+
+def test_a_whole_workbooks_formulas_lists_and_tables_still_find_their_words(run):
+    header = ["State", "Cost", "Charge", "Price"]
+    book = workbook(header, ["Done", 1, 2, 3], ["Maybe", 1, 2, 3], ["Open", 1, 2, 3])
+    (sheet := book.active).add_table(Table(displayName="Jobs", ref="A1:D4"))
+    sheet.add_data_validation(DataValidation("list", formula1='"Yes, Maybe"', sqref="A3"))
+    book.create_sheet()["A1"] = '=SUMIF(A:A,"<>done",Jobs[Price])'
+    script = {"State": "Stand", "Cost": "Preis", "Charge": "Preis", "Open": "Offen"}
+    out, asked = run("a.xlsx", saved(book), script, format="workbook", remarks=(remarks := []))
+    sheet = openpyxl.load_workbook(io.BytesIO(out)).active
+    assert asked == list(script)
+    names = [cell.value for cell in sheet[1]]
+    assert names == sheet.tables["Jobs"].column_names == ["Stand", "Preis", "Charge", "Price"]
+    assert "depend on 'Price', 'Done', 'Maybe'" in str(*remarks)
+
+
+def test_a_folders_workbooks_are_translated_whole(job, cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    workbook(["Name"], ["Hats"]).save(tmp_path / "in/a.xlsx")
+    cli("translate", *SMALL, "--to", "de", "--input", tmp_path / "in", "--output", tmp_path / "out")
+    assert list(openpyxl.load_workbook(tmp_path / "out/a.xlsx").active.values) == [
+        ("NAME",),
+        ("HATS",),
+    ]
 
 
 @pytest.mark.parametrize(

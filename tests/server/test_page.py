@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 from conftest import SENTENCES
 from playwright.sync_api import expect, sync_playwright
@@ -164,6 +165,18 @@ def test_a_dropped_table_asks_for_its_column_and_comes_back(page):
         == "id,text,translation_de\n1,Thank you.,Vielen Dank.\n"
     )
     expect(page.locator("#files progress").first).to_have_attribute("value", "1")
+
+
+def test_a_workbook_can_be_translated_whole(page, tmp_path):
+    (book := openpyxl.Workbook()).active.append(["Thank you.", "The house is small."])
+    book.save(tmp_path / "a.xlsx")
+    page.set_input_files("#file", tmp_path / "a.xlsx")
+    page.locator("#files select").select_option("The whole workbook, in place")
+    with page.expect_download() as download:
+        page.locator("#files .again").click()
+    download.value.save_as(tmp_path / "b.xlsx")
+    [row] = openpyxl.load_workbook(tmp_path / "b.xlsx").active.values
+    assert row == ("Vielen Dank.", "Das Haus ist klein.")
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ class WordFile:
     def stories(self, package: Package, main: str) -> Iterator[tuple[str, str]]:
         """The parts that have text, each with what a place in it begins with."""
         yield main, ""
-        for path in sorted({p for kind, p in package.related(main).values() if kind in _STORIES}):
+        for path in package.related_parts(main, *_STORIES):
             yield path, f"{path.rpartition('/')[2].removesuffix('.xml')}, "
 
     def paragraphs(self, root: Element) -> Iterator[Element]:

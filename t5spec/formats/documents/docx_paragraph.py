@@ -21,8 +21,10 @@ _DROPPED = ("proofErr", "lastRenderedPageBreak")
 _RANGE = re.compile(r"(bookmark|perm|commentRange)(Start|End)")
 _OWN_BOOKMARKS = ("_GoBack", "_Hlk", "OLE_LINK")  # which Word leaves behind, even within words
 # These take no room. Unless they enclose some of its words, they go to their paragraph's edges.
-_TO_THE_START = re.compile(r"(?:bookmark|perm|\w+Range)Start|(?!end)\w+Pr")
-_TO_THE_END = re.compile(r"(?:bookmark|perm|\w+Range)End|del|moveFrom|commentReference|endParaRPr")
+_TO_THE_START = re.compile(r"(?:bookmark|perm|\w+Range)Start|(?!end|phonetic)\w+Pr")
+_TO_THE_END = re.compile(
+    r"(?:bookmark|perm|\w+Range)End|del|moveFrom|commentReference|endParaRPr|rPh|phoneticPr"
+)
 # Properties that split runs for nothing.
 _UNSEEN = ("lang", "noProof", "spacing", "kern", "w", "altLang", "dirty", "err", "smtClean")
 _CODE_STYLE = re.compile(r"(?i)code|verbatim|keyboard")
@@ -35,6 +37,8 @@ class _Styled(NamedTuple):
 
 
 class Paragraph:
+    keeps_lines = False  # or a line feed in its words is only a space
+
     def __init__(
         self, manuscript: Manuscript, element: Element, related: Mapping[str, tuple[str, str]]
     ) -> None:
@@ -152,7 +156,8 @@ class Paragraph:
             return
         for child in run.children:
             if child.name == "t" or child.name in _CHARACTERS:
-                words = re.sub(r"[\r\n\t]", " ", _CHARACTERS.get(child.name, child.text))
+                words = _CHARACTERS.get(child.name, child.text)
+                words = words if self.keeps_lines else re.sub(r"[\r\n\t]", " ", words)
                 yield _Styled(Words(words), style, look if words.strip() else None)
             elif child is not properties and child.name not in _DROPPED:
                 kind = Kind.BREAK if child.name in (*_BREAKS, "fldChar") else Kind.MARK

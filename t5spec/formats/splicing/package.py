@@ -42,7 +42,7 @@ class Package:
             )
 
     def main_part(self) -> str:
-        found = (path for kind, path in self.related("").values() if kind == "officeDocument")
+        found = self.related_parts("", "officeDocument")
         return next(filter(self.has, found), _MAIN_PARTS[self._kind])
 
     def has(self, path: str) -> bool:
@@ -61,6 +61,9 @@ class Package:
                 target = posixpath.normpath(posixpath.join("/", folder, target)).lstrip("/")
             found[each.get("Id") or ""] = kind, target
         return found
+
+    def related_parts(self, part: str, *kinds: str) -> list[str]:
+        return sorted({path for kind, path in self.related(part).values() if kind in kinds})
 
     def read(self, path: str) -> tuple[Manuscript, xml.Element]:
         return (manuscript := self.text_of(path)), xml.parse(manuscript)

@@ -1,10 +1,9 @@
 """Excel workbooks. One sheet gains a column for each that is translated, and all else stays."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.formats.base import (
@@ -22,21 +21,23 @@ from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
+from t5spec.formats.tables.xlsx_cells import (
+    Line,
+    damage_refused,
+    lines_of,
+    sheets_of,
+    string_of,
+    written_string,
+)
 from t5spec.formats.tables.xlsx_layout import Area, column_of, letters_of, widen_sheet, widen_table
 from t5spec.formats.textfile import TextFile, UnwritableError
 
 _MOST_COLUMNS, _LONGEST_CELL = 16_384, 32_767  # Excel's
 
 
-class _Line(NamedTuple):
-    number: int
-    element: Element
-    cells: dict[int, Element]  # by their columns, from 0
-
-
 class Workbook:
     _manuscript: Manuscript
-    _lines: list[_Line]
+    _lines: list[Line]
     _path: str
     _header_number: int
 
@@ -44,18 +45,9 @@ class Workbook:
         self._file, self._reading = file, reading
         self._package = package = Package(file, "xlsx")
         book = package.read(main := package.main_part())[1]
-        related = package.related(main)
-        shared = (
-            package.read(path)[1] for kind, path in related.values() if kind == "sharedStrings"
-        )
-        self._strings = [_string(each) for table in shared for each in table.children]
-        listing = sorted(
-            book.descendants("sheet"), key=lambda s: (s.get("state") or "visible") != "visible"
-        )
-        targets = {sheet.get("name") or "": related.get(sheet.get("id") or "") for sheet in listing}
-        sheets = {
-            name: each[1] for name, each in targets.items() if each and each[0] == "worksheet"
-        }
+        shared = (package.read(path)[1] for path in package.related_parts(main, "sharedStrings"))
+        self._strings = [string_of(each) for table in shared for each in table.children]
+        sheets = sheets_of(package, book)
         if wanted := reading.options.sheet:
             if not (found := match_name(wanted, names := list(sheets))):
                 raise OptionError(
@@ -64,7 +56,10 @@ class Workbook:
             sheets = {names[found[0]]: sheets[names[found[0]]]}
         chosen = self._open_first(sheets)
         if len(sheets) > 1:
-            file.remark(f"{file.name}: only {chosen!r} is translated; `sheet` chooses another")
+            file.remark(
+                f"{file.name}: only {chosen!r} is translated; `sheet` chooses another, and "
+                "`format` workbook translates all in place"
+            )
 
     def turn_to(self, reading: Reading) -> None:
         reading.check_new(*self._header)
@@ -101,11 +96,9 @@ class Workbook:
 
     def _open(self, name: str, path: str) -> bool:
         self._manuscript, self._sheet = self._package.read(path)
-        try:
-            self._lines = list(_lines(self._sheet))
+        with damage_refused(name):
+            self._lines = list(lines_of(self._sheet))
             filled = [line for line in self._lines if any(map(self._shown, line.cells.values()))]
-        except (ValueError, IndexError):
-            raise T5SpecError(f"{name} is damaged: a cell's address or string is wrong") from None
         if not filled:
             return False
         used = {i for line in filled for i, cell in line.cells.items() if self._shown(cell)}
@@ -142,13 +135,13 @@ class Workbook:
         if cell is None:
             return ""
         if inline := cell.child("is"):
-            return _string(inline)
+            return string_of(inline)
         value = stored.text if (stored := cell.child("v")) else ""
         if value and cell.get("t") == "s":
             return self._strings[int(value)]
         return value or ("=" if cell.child("f") else "")
 
-    def _add_cells(self, line: _Line, texts: Sequence[str | None]) -> None:
+    def _add_cells(self, line: Line, texts: Sequence[str | None]) -> None:
         """As inline strings, which no spreadsheet takes for formulas."""
         p, manuscript = line.element.prefix, self._manuscript
         for column, (source, text) in enumerate(
@@ -162,12 +155,9 @@ class Workbook:
                 )
             own = line.cells[source].get("s") or ""
             style = f' s="{own}"' if own.isdigit() else ""
-            words = re.sub(
-                r"_(?=x[\da-fA-F]{4}_)|[\0-\b\v-\x1f]", lambda m: f"_x{ord(m[0]):04X}_", text
-            )
             cell = (
-                f'<{p}c r="{letters_of(column)}{line.number}"{style} t="inlineStr"><{p}is>'
-                f'<{p}t xml:space="preserve">{xml.escape(words)}</{p}t></{p}is></{p}c>'
+                f'<{p}c r="{letters_of(column)}{line.number}"{style} t="inlineStr">'
+                f"<{p}is>{written_string(text, p)}</{p}is></{p}c>"
             )
             end = max(each.end for index, each in line.cells.items() if index <= column)
             start = line.cells[column].start if column in line.cells else end  # an empty one goes
@@ -187,8 +177,7 @@ class Workbook:
     def _sort_tables(self, name: str) -> None:
         """Only the table that has the header is translated, since another has other columns."""
         self._table, self._foreign_rows = "", set[int]()
-        related = self._package.related(self._path).values()
-        for path in (path for kind, path in related if kind == "table"):
+        for path in self._package.related_parts(self._path, "table"):
             table = self._package.read(path)[1]
             (columns, rows), title = Area.of(table), table.get("displayName")
             if not any(column in columns for column in self._columns):
@@ -206,23 +195,3 @@ class Workbook:
                     f"{name}: the translations lie outside the table {title!r}, so sorting that "
                     "would part them from their rows"
                 )
-
-
-def _lines(sheet: Element) -> Iterator[_Line]:
-    number = 0
-    for row in data.children if (data := sheet.child("sheetData")) else ():
-        number, column, cells = int(row.get("r") or number + 1), -1, {}
-        for cell in (each for each in row.children if each.name == "c"):
-            column = column_of(address) if (address := cell.get("r")) else column + 1
-            cells[column] = cell
-        yield _Line(number, row, cells)
-
-
-def _string(element: Element) -> str:
-    """Without its phonetic guides."""
-    text = "".join(
-        e.text if e.name == "t" else _string(e) for e in element.children if e.name in ("t", "r")
-    )
-    if element.name == "r":
-        return text
-    return re.sub(r"_x((?![dD][89a-fA-F])[\da-fA-F]{4})_", lambda m: chr(int(m[1], 16)), text)

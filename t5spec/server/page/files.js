@@ -10,10 +10,10 @@ let limits;
 let running = 0;
 const waitingForKey = new Set();
 
-function formFor(file, column) {
+function formFor(file, choice) {
   const { glossary, ...fields } = requestFields();
   const form = new FormData();
-  for (const [name, value] of Object.entries({ ...fields, column, glossary: JSON.stringify(glossary), file })) {
+  for (const [name, value] of Object.entries({ ...fields, ...choice, glossary: JSON.stringify(glossary), file })) {
     form.set(name, value);
   }
   return form;
@@ -36,6 +36,7 @@ function addFile(file) {
     "progress", ".state", "select", "a", ".again", ".remove", "details",
   ].map((selector) => card.querySelector(selector));
   const cancelling = new AbortController();
+  const whole = new Option("The whole workbook, in place");
 
   function show(text, { isRunning = false, hasFailed = false } = {}) {
     say(state, text);
@@ -58,6 +59,7 @@ function addFile(file) {
   function showFailure(failure) {
     if (failure.columns) {
       columns.replaceChildren(new Option("Choose…", ""), ...failure.columns.map((name) => new Option(name)));
+      if (/\.xlsx$/i.test(file.name)) columns.add(whole, 1);
       columns.parentElement.hidden = false;
       return show("Which column holds the text to translate?");
     }
@@ -85,7 +87,7 @@ function addFile(file) {
   }
 
   function start() {
-    const form = formFor(file, columns.value);
+    const form = formFor(file, columns.selectedOptions[0] === whole ? { format: "workbook" } : { column: columns.value });
     waitingForKey.delete(start);
     columns.parentElement.hidden = true;
     progress.removeAttribute("value");

@@ -1,0 +1,171 @@
+"""An Excel workbook as a document: its cells, text boxes and charts are translated in place."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import BinaryIO
+
+from t5spec.formats.base import Reading, Record, Translated, listed
+from t5spec.formats.documents.docx_paragraph import Paragraph
+from t5spec.formats.splicing import xml
+from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
+from t5spec.formats.splicing.package import Package
+from t5spec.formats.splicing.passage import Inline, Passage, Words, text_of
+from t5spec.formats.splicing.xml import Element
+from t5spec.formats.tables.xlsx_cells import (
+    damage_refused,
+    lines_of,
+    sheets_of,
+    string_of,
+    written_string,
+)
+from t5spec.formats.tables.xlsx_layout import Area, letters_of
+from t5spec.formats.textfile import TextFile
+
+_FORMULAS = ("f", "formula", "formula1", "formula2", "definedName", "calculatedColumnFormula")
+_NAMING = {"filter": "val", "customFilter": "val", "cacheField": "name"}
+# A literal, or a table's column.
+_QUOTED = re.compile(r""""((?:[^"]|"")*+)"|\[@?((?:[^\[\]']|'.)++)\]""")
+_LONGEST_HEADER = 255  # Excel's
+
+_Cells = dict[str, Passage | None]  # by their addresses
+
+
+class _RichText(Paragraph):
+    keeps_lines = True
+
+
+class WholeWorkbook:
+    def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._package = package = Package(file, "xlsx")
+        self._passages: list[Passage] = []
+        self._headers: list[dict[str, Passage | None]] = []  # of each table, by their sources
+        manuscript, book = self._edited(main := package.main_part())
+        sheets = sheets_of(package, book)
+        self._compared, self._kept = set(self._compared_texts(book, sheets)), dict[str, None]()
+        self._shared: list[tuple[Manuscript, Element]] = []
+        self._found: dict[Element, Passage | None] = {}
+        for path in package.related_parts(main, "sharedStrings"):
+            strings, table = self._edited(path)
+            self._shared += [(strings, each) for each in table.children]
+        for name, path in sheets.items():
+            with damage_refused(f"{file.name}, sheet {name!r}"):
+                cells = dict(self._read_cells(f"sheet {name!r}", path))
+            for table_path in package.related_parts(path, "table"):
+                self._follow_header(table_path, cells)
+            self._read_drawings(f"sheet {name!r}", path)
+        if settings := book.child("calcPr"):  # or a formula would go on showing the source
+            tag = xml.start_tag(manuscript, settings, {"fullCalcOnLoad": "1"})
+            manuscript.splice(settings.start, settings.inner_start, lambda: tag)
+        if self._kept:
+            file.remark(
+                f"{file.name}: formulas, lists or filters depend on {listed(list(self._kept))}, so "
+                "those cells stay as they are"
+            )
+
+    def turn_to(self, reading: Reading) -> None:
+        pass  # it names no language
+
+    def records(self) -> Iterator[Record]:
+        return records_of(self._passages)
+
+    def write(self, out: BinaryIO, translated: Translated) -> None:
+        take_translations(translated)
+        for header in self._headers:
+            _keep_distinct(header)
+        self._package.write(out)
+
+    def _edited(self, path: str) -> tuple[Manuscript, Element]:
+        manuscript, root = self._package.read(path)
+        self._package.edit(path, manuscript)
+        return manuscript, root
+
+    def _compared_texts(self, book: Element, sheets: dict[str, str]) -> Iterator[str]:
+        """Translated, these would no longer be found."""
+        package = self._package
+        yield from _named_in(book)
+        tables = (own for path in sheets.values() for own in package.related_parts(path, "table"))
+        pivots = package.related_parts(package.main_part(), "pivotCacheDefinition")
+        for path in (*sheets.values(), *tables, *pivots):
+            yield from _named_in(package.read(path)[1])
+
+    def _read_cells(self, sheet: str, path: str) -> Iterator[tuple[str, Passage | None]]:
+        manuscript, root = self._edited(path)
+        for line in lines_of(root):
+            for column, cell in line.cells.items():
+                address, value = f"{letters_of(column)}{line.number}", cell.child("v")
+                if inline := cell.child("is"):
+                    yield address, self._read_string(manuscript, inline, f"{sheet}, {address}")
+                elif cell.get("t") == "s" and value and value.text:
+                    strings, own = self._shared[int(value.text)]
+                    if own not in self._found:
+                        self._found[own] = self._read_string(strings, own, f"{sheet}, {address}")
+                    yield address, self._found[own]
+
+    def _read_string(self, manuscript: Manuscript, string: Element, place: str) -> Passage | None:
+        text, plain = string_of(string), string.child("t")
+        if text.strip().casefold() in self._compared and any(map(str.isalpha, text)):
+            self._kept[text] = None
+            return None
+        if plain:
+
+            def write(content: Sequence[Inline]) -> str:
+                return written_string(text_of(content), plain.prefix)
+
+            passage = manuscript.translate(plain.start, plain.end, [Words(text)], write, place)
+        else:
+            passage = _RichText(manuscript, string, {}).translate(place)
+        self._passages += filter(None, [passage])
+        return passage
+
+    def _follow_header(self, path: str, cells: _Cells) -> None:
+        """A table repeats the words of its first and last rows, and is damaged if they differ."""
+        manuscript, table = self._edited(path)
+        (columns, rows), header = Area.of(table), dict[str, Passage | None]()
+        for column, element in zip(columns, table.descendants("tableColumn"), strict=False):
+            name, label = (cells.get(f"{letters_of(column)}{n}") for n in (rows[0], rows[-1]))
+            name = None if table.get("headerRowCount") == "0" else name
+            header[element.get("name") or ""] = name
+            own = {"name": name, "totalsRowLabel": label if element.get("totalsRowLabel") else None}
+            renamed = partial(_renamed, manuscript, element, own)
+            manuscript.splice(element.start, element.inner_start, renamed)
+        self._headers.append(header)
+
+    def _read_drawings(self, sheet: str, part: str) -> None:
+        for kind, path in self._package.related(part).values():
+            if kind in ("drawing", "chart"):
+                manuscript, root = self._edited(path)
+                found = (Paragraph(manuscript, each, {}) for each in root.descendants("p"))
+                self._passages += filter(None, (p.translate(f"{sheet}, {kind}") for p in found))
+                if kind == "drawing":
+                    self._read_drawings(sheet, path)
+
+
+def _named_in(element: Element) -> Iterator[str]:
+    if element.name in _FORMULAS:
+        for literal, column in _QUOTED.findall(element.text):
+            text = literal.replace('""', '"').lstrip("<>=") or re.sub("'(.)", r"\1", column)
+            choices = text.split(",") if element.name == "formula1" else ()  # of a drop-down list
+            yield from (each.strip(" *").casefold() for each in (text, *choices))
+    elif element.name in _NAMING:
+        yield (element.get(_NAMING[element.name]) or "").strip(" *").casefold()
+    for child in element.children:
+        yield from _named_in(child)
+
+
+def _keep_distinct(header: dict[str, Passage | None]) -> None:
+    """No two columns of a table may have one name, so the second keeps its source."""
+    taken = {source.casefold() for source in header}
+    for passage in filter(None, header.values()):
+        name = text_of(passage.translation or ()).casefold()
+        passage.is_changed &= name not in taken and 0 < len(name) <= _LONGEST_HEADER
+        taken.add(name)
+
+
+def _renamed(manuscript: Manuscript, column: Element, cells: dict[str, Passage | None]) -> str:
+    changes = {
+        name: xml.escape_value(text_of(cell.translation or ()).replace("\n", "_x000a_"))
+        for name, cell in cells.items()
+        if cell and cell.is_changed
+    }
+    return xml.start_tag(manuscript, column, changes)
