@@ -91,6 +91,11 @@ def test_any_mixture_keeps_all_but_its_words(run, lines, name):
     )
 
 
+def test_what_only_looks_like_a_property_keeps_its_words(run):
+    page = '<div title="Set x={a} here">\nNow y={b}\n</div>\n'
+    assert run("a.md", page)[0] == '<div title="SET X={A} HERE">\nNOW Y={B}\n</div>\n'
+
+
 def test_a_form_sends_what_it_sent(run):
     page = '<option>Green "A"<option value=b>Black</option><input type=submit name=a value=Delete>'
     assert run("a.html", page)[0] == (

@@ -147,9 +147,12 @@ class HtmlReader:
         """There no tag implies the end of another."""
         return any(self._open[name] for name in ("svg", "math", "iframe"))
 
-    def read(self, text: str, offset: int = 0, apart: int = 0) -> None:
-        """`text` stands at `offset`. No passage takes in a token that begins before `apart`."""
-        for token, end in tokens_in(text, offset):
+    def read(self, text: str, offset: int = 0, apart: int = 0, lexed: str = "") -> None:
+        """`text` stands at `offset`. No passage takes in a token that begins before `apart`.
+
+        The tags are found in `lexed`, if that is given. No word is taken from there.
+        """
+        for token, end in tokens_in(lexed or text, offset):
             own = range(token.start, end)
             if token.kind == "text" and self.is_translating:
                 found = words_and_codes(text, own.start - offset, end - offset, _TEMPLATES, _read)
@@ -186,7 +189,8 @@ class HtmlReader:
             if written and name in ("lang", "xml:lang"):
                 manuscript.splice(*match.span(2), partial(self._language, quote + "{}" + quote))
             elif written and name in names and not re.match(r"\{(?![{%])", written):
-                self._translate_value(match.span(2), given.get(name, ""), quote)
+                value = written[1:-1] if written.startswith(quote) else written
+                self._translate_value(match.span(2), html.unescape(value), quote)
 
     def _language(self, template: str) -> str | None:
         target = self._manuscript.target

@@ -112,7 +112,8 @@ class Markdown(Prose):
             lines += [" " * (line.start - done), text[line.start : (done := line.end)]]
         first = block.children[0] if block.children else block
         is_lone_tag = re.fullmatch(r"\s*<[^<>]*>\s*", text[first.start : first.end])
-        self._html.read(as_html("".join(lines)), block.start, first.end if is_lone_tag else 0)
+        own = "".join(lines)
+        self._html.read(own, block.start, first.end if is_lone_tag else 0, as_html(own))
 
     def _read_definitions(self, root: Node) -> None:
         """The parser doesn't tell of them, but they are all that it leaves uncovered."""
