@@ -1,6 +1,9 @@
 """All that is known of each format, and those that are refused."""
 
+import gc
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,12 +35,25 @@ class Format:
         is_raw = not reading.task or reading.task.raw
         module, _, name = ((is_raw and self.raw_reader) or self.reader).rpartition(".")
         reader = getattr(importlib.import_module(f"t5spec.formats.{module}"), name)
-        contents: Contents = reader(file, reading)
+        with _without_collecting():
+            contents: Contents = reader(file, reading)
         return contents
 
     def unused(self, options: FileOptions) -> list[str]:
         names = *_COLUMNS, "delimiter", "no_header", "sheet", *_ENCODINGS
         return [name for name in names if getattr(options, name) and name not in self.options]
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A parser keeps most of what it makes, so a quarter of its time would go on vain searches."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 _ALL = [

@@ -1,5 +1,6 @@
 """Markdown as the generators of documentation sites extend it."""
 
+import gc
 import html
 import re
 
@@ -7,6 +8,8 @@ import pytest
 from documents import unchanged
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from t5spec.errors import T5SpecError
 
 # The translator writes in capitals, and each word to translate is marked with a «».
 PAGES = [
@@ -133,3 +136,12 @@ def test_a_long_page_reads_as_it_would_in_one_piece(run, monkeypatch):
     for size in (1, 30, 200):
         monkeypatch.setattr("t5spec.formats.documents.markdown.tree.PART_SIZE", size)
         assert run("a.md", page) == whole
+
+
+@pytest.mark.parametrize("limit", ["MAX_PASSAGES", "MAX_TAGS"])
+def test_a_file_that_would_take_too_much_memory_is_refused(run, monkeypatch, limit):
+    monkeypatch.setattr(f"t5spec.formats.splicing.manuscript.{limit}", 2)
+    assert len(run("a.md", "- Buy `milk`\n" * 2)[1]) == 2
+    with pytest.raises(T5SpecError, match=r"a\.md has more than .* split it"):
+        run("a.md", "- Buy `milk`\n" * 3)
+    assert gc.isenabled()

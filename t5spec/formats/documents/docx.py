@@ -34,6 +34,7 @@ class WordFile:
                 file.remark(f"{file.name}: {story}{remark}")
             for number, element in enumerate(self.paragraphs(root), 1):
                 paragraph = Paragraph(manuscript, element, related)
+                element.content.clear()  # which makes room for the passage
                 if passage := paragraph.translate(f"{story}paragraph {number}"):
                     self._paragraphs[passage] = paragraph
 

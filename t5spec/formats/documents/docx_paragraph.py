@@ -1,6 +1,7 @@
 """A paragraph of Word's or PowerPoint's, which is translated whole and cut into runs again."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -27,6 +28,7 @@ _TO_THE_END = re.compile(
 )
 # Properties that split runs for nothing.
 _UNSEEN = ("lang", "noProof", "spacing", "kern", "w", "altLang", "dirty", "err", "smtClean")
+_RAISED = re.compile("vertAlign|baseline=-?[1-9]")
 _CODE_STYLE = re.compile(r"(?i)code|verbatim|keyboard")
 
 
@@ -91,9 +93,14 @@ class Paragraph:
         """Its commonest look is its own, and each stretch of another is a pair within it."""
         if any(_RANGE.fullmatch(each.name) for each in children):
             children = _with_ranges(children)
-        first = [each.whole for each in children if _TO_THE_START.fullmatch(each.name)]
-        last = [each.whole for each in children if _goes_last(each)]
-        inner = [e for e in children if not (_TO_THE_START.fullmatch(e.name) or _goes_last(e))]
+        first, last, inner = list[range](), list[range](), list[Element]()
+        for each in children:
+            if _TO_THE_START.fullmatch(each.name):
+                first.append(each.whole)
+            elif _TO_THE_END.fullmatch(each.name) or each.child("commentReference"):
+                last.append(each.whole)
+            else:
+                inner.append(each)
         styled = _with_whole_words(self._with_fields(inner))
         sizes, styles = Counter[str | None](), dict[str | None, str]()
         for item, style, look in styled:
@@ -140,18 +147,9 @@ class Paragraph:
 
     def _run(self, run: Element) -> Iterator[_Styled]:
         text, properties = self._manuscript.text, run.child("rPr")
-        style = text[properties.start : properties.end] if properties else ""
-        seen = [e for e in (properties.children if properties else ()) if e.name not in _UNSEEN]
-        look = "".join(
-            text[e.start : e.end] for e in seen if list(e.attributes) != [f"{self._w}hint"]
-        )
-        attributes = properties.attributes.items() if properties else ()  # a slide's
-        look += "".join(
-            f"{name}={value}" for name, value in sorted(attributes) if name not in _UNSEEN
-        )
-        if any(
-            each.name == "rStyle" and _CODE_STYLE.search(each.get("val") or "") for each in seen
-        ):
+        style = sys.intern(text[properties.start : properties.end]) if properties else ""
+        look = self._look(properties) if properties else ""
+        if look is None:
             yield _Styled(Code([run.whole], Kind.WORD))
             return
         for child in run.children:
@@ -162,6 +160,18 @@ class Paragraph:
             elif child is not properties and child.name not in _DROPPED:
                 kind = Kind.BREAK if child.name in (*_BREAKS, "fldChar") else Kind.MARK
                 yield _Styled(Code([f"<{self._w}r>{style}", child.whole, f"</{self._w}r>"], kind))
+
+    def _look(self, properties: Element) -> str | None:
+        """What shows of a run's properties, unless they say that it is code."""
+        text, hint = self._manuscript.text, [f"{self._w}hint"]
+        seen = [each for each in properties.children if each.name not in _UNSEEN]
+        if any(e.name == "rStyle" and _CODE_STYLE.search(e.get("val") or "") for e in seen):
+            return None
+        attributes = sorted(properties.attributes.items())  # a slide's
+        return "".join(
+            [text[e.start : e.end] for e in seen if list(e.attributes) != hint]
+            + [f"{name}={value}" for name, value in attributes if name not in _UNSEEN]
+        )
 
     def _written(self, content: Sequence[Inline], style: str) -> str:
         w, copied, parts = self._w, self._manuscript.copied, []
@@ -215,13 +225,10 @@ def _with_whole_words(styled: Iterable[_Styled]) -> list[_Styled]:
     for each in styled:
         last, words = joined[-1] if joined else None, each.item
         if last and isinstance(last.item, Words) and isinstance(words, Words):
-            head = "".join(takewhile(str.isalpha, reversed(last.item.text)))[::-1]
-            tail = "".join(takewhile(str.isalpha, words.text))
-            if (
-                head
-                and tail
-                and not re.search("vertAlign|baseline=-?[1-9]", f"{last.look}{each.look}")
-            ):
+            is_one_word = last.item.text[-1:].isalpha() and words.text[:1].isalpha()
+            if is_one_word and not _RAISED.search(f"{last.look}{each.look}"):
+                head = list(takewhile(str.isalpha, reversed(last.item.text)))
+                tail = list(takewhile(str.isalpha, words.text))
                 text, cut = last.item.text + words.text, len(last.item.text)
                 cut += len(tail) if len(head) >= len(tail) else -len(head)
                 parts = zip((joined.pop(), each), (text[:cut], text[cut:]), strict=True)
@@ -233,10 +240,6 @@ def _with_whole_words(styled: Iterable[_Styled]) -> list[_Styled]:
                 continue
         joined.append(each)
     return joined
-
-
-def _goes_last(element: Element) -> bool:
-    return bool(_TO_THE_END.fullmatch(element.name) or element.child("commentReference"))
 
 
 def _field_at(children: Sequence[Element], start: int) -> tuple[int | None, int | None]:

@@ -42,6 +42,7 @@ _PROSE = ("title", "alt", "placeholder", "aria-label", "aria-description", "aria
 _DESCRIPTIONS = re.compile(r"(?i)description|(?:og|twitter):(?:title|description|image:alt)")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?""")
 TEMPLATES = r"\{\{.{0,500}?\}\}|(?P<logic>\{%.{0,500}?%\}|\{\#.{0,500}?\#\})"
+_SPACES = re.compile(r"[ \t\r\n\f]{2,}|[\t\r\n\f]")
 _LABEL = re.compile("[^<]*")
 _TEMPLATES = re.compile(TEMPLATES, re.S)
 
@@ -225,7 +226,7 @@ class HtmlReader:
         says_yes = token.attributes.get("translate", "no").lower() in ("yes", "")
         is_allowed = (parent.is_allowed or says_yes) and not is_kept(token, self._source)
         element = _Scope(token.name, is_allowed, parent.is_code or token.name in CODE)
-        if is_allowed and not parent.is_code:
+        if is_allowed and not parent.is_code and (token.attributes or not is_inline):
             self.translate_attributes(token, tag)
             if token.name == "option" and "value" not in token.attributes:
                 self._keep_value(tag)
@@ -310,7 +311,7 @@ def _is_inline(name: str) -> bool:
 
 
 def _read(text: str) -> str:
-    return re.sub(r"[ \t\r\n\f]+", " ", html.unescape(text))
+    return _SPACES.sub(" ", html.unescape(text))
 
 
 def _shifted(item: Inline, by: int) -> Inline:

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
@@ -16,6 +17,8 @@ from t5spec.formats.revisable import TextBlock
 from t5spec.formats.splicing.passage import Inline, Part, Passage, Words, has_words
 from t5spec.formats.textfile import TextFile, TextWriter
 
+MAX_PASSAGES, MAX_TAGS = 250_000, 1_000_000  # these, more than a file's bytes, take memory
+
 Write = Callable[[Sequence[Inline]], str]
 # Hears of each passage as it is found, and may raise to stop the parsing.
 WATCH = ContextVar[Callable[[Passage], None] | None]("watch", default=None)
@@ -25,6 +28,17 @@ class _Splice(NamedTuple):
     start: int
     end: int
     write: Callable[[], str | None]  # None leaves what is there
+
+
+@dataclass(slots=True)
+class _Rewriting:
+    """A third of a closure's size."""
+
+    passage: Passage
+    write: Write
+
+    def __call__(self) -> str | None:
+        return self.write(self.passage.translation or ()) if self.passage.is_changed else None
 
 
 class _Extent(NamedTuple):
@@ -43,6 +57,7 @@ class Manuscript:
         self._passages: list[tuple[int, Passage]] = []
         self._splices: list[_Splice] = []
         self._extents: list[_Extent] = []
+        self._n_tags = 0
 
     @property
     def passages(self) -> list[Passage]:
@@ -68,6 +83,12 @@ class Manuscript:
 
     def passage(self, at: int, content: Sequence[Inline], place: str | None = None) -> Passage:
         self._passages.append((at, passage := Passage(place or self.place(at), content)))
+        self._n_tags += len(passage.segment.spans)
+        if len(self._passages) > MAX_PASSAGES or self._n_tags > MAX_TAGS:
+            raise T5SpecError(
+                f"{self.name} has more than {MAX_PASSAGES:,} passages or {MAX_TAGS:,} tags within "
+                "them; split it"
+            )
         if watch := WATCH.get():
             watch(passage)
         return passage
@@ -111,8 +132,9 @@ class Manuscript:
         if not has_words(content):
             return None
         own = self.passage(start, content, place)
-        self.block(start, end)
-        self.splice(start, end, lambda: write(own.translation or ()) if own.is_changed else None)
+        if not (self._extents and self._extents[-1].start <= start < end <= self._extents[-1].end):
+            self.block(start, end)
+        self.splice(start, end, _Rewriting(own, write))
         return own
 
     def written(self, content: Iterable[Inline], escape: Callable[[str], str]) -> str:

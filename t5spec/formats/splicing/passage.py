@@ -11,6 +11,7 @@ import regex
 from t5spec.text.prepare.spans import Kind, Segment, Span, plain
 
 MAX_NESTING = 40  # of pairs of codes
+_SPACE_OR_WORDS = re.compile(r"\s+|\S(?:.*\S)?", re.S)  # so that a passage can be `trimmed`
 
 Pattern: TypeAlias = "re.Pattern[str] | regex.Pattern[str]"
 Part = str | range  # new text, or a range of the file's own
@@ -105,14 +106,14 @@ class _Tagging:
     def __init__(self, content: Sequence[Inline]) -> None:
         self.codes: dict[str, Code] = {}  # by the tag that opens each
         self.closings: dict[str, Code] = {}
-        words = text_of(content)
+        self._words = words = text_of(content)
         taken = set(re.findall(r"</?(\d+)/?>", words)) if "<" in words else ()
-        self._numbers = (number for number in count(1) if str(number) not in taken)
-        self._words, self._texts, self._size = words, list[str](), 0
-        spans = sorted(self._spans(content), key=lambda span: span.start)
-        self.segment = Segment("".join(self._texts), tuple(spans))
+        self._numbers = (n for n in count(1) if str(n) not in taken) if taken else count(1)
+        self._texts, self._size, self._spans = list[str](), 0, list[Span]()
+        self._read(content)
+        self.segment = Segment("".join(self._texts), tuple(self._spans))
 
-    def _spans(self, content: Iterable[Inline]) -> Iterator[Span]:
+    def _read(self, content: Iterable[Inline]) -> None:
         for item in content:
             if isinstance(item, Words):
                 self._add(plain(item.text))
@@ -122,15 +123,16 @@ class _Tagging:
                 )
                 tag = str(item.shown) if is_own else f"<{next(self._numbers)}/>"
                 self.codes[tag] = item
-                yield Span(*self._add(tag), item.kind, reading=item.reading)
+                self._spans.append(Span(*self._add(tag), item.kind, None, item.reading))
             else:
-                number = next(self._numbers)
-                self.codes[f"<{number}>"] = self.closings[f"</{number}>"] = item
-                first = self._add(f"<{number}>")
-                yield from self._spans(item.content)
-                second = self._add(f"</{number}>")
-                yield Span(*first, Kind.MARK, partner=second[0])
-                yield Span(*second, Kind.MARK, partner=first[0])
+                opening, at = f"<{next(self._numbers)}>", len(self._spans)
+                closing = f"</{opening[1:]}"
+                self.codes[opening] = self.closings[closing] = item
+                first = self._add(opening)
+                self._read(item.content)
+                second = self._add(closing)
+                self._spans.insert(at, Span(*first, Kind.MARK, second[0]))
+                self._spans.append(Span(*second, Kind.MARK, first[0]))
 
     def _add(self, text: str) -> tuple[int, int]:
         self._texts.append(text)
@@ -140,11 +142,18 @@ class _Tagging:
 
 def text_of(content: Iterable[Inline]) -> str:
     """Its words alone."""
-    return "".join(i.text if isinstance(i, Words) else text_of(i.content or ()) for i in content)
+    return "".join([i.text if isinstance(i, Words) else text_of(i.content or ()) for i in content])
 
 
 def has_words(content: Iterable[Inline]) -> bool:
-    return any(map(str.isalpha, text_of(content)))
+    for item in content:
+        if (
+            any(map(str.isalpha, item.text))
+            if isinstance(item, Words)
+            else has_words(item.content or ())
+        ):
+            return True
+    return False
 
 
 def trimmed(content: Sequence[Inline]) -> Sequence[Inline]:
@@ -164,15 +173,12 @@ def trimmed(content: Sequence[Inline]) -> Sequence[Inline]:
 
 
 def words_and_codes(
-    text: str, start: int, end: int, opaque: Pattern, read: Callable[[str], str]
+    text: str, start: int, end: int, opaque: "Pattern | None", read: Callable[[str], str]
 ) -> Iterator[Inline]:
     """A run of text, with a code for each match of `opaque`. Its group `logic` ends sentences."""
-    for match in [*opaque.finditer(text, start, end), None]:
-        between = text[start : match.start() if match else end]
-        first, last = len(between) - len(between.lstrip()), len(between.rstrip())
-        for a, b in ((0, first), (first, last), (max(first, last), len(between))):
-            if a < b:
-                yield Words(read(between[a:b]), start + a, start + b)
+    for match in [*(opaque.finditer(text, start, end) if opaque else ()), None]:
+        for part in _SPACE_OR_WORDS.finditer(text, start, match.start() if match else end):
+            yield Words(read(part[0]), *part.span())
         if match:
             kind = Kind.BREAK if match.groupdict().get("logic") else Kind.WORD
             yield Code([range(*match.span())], kind)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
+from types import MappingProxyType
 from xml.parsers import expat
 
 from t5spec.errors import T5SpecError
@@ -14,13 +16,14 @@ DECLARATION = re.compile(r"""\A\s*<\?xml[^<>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _TAG = re.compile(r"""<[^<>"']*+(?:(?:"[^"]*+"|'[^']*+')[^<>"']*+)*+>""")
 _ESCAPES = {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;", ord("\r"): "&#13;"}
 _ESCAPES |= dict.fromkeys([*range(9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF], "")
+_NO_ATTRIBUTES = MappingProxyType[str, str]({})
 
 
 @dataclass(slots=True, eq=False)
 class Element:
     prefix: str  # with its colon
     name: str
-    attributes: dict[str, str]  # by their names as they are written
+    attributes: Mapping[str, str]  # by their names as they are written
     start: int
     inner_start: int
     inner_end: int = 0
@@ -49,13 +52,18 @@ class Element:
         return next(values, None)
 
     def child(self, name: str) -> "Element | None":
-        return next((each for each in self.children if each.name == name), None)
+        for each in self.content:
+            if isinstance(each, Element) and each.name == name:
+                return each
+        return None
 
     def descendants(self, name: str) -> Iterator["Element"]:
-        for child in self.children:
-            if child.name == name:
-                yield child
-            yield from child.descendants(name)
+        waiting = self.content[::-1]
+        while waiting:
+            if isinstance(each := waiting.pop(), Element):
+                waiting += each.content[::-1]
+                if each.name == name:
+                    yield each
 
 
 def parse(manuscript: Manuscript) -> Element:
@@ -69,19 +77,19 @@ def parse(manuscript: Manuscript) -> Element:
     def start(name: str, attributes: dict[str, str]) -> None:
         if len(opened) > MAX_DEPTH:
             raise manuscript.damaged(here(), f"is nested more than {MAX_DEPTH} deep")
-        prefix, colon, local = name.rpartition(":")
-        tag = _TAG.match(text, here())
+        tag = _TAG.match(text, offsets[parser.CurrentByteIndex])
         assert tag
-        opened[-1].content.append(
-            element := Element(prefix + colon, local, attributes, *tag.span())
-        )
+        element = Element(*_split(name), attributes or _NO_ATTRIBUTES, *tag.span(), 0, 0, [])
+        opened[-1].content.append(element)
         opened.append(element)
 
     def end(_name: str) -> None:
         element = opened.pop()
-        is_empty = text.endswith("/>", 0, element.inner_start)
-        element.inner_end = element.inner_start if is_empty else here()
-        element.end = element.inner_start if is_empty else text.index(">", here()) + 1
+        if text[element.inner_start - 2] == "/":
+            element.inner_end = element.end = element.inner_start
+        else:
+            element.inner_end = offsets[parser.CurrentByteIndex]
+            element.end = text.index(">", element.inner_end) + 1
 
     def refuse_entity(name: str, *_: object) -> None:
         raise manuscript.damaged(here(), f"has the entity {name!r:.40}; t5spec expands none")
@@ -96,6 +104,13 @@ def parse(manuscript: Manuscript) -> Element:
         cause = expat.ErrorString(error.code)
         raise T5SpecError(f"{manuscript.name}, line {error.lineno} isn't XML ({cause})") from None
     return opened[0].children[0]
+
+
+@lru_cache(1024)
+def _split(name: str) -> tuple[str, str]:
+    """So that a million elements share a few names."""
+    prefix, colon, local = name.rpartition(":")
+    return prefix + colon, local
 
 
 def escape(text: str) -> str:

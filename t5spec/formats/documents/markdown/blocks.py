@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from urllib.parse import unquote
 
@@ -31,6 +32,17 @@ _LINKED = re.compile(r"""(?:\]\(|\]:[ \t]*|href=)["'<]?[^\s#()"'<>]{0,500}#([^\s
 
 def linked_fragments(text: str) -> set[str]:
     return {unquote(each).lower() for each in _LINKED.findall(text)}
+
+
+@dataclass(slots=True)
+class _Writing:
+    writer: InlineWriter
+    syntax: str
+    source: Sequence[Inline]
+    anchor: str
+
+    def __call__(self, translation: Sequence[Inline]) -> str:
+        return self.writer.written(translation, self.syntax, self.source) + self.anchor
 
 
 class Markdown(Prose):
@@ -87,13 +99,10 @@ class Markdown(Prose):
         self.manuscript.block(whole[0].start, whole[-1].end, kind, anchor)
         if not (content := trimmed(whole)):
             return
-
         is_underlined = is_heading and self._respelled.text[block.start] != "#"
-        syntax = "Underlined" if is_underlined else block.kind
-
-        def write(translation: Sequence[Inline]) -> str:
-            return self._writer.written(translation, syntax, content) + anchor
-
+        write = _Writing(
+            self._writer, "Underlined" if is_underlined else block.kind, content, anchor
+        )
         self.manuscript.translate(content[0].start, content[-1].end, content, write)
 
     def _anchor(self, heading: Node) -> str:

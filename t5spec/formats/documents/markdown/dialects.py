@@ -4,6 +4,8 @@ The parser reads the respelling, and all that is written comes from the file its
 becomes blank, a title becomes a heading, and what has an indented body becomes a list's item.
 """
 
+import re
+
 import regex
 
 from t5spec.formats.documents.html import TEMPLATES
@@ -31,6 +33,7 @@ OPAQUE = regex.compile(
     | \\\((?=[^()]{{0,100}}[\\^_=][^)]).{{1,500}}?\\\) )""",
     regex.VERBOSE,
 )
+SIGNS = re.compile(r"[{\[:@+\\]|www\.")  # each of those has one, and this finds it far sooner
 MDX_OPAQUE = regex.compile(rf"{_PAIRED_CODE} | (?<!\\){BRACES} | {OPAQUE.pattern}", regex.VERBOSE)
 
 _LINE = regex.compile(
@@ -70,13 +73,14 @@ _PROPERTY = regex.compile(rf"(?=\{{)(?<=<[A-Za-z][^<]{{0,2000}}\w=){BRACES}")
 # As in pandoc, the second sign of "US$5 or US$6" ends no formula. Nor is there Markdown in a
 # template's tag.
 _INLINE = regex.compile(
-    rf"""(?P<code>(?<!\\)(?P<ticks>`++)(?:[^`\n]++|\n(?!\s*+\n)|(?!(?P=ticks)(?!`))`++){{1,99}}+(?P=ticks))
+    rf"""(?=[`${{^=]|(?<=\{{[{{%]))(?:  # which rules out most places at once
+      (?P<code>(?<!\\)(?P<ticks>`++)(?:[^`\n]++|\n(?!\s*+\n)|(?!(?P=ticks)(?!`))`++){{1,99}}+(?P=ticks))
     | (?P<hidden>(?<=[^\s$])\$(?=\d) | {_PAIRED_CODE} | {NOTE}(?![(\[])
         | (?<=\{{[{{%])[ -_a-~]{{1,500}}?(?=[%}}]\}}))
     | (?P<property>{_PROPERTY.pattern})
     | (?<=\[[^\[\]\n]{{1,300}}(?<!\][^\[\]]*\[[^\[\]]*)\])(?P<span>{ATTRIBUTES})
     | (?<![\w=^])(?P<pair>==|\^\^)(?=[^\s=^])[^\n=^`]{{1,300}}+(?<!\s)(?P=pair)(?![\w=^])
-    | (?P<expression>(?<!\\)(?=\{{[^#.])(?&braces))""",
+    | (?P<expression>(?<!\\)(?=\{{[^#.])(?&braces)))""",
     regex.VERBOSE,
 )
 _COMPONENT = regex.compile(

@@ -9,7 +9,7 @@ from html.entities import html5
 from itertools import groupby
 
 from t5spec.formats.documents.html import CODE, HtmlReader, Lexeme, is_kept, tokens_in
-from t5spec.formats.documents.markdown.dialects import ATTRIBUTES, as_html
+from t5spec.formats.documents.markdown.dialects import ATTRIBUTES, SIGNS, as_html
 from t5spec.formats.documents.markdown.tree import Node, parse, with_line_feeds
 from t5spec.formats.documents.markdown.writing import EMPHASES, InlineWriter
 from t5spec.formats.splicing.manuscript import Manuscript
@@ -28,11 +28,12 @@ _ROLE_LABEL = re.compile(r"\{[^{}]++\}`([^`<>\n]+?)\s*+<[^`<>]++>`")
 
 
 def unescaped(text: str) -> str:
-    def character(match: re.Match[str]) -> str:
-        is_unknown = match[2] and f"{match[2]};" not in html5
-        return match[1] or (match[0] if is_unknown else re.sub(r"\s", " ", html.unescape(match[0])))
+    return _ESCAPE.sub(_character, text)
 
-    return _ESCAPE.sub(character, text)
+
+def _character(match: re.Match[str]) -> str:
+    is_unknown = match[2] and f"{match[2]};" not in html5
+    return match[1] or (match[0] if is_unknown else re.sub(r"\s", " ", html.unescape(match[0])))
 
 
 class InlineReader:
@@ -107,7 +108,8 @@ class InlineReader:
     def _items(self, node: Node, until: int) -> list[Inline]:
         text, (start, end) = self._text, (node.start, node.end)
         if node.kind == "Text":
-            items = words_and_codes(text, start, end, self._opaque, unescaped)
+            opaque = self._opaque if SIGNS.search(text, start, end) else None
+            items = words_and_codes(text, start, end, opaque, unescaped)
             return [self._note(each) if self._is_note(each) else each for each in items]
         if node.kind == "Code" and (role := _ROLE_LABEL.fullmatch(text, start, end)):
             label = [Words(role[1], *role.span(1))]
