@@ -278,3 +278,8 @@ def test_a_book_is_translated_and_updated(job):
     assert parts_of("de.epub") == done | {
         page: done[page].replace("END", "Ende").replace("ONCE", "TWICE")
     }
+
+
+def test_fluent_with_carriage_returns_is_not_taken_for_one_comment(run):
+    with pytest.raises(T5SpecError, match="line 1 ends in a lone CR"):
+        run("a.ftl", "# A note\ra = Yes\r", target="de")

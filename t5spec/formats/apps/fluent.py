@@ -18,6 +18,8 @@ _NO_PROSE = re.compile(r"(?i).*(?:key|keycode|style|width|height|url|href)")
 class Fluent(Monolingual):
     def find_passages(self) -> None:
         manuscript, members = self.manuscript, []
+        if stray := re.search(r"\r(?!\n)", manuscript.text):  # a comment would hide all after it
+            raise manuscript.damaged(stray.start(), "ends in a lone CR; Fluent needs line feeds")
         try:
             entries: Any = FluentParser().parse(manuscript.text).body
         except RecursionError:
