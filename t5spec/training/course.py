@@ -15,7 +15,7 @@ from t5spec.errors import T5SpecError
 from t5spec.model.backend import Backend
 from t5spec.progress import note
 from t5spec.training.fitting import Fitted, Method, batches_of, fit, working_bytes
-from t5spec.training.material import Example
+from t5spec.training.material import Example, words_in
 from t5spec.training.network import Lesson
 from t5spec.training.teacher import lessons_from
 from t5spec.translator import Translator
@@ -51,9 +51,11 @@ class Course:
 
     def translate_roughly(self, teacher: Teacher, prompts: list[str]) -> list[str]:
         lessons = self._lessons("rough", "Checking the pairs.", teacher, prompts)
-        return [self.vocabulary.tokenizer.decode(each.output[:-1]) for each in lessons]
+        return list(map(self._text_of, lessons))
 
-    def ordinary(self, examples: Sequence[Example], base: Teacher) -> list[Lesson]:
+    def ordinary(
+        self, examples: Sequence[Example], overruled: set[str], base: Teacher
+    ) -> list[Lesson]:
         """The base model's own translations of everyday sentences, so that it keeps its skill."""
         english = Path(__file__).with_name("ordinary.txt").read_text("utf-8").splitlines()
         prompts = []
@@ -62,7 +64,10 @@ class Course:
             if task.source not in (None, "en"):
                 texts = [each.text for each in base().translate(english, task.source)]
             prompts += [task.prefix + text for text in texts]
-        return self._lessons("ordinary", "Noting how it translates ordinary text.", base, prompts)
+        lessons = self._lessons(
+            "ordinary", "Noting how it translates ordinary text.", base, prompts
+        )
+        return [each for each in lessons if overruled.isdisjoint(words_in(self._text_of(each)))]
 
     def teach_target(
         self, model: Checkpoint, examples: Sequence[Example], ordinary: Sequence[Lesson]
@@ -87,6 +92,9 @@ class Course:
         lessons = self._lessons("lessons", "Translating, for the draft.", target, prompts)
         passes = self.passes or _passes_for(lessons) + 2
         return self._fit("draft", model, [[*lessons, *ordinary]] * passes, DRAFT)
+
+    def _text_of(self, lesson: Lesson) -> str:
+        return self.vocabulary.tokenizer.decode(lesson.output[:-1])
 
     def _lessons(self, step: str, told: str, teacher: Teacher, prompts: list[str]) -> list[Lesson]:
         self._begin(told)

@@ -1,8 +1,9 @@
 """Reads what there is to learn from, and says what it leaves out."""
 
+import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -25,6 +26,7 @@ from t5spec.training.wording import Unfit, Wording, masked_prompts, masked_sente
 FEWEST_TEXTS, MOST_TEXTS = 100, 200_000
 _FEWEST_WORDS_JUDGED = 5
 _RIVALS = 4
+_HABIT = 10  # uses of a word by a model, for each by a person
 _LEAST_LEAD = 5.0  # in chrF
 
 Item = TypeVar("Item")
@@ -134,10 +136,10 @@ def check_enough(examples: Sequence[Example], left: LeftOut) -> None:
         )
 
 
-def aligned(
-    examples: Sequence[Example], translate: Callable[[list[str]], list[str]], left: LeftOut
-) -> list[Example]:
-    """Without those whose translation is no more like a rough one of theirs than others' are.
+def rough_translations(
+    examples: Sequence[Example], translate: Callable[[list[str]], list[str]]
+) -> dict[int, str]:
+    """Of first sentences, by their examples' indices, with those of like length side by side.
 
     A short text is spared, since a rough translation misses just what is most worth learning.
     """
@@ -146,18 +148,38 @@ def aligned(
     )
     judged = [i for i in order if len(examples[i].source.split()) >= _FEWEST_WORDS_JUDGED]
     if len(judged) <= _RIVALS:
-        return list(examples)
-    firsts = [examples[index].sentences[0] for index in judged]
-    rough, metric, strays = translate([each.prompt for each in firsts]), CHRF(), set()
-    for place, (index, own) in enumerate(zip(judged, firsts, strict=True)):
-        start = min(max(place - _RIVALS // 2, 0), len(judged) - _RIVALS - 1)
+        return {}
+    return dict(
+        zip(judged, translate([examples[i].sentences[0].prompt for i in judged]), strict=True)
+    )
+
+
+def overruled_words(examples: Sequence[Example], rough: Mapping[int, str]) -> set[str]:
+    """Those that a model often writes where these people hardly ever do, as "Sie" for "du"."""
+    written, agreed = Counter[str](), Counter[str]()
+    for index, text in rough.items():
+        written.update(own := words_in(text))
+        agreed.update(own & words_in(examples[index].sentences[0].output))
+    return {word for word, count in written.items() if count >= _HABIT * max(agreed[word], 1)}
+
+
+def words_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+def aligned(examples: Sequence[Example], rough: Mapping[int, str], left: LeftOut) -> list[Example]:
+    """Without those whose translation is no more like a rough one of theirs than others' are."""
+    texts, metric, strays = list(rough.values()), CHRF(), set()
+    for place, index in enumerate(rough):
+        start = min(max(place - _RIVALS // 2, 0), len(rough) - _RIVALS - 1)
+        own = examples[index].sentences[0].output.lower()
         scores = [
-            metric.sentence_score(each.lower(), [own.output.lower()]).score
-            for each in rough[start : start + _RIVALS + 1]
+            metric.sentence_score(each.lower(), [own]).score
+            for each in texts[start : start + _RIVALS + 1]
         ]
         if scores.pop(place - start) < fmean(scores) + _LEAST_LEAD:
             strays.add(index)
-    if 2 * len(strays) > len(judged):
+    if 2 * len(strays) > len(rough):
         stray = examples[min(strays)]
         raise OptionError(
             f"most of the `input`'s translations don't belong to their sources, as "

@@ -30,7 +30,9 @@ from t5spec.training.material import (
     LeftOut,
     aligned,
     check_enough,
+    overruled_words,
     read_examples,
+    rough_translations,
 )
 from t5spec.training.output import Base, check_apart, check_output, write_model
 from t5spec.translator import DeferredTranslator
@@ -98,9 +100,11 @@ def train(
         folder = work / f"{_WORK}-{identity[:16]}"
         vocabulary = Vocabulary(described.tokenizer, described.config)
         course = Course(folder, vocabulary, backend, passes, seed, progress)
+        overruled = set[str]()
         if not draft_only and prefix is None:  # with a prefix, no model may know the language yet
-            rough = partial(course.translate_roughly, translator(draft_name or model, None))
-            examples = aligned(examples, rough, left)
+            roughly = partial(course.translate_roughly, translator(draft_name or model, None))
+            rough = rough_translations(examples, roughly)
+            overruled, examples = overruled_words(examples, rough), aligned(examples, rough, left)
             check_enough(examples, left)
         learned, held_back = _split(examples, seed)
         left_out = {reason.value: count for reason, count in left.items() if count}
@@ -111,7 +115,9 @@ def train(
 
         pairs = dict.fromkeys((each.task.source, each.task.target) for each in examples)
         schooling = {"languages": [list(each) for each in pairs if all(each)], "prefix": prefix}
-        ordinary = [] if prefix is not None else course.ordinary(learned, translator(model))
+        ordinary = (
+            [] if prefix is not None else course.ordinary(learned, overruled, translator(model))
+        )
         teacher, fitted = model, None
         if not draft_only:
             fitted = course.teach_target(base.checkpoint, learned, ordinary)

@@ -7,7 +7,13 @@ import pytest
 import tiny
 
 from t5spec import T5SpecError
-from t5spec.training.material import aligned, plain_examples, translated_examples
+from t5spec.training.material import (
+    aligned,
+    overruled_words,
+    plain_examples,
+    rough_translations,
+    translated_examples,
+)
 from t5spec.training.wording import Unfit, masked_sentences
 
 PAIRS = [line.split("\t")[:2] for line in tiny.SAMPLE.read_text("utf-8").splitlines()[1:]]
@@ -66,9 +72,10 @@ def test_a_translation_in_the_wrong_row_is_left_out(translator, tmp_path):
         rows = (f"{pair[0]}\t{text}\n" for pair, text in zip(PAIRS, texts, strict=True))
         (path := tmp_path / "pairs.tsv").write_text("en\tde\n" + "".join(rows), "utf-8")
         examples = translated_examples([path], translator, [], None, left := Counter())
-        kept = aligned(
-            examples, lambda p: [r.text for r in translator.decoder.decode_batch(p)], left
+        rough = rough_translations(
+            examples, lambda p: [r.text for r in translator.decoder.decode_batch(p)]
         )
+        kept = aligned(examples, rough, left)
         return {each.text for each in kept}, left[Unfit.MISALIGNED]
 
     texts = [pair[1] for pair in PAIRS]
@@ -76,6 +83,14 @@ def test_a_translation_in_the_wrong_row_is_left_out(translator, tmp_path):
     assert checked([texts[1], texts[0], *texts[2:]]) == (set(texts[2:]), 2)
     with pytest.raises(T5SpecError, match="don't belong to their sources"):
         checked([*texts[1:], texts[0]])
+
+
+def test_a_habit_of_the_models_that_people_dont_share_is_overruled(translator, tmp_path):
+    rows = "".join(f"Can you open file {n}?\tKannst du Datei {n} öffnen?\n" for n in range(12))
+    (path := tmp_path / "pairs.tsv").write_text("en\tde\n" + rows, "utf-8")
+    examples = translated_examples([path], translator, [], None, Counter())
+    rough = {n: f"Können Sie {'die' if n < 3 else ''} Datei {n} öffnen?" for n in range(12)}
+    assert overruled_words(examples, rough) == {"Können", "Sie"}
 
 
 @pytest.mark.parametrize(
