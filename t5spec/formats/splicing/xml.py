@@ -58,6 +58,7 @@ class Element:
         return None
 
     def descendants(self, name: str) -> Iterator["Element"]:
+        """In order. The caller may empty one, and still gets those within it."""
         waiting = self.content[::-1]
         while waiting:
             if isinstance(each := waiting.pop(), Element):
