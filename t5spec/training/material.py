@@ -1,6 +1,7 @@
 """Reads what there is to learn from, and says what it leaves out."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -81,11 +82,12 @@ def translated_examples(
     for (task, _), pairs in versions.items():
         left[Unfit.REPEATED] += len(pairs) - 1
         pair = Counter(pairs).most_common(1)[0][0]
-        sentences = masked_sentences(core.prepare(pair.source, task), pair.text)
+        ours, theirs = (unicodedata.normalize("NFC", each) for each in (pair.source, pair.text))
+        sentences = masked_sentences(core.prepare(ours, task), theirs)
         if isinstance(sentences, Unfit):
             left[sentences] += 1
         else:
-            examples.append(Example(task, pair.source, pair.text, sentences))
+            examples.append(Example(task, ours, theirs, sentences))
     return examples
 
 

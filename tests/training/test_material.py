@@ -85,6 +85,12 @@ def test_a_translation_in_the_wrong_row_is_left_out(translator, tmp_path):
         checked([*texts[1:], texts[0]])
 
 
+def test_decomposed_letters_are_learnt_as_composed_ones(translator, tmp_path):
+    (path := tmp_path / "pairs.tsv").write_text("en\tde\nThe door\tDie Tu\u0308r\n", "utf-8")
+    [example] = translated_examples([path], translator, [], None, Counter())
+    assert example.sentences[0].output == "Die Tür"
+
+
 def test_a_habit_of_the_models_that_people_dont_share_is_overruled(translator, tmp_path):
     rows = "".join(f"Can you open file {n}?\tKannst du Datei {n} öffnen?\n" for n in range(12))
     (path := tmp_path / "pairs.tsv").write_text("en\tde\n" + rows, "utf-8")

@@ -157,8 +157,9 @@ def _languages(header: Sequence[str], source: str, path: Path) -> dict[int, str]
     ours = [index for index, name in named.items() if name and is_in(name, source)]
     theirs = {index: name for index, name in named.items() if name and index not in ours}
     if len(ours) != 1 or not theirs:
+        found = f"the columns {listed(header)}" if header[1:] else "fewer than two columns"
         raise OptionError(
-            f"{path} has the columns {listed(header)}; its header must name their languages, as "
+            f"{path} has {found}; its header must name their languages, as "
             f"en and de do, with one in {language_name(source)} or another `source`"
         )
     return {ours[0]: named[ours[0]], **theirs}
