@@ -143,15 +143,14 @@ class FolderSource(Source):
 
     def _open(self, name: Path, task: Task, opener: Opener) -> Input:
         # Each option is for those files that have a use for it.
-        kind = kind_of(path := self.files[name].path, self.options, None)
+        options = self.options
+        kind = kind_of(path := self.files[name].path, options, None)
         if kind == "xlsx" and not self._has_column:
-            kind = "workbook"
-        unused = FORMATS[kind].unused(self.options)
+            options = replace(options, format=(kind := "workbook"))
+        unused = FORMATS[kind].unused(options)
         if kind == "json" and self._has_messages(name):
             unused += ["column", "columns"]
-        options = replace(self.options, **{each: getattr(FileOptions, each) for each in unused})
-        if kind == "workbook":
-            options = replace(options, format=kind)
+        options = replace(options, **{each: getattr(FileOptions, each) for each in unused})
         opening = self.files[name], path, Reading(options, task, self._linked, name)
         return self._kept(opener, *opening) if path in self._worth_keeping else opener(*opening)
 

@@ -172,6 +172,8 @@ class HtmlReader:
 
     def translate_attributes(self, token: Lexeme, tag: range, *others: str) -> None:
         manuscript, given = self._manuscript, token.attributes
+        if not given and token.name != "html":  # which gains a language
+            return
         names = [*_PROSE, *others, *["label"] * (token.name in ("option", "optgroup", "track"))]
         kind = given.get("type", "").lower() if token.name == "input" else ""
         if kind in ("button", "reset") or (kind == "submit" and not given.get("name")):
@@ -226,7 +228,7 @@ class HtmlReader:
         says_yes = token.attributes.get("translate", "no").lower() in ("yes", "")
         is_allowed = (parent.is_allowed or says_yes) and not is_kept(token, self._source)
         element = _Scope(token.name, is_allowed, parent.is_code or token.name in CODE)
-        if is_allowed and not parent.is_code and (token.attributes or not is_inline):
+        if is_allowed and not parent.is_code:
             self.translate_attributes(token, tag)
             if token.name == "option" and "value" not in token.attributes:
                 self._keep_value(tag)

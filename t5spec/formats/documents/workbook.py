@@ -49,11 +49,15 @@ class WholeWorkbook:
             strings, table = self._edited(path)
             self._shared += [(strings, each) for each in table.children]
         for name, path in sheets.items():
-            with damage_refused(f"{file.name}, sheet {name!r}"):
-                cells = dict(self._read_cells(f"sheet {name!r}", path))
+            sheet = f"sheet {name!r}"
+            with damage_refused(f"{file.name}, {sheet}"):
+                cells = dict(self._read_cells(sheet, path))
             for table_path in package.related_parts(path, "table"):
                 self._follow_header(table_path, cells)
-            self._read_drawings(f"sheet {name!r}", path)
+            for drawing in package.related_parts(path, "drawing"):
+                self._read_drawing(f"{sheet}, drawing", drawing)
+                for chart in package.related_parts(drawing, "chart"):
+                    self._read_drawing(f"{sheet}, chart", chart)
         if settings := book.child("calcPr"):  # or a formula would go on showing the source
             tag = xml.start_tag(manuscript, settings, {"fullCalcOnLoad": "1"})
             manuscript.splice(settings.start, settings.inner_start, lambda: tag)
@@ -81,7 +85,10 @@ class WholeWorkbook:
         return manuscript, root
 
     def _compared_texts(self, book: Element, sheets: dict[str, str]) -> Iterator[str]:
-        """Translated, these would no longer be found."""
+        """Translated, these would no longer be found.
+
+        The sheets are parsed again for their cells, so that only one is in memory at a time.
+        """
         package = self._package
         yield from _named_in(book)
         tables = (own for path in sheets.values() for own in package.related_parts(path, "table"))
@@ -131,14 +138,10 @@ class WholeWorkbook:
             manuscript.splice(element.start, element.inner_start, renamed)
         self._headers.append(header)
 
-    def _read_drawings(self, sheet: str, part: str) -> None:
-        for kind, path in self._package.related(part).values():
-            if kind in ("drawing", "chart"):
-                manuscript, root = self._edited(path)
-                found = (Paragraph(manuscript, each, {}) for each in root.descendants("p"))
-                self._passages += filter(None, (p.translate(f"{sheet}, {kind}") for p in found))
-                if kind == "drawing":
-                    self._read_drawings(sheet, path)
+    def _read_drawing(self, place: str, path: str) -> None:
+        manuscript, root = self._edited(path)
+        found = (Paragraph(manuscript, each, {}) for each in root.descendants("p"))
+        self._passages += filter(None, (each.translate(place) for each in found))
 
 
 def _named_in(element: Element) -> Iterator[str]:

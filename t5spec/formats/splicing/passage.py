@@ -108,7 +108,7 @@ class _Tagging:
         self.closings: dict[str, Code] = {}
         self._words = words = text_of(content)
         taken = set(re.findall(r"</?(\d+)/?>", words)) if "<" in words else ()
-        self._numbers = (n for n in count(1) if str(n) not in taken) if taken else count(1)
+        self._numbers = (number for number in count(1) if str(number) not in taken)
         self._texts, self._size, self._spans = list[str](), 0, list[Span]()
         self._read(content)
         self.segment = Segment("".join(self._texts), tuple(self._spans))
