@@ -14,6 +14,8 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.table import Table
 
+from t5spec.errors import T5SpecError
+
 
 def saved(document):
     document.save(content := io.BytesIO())
@@ -117,6 +119,11 @@ def test_a_whole_workbooks_formulas_lists_and_tables_still_find_their_words(run)
     names = [cell.value for cell in sheet[1]]
     assert names == sheet.tables["Jobs"].column_names == ["Stand", "Preis", "Charge", "Price"]
     assert "depend on 'Price', 'Done', 'Maybe'" in str(*remarks)
+
+
+def test_a_translation_that_overfills_its_cell_is_refused(run):
+    with pytest.raises(T5SpecError, match="B1: the translation overfills a cell"):
+        run("a.xlsx", saved(workbook(["Yes", "No"])), {"No": "x" * 32_768})
 
 
 def test_a_folders_workbooks_are_translated_whole(job, cli, tmp_path):

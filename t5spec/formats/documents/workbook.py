@@ -13,6 +13,7 @@ from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.passage import Inline, Passage, Words, text_of
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.xlsx_cells import (
+    check_fits,
     damage_refused,
     lines_of,
     sheets_of,
@@ -37,6 +38,7 @@ class _RichText(Paragraph):
 
 class WholeWorkbook:
     def __init__(self, file: TextFile, reading: Reading) -> None:
+        self._name = file.name
         self._package = package = Package(file, "xlsx")
         self._passages: list[Passage] = []
         self._headers: list[dict[str, Passage | None]] = []  # of each table, by their sources
@@ -75,6 +77,8 @@ class WholeWorkbook:
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         take_translations(translated)
+        for each in self._passages:
+            check_fits(text_of(each.translation or ()), f"{self._name}, {each.place}")
         for header in self._headers:
             _keep_distinct(header)
         self._package.write(out)

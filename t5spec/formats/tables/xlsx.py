@@ -23,6 +23,7 @@ from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
 from t5spec.formats.tables.xlsx_cells import (
     Line,
+    check_fits,
     damage_refused,
     lines_of,
     sheets_of,
@@ -30,9 +31,9 @@ from t5spec.formats.tables.xlsx_cells import (
     written_string,
 )
 from t5spec.formats.tables.xlsx_layout import Area, column_of, letters_of, widen_sheet, widen_table
-from t5spec.formats.textfile import TextFile, UnwritableError
+from t5spec.formats.textfile import TextFile
 
-_MOST_COLUMNS, _LONGEST_CELL = 16_384, 32_767  # Excel's
+_MOST_COLUMNS = 16_384  # Excel's
 
 
 class Workbook:
@@ -149,10 +150,7 @@ class Workbook:
         ):
             if not text:
                 continue
-            if len(text) > _LONGEST_CELL:
-                raise UnwritableError(
-                    f"{self._file.name}, row {line.number}: the translation overfills a cell"
-                )
+            check_fits(text, f"{self._file.name}, row {line.number}")
             own = line.cells[source].get("s") or ""
             style = f' s="{own}"' if own.isdigit() else ""
             cell = (

@@ -10,6 +10,9 @@ from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.xlsx_layout import column_of
+from t5spec.formats.textfile import UnwritableError
+
+_LONGEST_CELL = 32_767  # Excel's
 
 
 class Line(NamedTuple):
@@ -56,6 +59,11 @@ def string_of(element: Element) -> str:
     if element.name == "r":
         return text
     return re.sub(r"_x((?![dD][89a-fA-F])[\da-fA-F]{4})_", lambda m: chr(int(m[1], 16)), text)
+
+
+def check_fits(text: str, place: str) -> None:
+    if len(text) > _LONGEST_CELL:
+        raise UnwritableError(f"{place}: the translation overfills a cell")
 
 
 def written_string(text: str, prefix: str) -> str:
