@@ -7,7 +7,8 @@ from typing import BinaryIO
 from t5spec.formats.base import Reading, Record, Translated
 from t5spec.formats.documents.docx_paragraph import Paragraph
 from t5spec.formats.revisable import TextBlock
-from t5spec.formats.splicing.manuscript import records_of, take_translations
+from t5spec.formats.splicing import xml
+from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.passage import Passage, text_of
 from t5spec.formats.splicing.xml import Element
@@ -26,15 +27,13 @@ class WordFile:
         self._package = package = Package(file, self.kind)
         self._manuscripts, self._paragraphs = [], dict[Passage, Paragraph]()
         for path, story in dict(self.stories(package, package.main_part())).items():
-            manuscript, root = package.read(path)
-            package.edit(path, manuscript)
+            package.edit(path, manuscript := package.text_of(path))
             self._manuscripts.append(manuscript)
             related = package.related(path)
-            for remark in _remarks(root) if _REMARKABLE.search(manuscript.text) else ():
+            for remark in _remarks(manuscript):
                 file.remark(f"{file.name}: {story}{remark}")
-            for number, element in enumerate(self.paragraphs(root), 1):
+            for number, element in enumerate(self.paragraphs(manuscript), 1):
                 paragraph = Paragraph(manuscript, element, related)
-                element.content.clear()  # which makes room for the passage
                 if passage := paragraph.translate(f"{story}paragraph {number}"):
                     self._paragraphs[passage] = paragraph
 
@@ -44,8 +43,10 @@ class WordFile:
         for path in package.related_parts(main, *_STORIES):
             yield path, f"{path.rpartition('/')[2].removesuffix('.xml')}, "
 
-    def paragraphs(self, root: Element) -> Iterator[Element]:
-        return (each for each in root.descendants("p") if each.prefix == root.prefix)
+    def paragraphs(self, manuscript: Manuscript) -> Iterator[Element]:
+        for outer in xml.outermost(manuscript, "p"):
+            yield outer
+            yield from (each for each in outer.descendants("p") if each.prefix == outer.prefix)
 
     def turn_to(self, reading: Reading) -> None:
         pass  # it names no language
@@ -76,7 +77,10 @@ class WordFile:
         self._package.write(out)
 
 
-def _remarks(root: Element) -> Iterator[str]:
+def _remarks(manuscript: Manuscript) -> Iterator[str]:
+    if not _REMARKABLE.search(manuscript.text):
+        return
+    root = xml.parse(manuscript)
     if next(root.descendants("delText"), None) or next(root.descendants("moveFrom"), None):
         yield (
             "it has tracked deletions, which stay untranslated at the ends of their paragraphs; "

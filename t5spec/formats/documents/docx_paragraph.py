@@ -39,6 +39,7 @@ class _Styled(NamedTuple):
 
 
 class Paragraph:
+    __slots__ = ("_inner", "_manuscript", "_passage", "_related", "_shell", "_w")
     keeps_lines = False  # or a line feed in its words is only a space
 
     def __init__(
@@ -47,11 +48,17 @@ class Paragraph:
         self._manuscript, self._w = manuscript, element.prefix
         self._inner = element.inner_start, element.inner_end
         self._related = related
-        self._whole = self._pair(element.children, *element.tags)
+        self._shell = self._pair(element.children, *element.tags)
+        self._passage: Passage | None = None  # which takes over the shell's content
+
+    @property
+    def _whole(self) -> Code:
+        return replace(self._shell, content=self._passage.content) if self._passage else self._shell
 
     def worded_as(self, other: "Paragraph") -> list[Inline]:
         """The words and looks of another file's paragraph, with this one's links and fields."""
-        ours, theirs = list(_objects([self._whole]))[1:], list(_objects([other._whole]))[1:]
+        whole = other._whole
+        ours, theirs = list(_objects([self._whole]))[1:], list(_objects([whole]))[1:]
         partners: dict[Code, Code] = {}
         for is_exact in (True, False):
             for code in (code for code in theirs if code not in partners):
@@ -68,7 +75,7 @@ class Paragraph:
             return replace(own, content=list(map(worded, item.content)), style=item.style)
 
         lost = (each if each.content is None else replace(each, content=[]) for each in ours)
-        return [worded(other._whole), *lost]
+        return [worded(whole), *lost]
 
     def _sign(self, code: Code, is_exact: bool) -> tuple[object, ...]:
         """What it has in common with its like in another file."""
@@ -79,15 +86,16 @@ class Paragraph:
         return code.content is None, details
 
     def translate(self, place: str) -> Passage | None:
-        manuscript, whole = self._manuscript, self._whole
+        content = self._shell.content or ()
+        self._passage = self._manuscript.translate(*self._inner, content, self._write, place)
+        if self._passage:
+            self._shell = replace(self._shell, content=None)
+        return self._passage
 
-        def write(content: Sequence[Inline]) -> str:
-            inner = self._written(content, whole.style)
-            return (
-                manuscript.copied(whole.opening[1:]) + inner + manuscript.copied(whole.closing[:-1])
-            )
-
-        return manuscript.translate(*self._inner, whole.content or (), write, place)
+    def _write(self, content: Sequence[Inline]) -> str:
+        shell, copied = self._shell, self._manuscript.copied
+        inner = self._written(content, shell.style)
+        return copied(shell.opening[1:]) + inner + copied(shell.closing[:-1])
 
     def _pair(self, children: Sequence[Element], opening: range, closing: range) -> Code:
         """Its commonest look is its own, and each stretch of another is a pair within it."""

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from t5spec.formats.documents.docx import WordFile
 from t5spec.formats.splicing.package import Package
-from t5spec.formats.splicing.xml import Element
 
 _ON_A_SLIDE = ("notesSlide", "chart", "diagramData", "diagramDrawing")
 
@@ -21,6 +20,3 @@ class Slides(WordFile):
                 for kind, own in package.related(path).values():
                     if kind in _ON_A_SLIDE:
                         yield own, f"slide {number}, {kind.removesuffix('Slide')}, "
-
-    def paragraphs(self, root: Element) -> Iterator[Element]:
-        return root.descendants("p")

@@ -14,6 +14,7 @@ import numpy as np
 from t5spec.errors import T5SpecError
 from t5spec.formats.base import Reading, Record, Translated
 from t5spec.formats.revisable import TextBlock
+from t5spec.formats.splicing.packing import PackedPassage
 from t5spec.formats.splicing.passage import Inline, Part, Passage, Words, has_words
 from t5spec.formats.textfile import TextFile, TextWriter
 
@@ -51,8 +52,10 @@ class _Extent(NamedTuple):
 class Manuscript:
     """All that no splice covers keeps its characters. Splices may lie within one another."""
 
-    def __init__(self, name: str, text: str, target: str | None = None) -> None:
-        self.name, self.text = name, text
+    def __init__(
+        self, name: str, text: str, target: str | None = None, *, packs: bool = False
+    ) -> None:
+        self.name, self.text, self._packs = name, text, packs
         self.target = target  # which may change, so a splice looks it up as it is written
         self._passages: list[tuple[int, Passage]] = []
         self._splices: list[_Splice] = []
@@ -82,7 +85,8 @@ class Manuscript:
         return T5SpecError(f"{self.name}, {self.place(at)} {cause}")
 
     def passage(self, at: int, content: Sequence[Inline], place: str | None = None) -> Passage:
-        self._passages.append((at, passage := Passage(place or self.place(at), content)))
+        passage = (PackedPassage if self._packs else Passage)(place or self.place(at), content)
+        self._passages.append((at, passage))
         self._n_tags += len(passage.segment.spans)
         if len(self._passages) > MAX_PASSAGES or self._n_tags > MAX_TAGS:
             raise T5SpecError(
@@ -203,7 +207,7 @@ class TextDocument:
         self.file, self.reading = file, reading
         self._declared = self._declared_in(next(file.chunks(), b"").decode("latin-1"))
         text = file.whole(self._declared) if text is None else text
-        self.manuscript = Manuscript(file.name, text, reading.target)
+        self.manuscript = Manuscript(file.name, text, reading.target, packs=isinstance(self, Prose))
         self.find_passages()
 
     def find_passages(self) -> None:

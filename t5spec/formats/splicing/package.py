@@ -77,7 +77,7 @@ class Package:
         with self._archive() as archive, archive.open(part) as opened:
             data = opened.read(part.file_size)
             text = data.decode(_encoding_of(data))
-        return Manuscript(name, text)
+        return Manuscript(name, text, packs=True)
 
     def edit(self, path: str, manuscript: Manuscript) -> None:
         self._edited[self._parts[path.lower()].filename] = manuscript

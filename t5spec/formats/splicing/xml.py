@@ -13,6 +13,7 @@ from t5spec.formats.splicing.manuscript import Manuscript, character_offsets
 MAX_DEPTH = 200
 DECLARATION = re.compile(r"""\A\s*<\?xml[^<>]*?encoding\s*=\s*["']([\w.:-]+)""")
 
+_CHUNK = 1 << 18  # bytes
 _TAG = re.compile(r"""<[^<>"']*+(?:(?:"[^"]*+"|'[^']*+')[^<>"']*+)*+>""")
 _ESCAPES = {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;", ord("\r"): "&#13;"}
 _ESCAPES |= dict.fromkeys([*range(9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF], "")
@@ -58,7 +59,7 @@ class Element:
         return None
 
     def descendants(self, name: str) -> Iterator["Element"]:
-        """In order. The caller may empty one, and still gets those within it."""
+        """In order."""
         waiting = self.content[::-1]
         while waiting:
             if isinstance(each := waiting.pop(), Element):
@@ -68,9 +69,17 @@ class Element:
 
 
 def parse(manuscript: Manuscript) -> Element:
+    return next(outermost(manuscript, None))
+
+
+def outermost(manuscript: Manuscript, wanted: str | None) -> Iterator[Element]:
+    """The elements of that name as they are read, since a tree takes 20 times its text's size.
+
+    None stands for the root.
+    """
     text, data = manuscript.text, manuscript.text.encode()
     offsets, parser = character_offsets(data), expat.ParserCreate("utf-8")
-    opened = [Element("", "", {}, 0, 0)]
+    opened, done = [Element("", "", {}, 0, 0)], list[Element]()
 
     def here() -> int:
         return offsets[parser.CurrentByteIndex]
@@ -91,6 +100,9 @@ def parse(manuscript: Manuscript) -> Element:
         else:
             element.inner_end = offsets[parser.CurrentByteIndex]
             element.end = text.index(">", element.inner_end) + 1
+        if element.name == wanted and all(each.name != wanted for each in opened):
+            done.append(element)
+            opened[-1].content.pop()
 
     def refuse_entity(name: str, *_: object) -> None:
         raise manuscript.damaged(here(), f"has the entity {name!r:.40}; t5spec expands none")
@@ -100,11 +112,15 @@ def parse(manuscript: Manuscript) -> Element:
     parser.CharacterDataHandler = lambda words: opened[-1].content.append(words)
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
-        parser.Parse(data, True)
+        for at in range(0, len(data) + 1, _CHUNK):
+            parser.Parse(data[at : at + _CHUNK], at + _CHUNK > len(data))
+            yield from done
+            done.clear()
     except expat.ExpatError as error:
         cause = expat.ErrorString(error.code)
         raise T5SpecError(f"{manuscript.name}, line {error.lineno} isn't XML ({cause})") from None
-    return opened[0].children[0]
+    if wanted is None:
+        yield opened[0].children[0]
 
 
 @lru_cache(1024)

@@ -38,11 +38,11 @@ def linked_fragments(text: str) -> set[str]:
 class _Writing:
     writer: InlineWriter
     syntax: str
-    source: Sequence[Inline]
+    signs: str
     anchor: str
 
     def __call__(self, translation: Sequence[Inline]) -> str:
-        return self.writer.written(translation, self.syntax, self.source) + self.anchor
+        return self.writer.written(translation, self.syntax, self.signs) + self.anchor
 
 
 class Markdown(Prose):
@@ -100,9 +100,8 @@ class Markdown(Prose):
         if not (content := trimmed(whole)):
             return
         is_underlined = is_heading and self._respelled.text[block.start] != "#"
-        write = _Writing(
-            self._writer, "Underlined" if is_underlined else block.kind, content, anchor
-        )
+        syntax = "Underlined" if is_underlined else block.kind
+        write = _Writing(self._writer, syntax, self._writer.signs_in(content), anchor)
         self.manuscript.translate(content[0].start, content[-1].end, content, write)
 
     def _anchor(self, heading: Node) -> str:

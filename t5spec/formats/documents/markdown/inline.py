@@ -153,7 +153,7 @@ class InlineReader:
         start, end = note.start + len("^["), note.end - len("]")
         for block in parse(self._manuscript, self._text[start:end], start).children:
             if block.kind == "Paragraph" and (content := self.read(block.children)):
-                write = partial(self._writer.written, source=content)
+                write = partial(self._writer.written, signs=self._writer.signs_in(content))
                 self._manuscript.translate(content[0].start, content[-1].end, content, write)
         return Code([range(note.start, note.end)])
 

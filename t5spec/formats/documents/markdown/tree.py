@@ -11,7 +11,7 @@ from pyromark import Options
 from t5spec.formats.splicing.manuscript import Manuscript, character_offsets
 
 MAX_DEPTH = 100
-PART_SIZE = 1 << 18
+PART_SIZE = 1 << 15
 _DEFINED = re.compile(r"(?m)^[ >]*+\[((?!\^)(?:[^\[\]\\]|\\.){1,999}+)\]:")
 OPTIONS = (
     Options.ENABLE_TABLES

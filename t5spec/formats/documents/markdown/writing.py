@@ -20,6 +20,7 @@ _SPECIALS = {
     "": re.compile(_SPECIAL, re.VERBOSE),
 }
 _SPECIALS["Underlined"] = _SPECIALS["Heading"]
+_SIGN = re.compile(r"\\.|[!-\-/:-@\[-`{-~]", re.S)
 _BLOCK_MARK = re.compile(
     r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=>|[-+](?:\s|\Z)|#+(?:\s|\Z)|[-=][-=\s]*\Z))"
 )
@@ -29,20 +30,20 @@ class InlineWriter:
     def __init__(self, manuscript: Manuscript, *, is_mdx: bool = False) -> None:
         self._manuscript, self._always = manuscript, "{}<" if is_mdx else ""
 
-    def written(
-        self, content: Sequence[Inline], block: str = "", source: Sequence[Inline] = ()
-    ) -> str:
-        """A sign is escaped or left bare as in its `source`, unless that would make markup of it.
+    def signs_in(self, source: Sequence[Inline]) -> str:
+        """Those among its words, as they are written."""
+        text = self._manuscript.text
+        return " ".join(_SIGN.findall("".join([text[w.start : w.end] for w in _words(source)])))
+
+    def written(self, content: Sequence[Inline], block: str = "", signs: str = "") -> str:
+        """A sign is escaped or left bare as in its source, unless that would make markup of it.
 
         So a generator's syntax that we don't know neither gains a backslash nor loses one.
         """
-        written = "".join(self._manuscript.text[each.start : each.end] for each in _words(source))
-        escaped = set(re.findall(r"\\([!-/:-@\[\]-`{-~])", written))
-        bare = set(re.findall(r"(?<!\\)[*\[\]~_${}<`]", written))
+        escaped = set(re.findall(r"\\([!-/:-@\[\]-`{-~])", signs))
+        bare = set(re.findall(r"(?<!\\)[*\[\]~_${}<`]", signs))
         always = {
-            sign
-            for sign in escaped - set(".)")
-            if written.count(sign) == written.count(f"\\{sign}")
+            sign for sign in escaped - set(".)") if signs.count(sign) == signs.count(f"\\{sign}")
         }
         usual = _SPECIALS.get(block, _SPECIALS[""]).pattern
         usual = "|".join([*map(re.escape, sorted(always | set(self._always))), usual])
