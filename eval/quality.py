@@ -66,7 +66,9 @@ def cases(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator
     for path in args.cases:
         listed, right = [json.loads(line) for line in lines(path)], 0
         for case in listed:
-            translation = load(case.get("model"), None).translate(case["source"], case["to"])
+            translation = load(case.get("model"), None).translate(
+                case["source"], case["to"], glossary=case.get("glossary")
+            )
             if is_right(case, translation):
                 right += 1
             else:

@@ -119,6 +119,7 @@ class Core:
         glossary: Path | None = None,
         update: bool = False,
         check: bool = False,
+        least_sure: int = 0,
         **options: Any,
     ) -> None:
         for name, value in (("update", update), ("check", check)):
@@ -133,7 +134,17 @@ class Core:
         workers = workers or OwnWorkers(lambda: self.decoder, options)
         mode = Mode.CHECK if check else Mode.UPDATE if update else Mode.REPLACE
         run_jobs(
-            source, output, tasks, workers, observer, self.check, review, glossary, as_json, mode
+            source,
+            output,
+            tasks,
+            workers,
+            observer,
+            self.check,
+            review,
+            glossary,
+            as_json,
+            mode,
+            least_sure,
         )
 
 

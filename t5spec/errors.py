@@ -62,16 +62,17 @@ def first_line(error: BaseException) -> str:
 
 
 def check_whole(
-    name: str, value: object, least: int, most: float = math.inf, otherwise: str = ""
+    name: str, value: object, least: float, most: float = math.inf, otherwise: str = ""
 ) -> None:
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral)
         or not least <= int(value) <= most
     ):
-        span = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
+        span = f" from {least} to {most}" if most < math.inf else f" of {least} or more"
+        span = span if least > -math.inf else ""
         choice = f"{otherwise} or " if otherwise else ""
-        raise OptionError(f"`{name}` must be {choice}a whole number {span}, not {value!r:.40}")
+        raise OptionError(f"`{name}` must be {choice}a whole number{span}, not {value!r:.40}")
 
 
 def check_real(name: str, value: Any, least: float, most: float) -> None:

@@ -164,13 +164,14 @@ class Translator(Core):
         review: PathName | None = None,
         update: bool = False,
         check: bool = False,
+        least_sure: int = 0,
         **options: Any,
     ) -> FileResult:
         """Write a file's or a folder's translation. Called again, it goes on where it was.
 
         `target` may be several languages, as "de,fr". `review` is a path for the table of doubtful
-        sentences. It also takes `format`, `column`, `columns`, `output_column`, `sheet`,
-        `delimiter`, `no_header`, `encoding` and `output_encoding`.
+        sentences, which has the `least_sure` ones too. It also takes `format`, `column`, `columns`,
+        `output_column`, `sheet`, `delimiter`, `no_header`, `encoding` and `output_encoding`.
 
         With `update`, only what is missing or has a changed source is translated, and all else in
         the output stays. `check` only counts that: the output is current if `n_stale_files` is 0.
@@ -181,7 +182,12 @@ class Translator(Core):
         tasks = self.tasks(target, source, options, raw=raw, paragraphs=paragraphs)
         input_path, output_path = as_path(input, "input"), as_path(output, "output")
         review_path = None if review is None else as_path(review, "review")
-        options |= {"glossary": glossary, "update": update, "check": check}
+        options |= {
+            "glossary": glossary,
+            "update": update,
+            "check": check,
+            "least_sure": least_sure,
+        }
         with closing(Recorder(shows_progress=self._loading.progress)) as recorder:
             opened = source_at(input_path, FileOptions(**given), recorder.remark, tasks[0].source)
             self.translate_source(opened, output_path, tasks, recorder, review_path, **options)

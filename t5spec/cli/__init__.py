@@ -15,6 +15,7 @@ _COMMANDS = {
     "translate": ("translate", "translate a prompt, a text, a file or a data set"),
     "convert": ("convert", "write a Hugging Face checkpoint as one .npz file"),
     "eval": ("evaluate", "measure quality and speed-up on a data set"),
+    "languages": ("languages", "list the pairs of languages that a model translates"),
     "memory": ("memory", "import people's translations into a memory, or export it"),
     "train": ("train", "teach a model your own translations, or its draft to be faster"),
     "serve": ("serve", "serve LibreTranslate's and OpenAI's APIs, and a web page"),

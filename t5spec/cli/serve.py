@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from t5spec.cli import flags
+from t5spec.decoding.pair import AUTO
 from t5spec.errors import OptionError, T5SpecError, check_whole, import_extra
 from t5spec.progress import note
 from t5spec.translator import DeferredTranslator
@@ -48,6 +49,14 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         metavar="ORIGIN",
         help="sites whose pages may call the server, such as https://example.org; * for any",
     )
+    add(
+        "--more-models",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="for the pairs of languages that --model-name lacks, such as google/flan-t5-large",
+    )
     flags.add_language_flags(parser.add_argument_group("the languages that --prefix stands for"))
     flags.add_checking_flags(parser.add_argument_group("checking"))
     flags.add_model_flags(parser)
@@ -65,16 +74,17 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def _check_glossary(translator: DeferredTranslator) -> None:
+def _check_glossary(translators: Sequence[DeferredTranslator]) -> None:
     """It has to be readable for one pair of languages at least."""
     failure = None
-    for source, targets in translator.languages.items():
-        for target in targets:
-            try:
-                translator.task(target, source)
-                return
-            except T5SpecError as error:
-                failure = failure or error
+    for translator in translators:
+        for source, targets in translator.languages.items():
+            for target in targets:
+                try:
+                    translator.task(target, source)
+                    return
+                except T5SpecError as error:
+                    failure = failure or error
     if failure:
         raise failure
 
@@ -89,12 +99,18 @@ def run(arguments: Sequence[str]) -> None:
     from t5spec.server.service import Service
     from t5spec.sharing import SharedTranslator
 
-    translator = DeferredTranslator(**flags.translator_keywords(args))
+    translator = DeferredTranslator(**(keywords := flags.translator_keywords(args)))
+    # A prefix and a named draft belong to the first model.
+    keywords |= {"prefix": None} | ({"draft_model": AUTO} if args.draft_model else {})
+    more = [DeferredTranslator(**keywords | {"model": name}) for name in args.more_models]
+    for name, each in zip(args.more_models, more, strict=True):
+        if not each.languages:
+            raise OptionError(f"{name} names no languages, so it can't be one of `more_models`")
     only_task = translator.task(args.target, args.source) if args.target else None
     if args.glossary and not only_task:
-        _check_glossary(translator)
+        _check_glossary([translator, *more])
     with bind(args.host, args.port) as bound, closing(Downloads()) as downloads:
-        service = Service(shared := SharedTranslator(translator, only_task), args.api_key)
+        service = Service(shared := SharedTranslator(translator, only_task, more), args.api_key)
         app = create_app(service, downloads, args.max_queue, args.cors_origin)
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)

@@ -17,7 +17,7 @@ from t5spec.formats.base import FileOptions
 from t5spec.formats.textfile import TextWriter, check_encoding
 from t5spec.jobs.folder import source_at
 from t5spec.jobs.plan import ledger_for
-from t5spec.jobs.review import Review
+from t5spec.jobs.review import Review, check_least_sure
 from t5spec.jobs.sources import DatasetSource, Source
 from t5spec.progress import note
 from t5spec.text.languages.tasks import Task
@@ -44,6 +44,13 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     add("--output", type=flags.path_or_standard, metavar="PATH", help="default: standard output")
     add("--review", type=Path, metavar="FILE", help="write a table of the doubtful sentences")
+    add(
+        "--least-sure",
+        type=int,
+        default=0,
+        metavar="N",
+        help="add the N least sure sentences to --review",
+    )
     add("--memory", type=Path, metavar="FILE", help="a CSV of sentences to reuse, and to add to")
     add("--update", action="store_true", help="translate only what --output lacks or has stale")
     add("--check", action="store_true", help="only tell what --update would do; exit 1 if anything")
@@ -123,7 +130,8 @@ def _translate_text(
     if args.output:
         check_writable(args.output)
         ledger.writes(args.output, "the `output`")
-    review = Review(args.review, ledger)
+    check_least_sure(args.least_sure, args.review)
+    review = Review(args.review, ledger, least_sure=args.least_sure)
     pieces, pending = translator.begin(text, task)
     with ExitStack() as stack:
         out: BinaryIO = sys.stdout.buffer
@@ -170,7 +178,7 @@ def _translate_files(
     else:
         source = source_at(args.input, options, progress.remark, tasks[0].source)
     output = args.output or sys.stdout.buffer
-    wishes = {"as_json": args.json, "update": args.update, "check": args.check}
+    wishes = flags.given(args, ["update", "check", "least_sure"]) | {"as_json": args.json}
     try:
         with closing(progress):
             translator.translate_source(

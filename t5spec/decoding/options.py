@@ -50,7 +50,7 @@ class Options:
         if self.num_draft != "auto":
             check_whole("num_draft", self.num_draft, 0, MAX_DRAFT, otherwise="auto")
         if self.seed is not None:
-            check_whole("seed", self.seed, 0)
+            check_whole("seed", self.seed, -math.inf)
         check_whole("top_k", self.top_k, 0)
         check_whole("num_beams", self.num_beams, 1, MAX_BEAMS)
         check_whole("num_alternatives", self.num_alternatives, 0, MAX_BEAMS - 1)

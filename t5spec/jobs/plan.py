@@ -10,7 +10,7 @@ from t5spec.jobs.aids.memory_file import MemoryFile, remembering
 from t5spec.jobs.job import Job
 from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.observer import Observer
-from t5spec.jobs.review import Review
+from t5spec.jobs.review import Review, check_least_sure
 from t5spec.jobs.sources import Source
 from t5spec.jobs.updating.keeper import Mode
 from t5spec.jobs.updating.record import record_path
@@ -31,8 +31,10 @@ def run_jobs(
     glossary: Path | None,
     as_json: bool,
     mode: Mode,
+    least_sure: int = 0,
 ) -> None:
     """All are checked before any runs."""
+    check_least_sure(least_sure, review)
     if (are_several := len(tasks) > 1) and not isinstance(output, Path):
         raise OptionError("several languages need an `output` to name their files after")
     if mode is not Mode.REPLACE and (
@@ -55,7 +57,7 @@ def run_jobs(
                     _make_folder(path.parent)
             if own:
                 _enter_output(source.named_for(task.target), own, ledger, mode)
-        places.append((own or output, Review(own_review, ledger, source.path)))
+        places.append((own or output, Review(own_review, ledger, source.path, least_sure)))
     named = output if isinstance(output, Path) and not as_json else None
     with source.opened(named, is_streamed=not isinstance(output, Path)):
         jobs = [

@@ -1,15 +1,19 @@
 """The sentences of a job that need a look, as a table with the least sure first."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from t5spec.atomic import check_writable
+from t5spec.errors import OptionError, check_whole
 from t5spec.formats.registry import check_own_table
 from t5spec.formats.tables.cells import write_table
 from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.updating.revision import Change
+
+_LEAST_SURE = "no check failed, but it is among the least sure"
 
 
 class _Finding(NamedTuple):
@@ -21,11 +25,20 @@ class _Finding(NamedTuple):
     before: str = ""  # what an update replaced or removed
 
 
-class Review:
-    """With no `path`, it only counts."""
+def check_least_sure(count: int, path: Path | None) -> None:
+    check_whole("least_sure", count, 0)
+    if count and not path:
+        raise OptionError("`least_sure` adds to the `review`; name one, or drop it")
 
-    def __init__(self, path: Path | None, ledger: Ledger, source: Path | None = None) -> None:
-        self.path, self._source = path, source
+
+class Review:
+    """With no `path`, it only counts. It has the `least_sure` sentences too, warned of or not."""
+
+    def __init__(
+        self, path: Path | None, ledger: Ledger, source: Path | None = None, least_sure: int = 0
+    ) -> None:
+        self.path, self._source, self._least_sure = path, source, least_sure
+        self._unwarned: dict[str, _Finding] = {}  # by the source
         self.count = 0
         self._rows: list[_Finding] = []
         if path:
@@ -49,6 +62,15 @@ class Review:
             rows.append(_Finding(place, source, entry["text"], None, "; ".join(others)))
         self.count += len(rows)
         self._rows += rows if self.path else []
+        for each in entry.get("sentences", ()) if self._least_sure else ():
+            if not each["warnings"] and each["confidence"] < 1:  # which a remembered one has
+                row = _Finding(place, each["source"], each["text"], each["confidence"], _LEAST_SURE)
+                self._unwarned.setdefault(row.source, row)
+        if len(self._unwarned) > 2 * self._least_sure:
+            self._unwarned = {row.source: row for row in self._lowest(self._unwarned.values())}
+
+    def _lowest(self, rows: Iterable[_Finding]) -> list[_Finding]:
+        return heapq.nsmallest(self._least_sure, rows, key=_confidence)
 
     def add_change(self, place: str, change: Change) -> None:
         self.count += 1
@@ -58,9 +80,16 @@ class Review:
 
     def write(self) -> None:
         if self.path:
-            rows = sorted(self._rows, key=lambda row: row.confidence or 0)
+            warned = (row for row in self._rows if row.confidence is not None)
+            lowest = self._lowest([*warned, *self._unwarned.values()])
+            others = (row for row in lowest if row.reason == _LEAST_SURE)
+            rows = sorted([*self._rows, *others], key=_confidence)
             names = _Finding._fields[: None if any(row.before for row in rows) else -1]
             write_table(self.path, (_cells(row, names) for row in rows), names, like=self._source)
+
+
+def _confidence(row: _Finding) -> float:
+    return row.confidence or 0
 
 
 def _cells(row: _Finding, names: Sequence[str]) -> dict[str, object]:

@@ -28,9 +28,12 @@ class Update(NamedTuple):
 Event = list[Update] | Exception | None
 
 
+Start = Callable[[Client], Reader]  # it gives a text's sentences to the client
+
+
 @dataclass(eq=False)
 class Order:
-    texts: Sequence[Callable[[Client], Reader]]  # each gives its sentences to the client
+    texts: Sequence[tuple[Core, Start]]  # each with the model that is to translate it
     options: dict[str, Any]
     notify: Callable[[Event], object] = lambda event: None
     cancelled: bool = False  # any thread may set it
@@ -38,16 +41,18 @@ class Order:
 
 
 class ModelThread:
-    def __init__(self, core: Core) -> None:
-        self._pipeline = core.pipeline(shared=True)
+    """Several models take turns, a step each, since each would use all the cores."""
+
+    def __init__(self, cores: Sequence[Core]) -> None:
+        self._pipelines = {core: core.pipeline(shared=True) for core in cores}
         self._inbox: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
-        self._clients: dict[Order, Client] = {}
+        self._clients: dict[Order, dict[Core, Client]] = {}
         self._thread = threading.Thread(target=self._run, name="models", daemon=True)
         self._thread.start()
 
     @property
     def rows(self) -> int:
-        return self._pipeline.rows
+        return sum(pipeline.rows for pipeline in self._pipelines.values())
 
     def submit(self, order: Order) -> None:
         self._inbox.put(order)
@@ -62,15 +67,20 @@ class ModelThread:
                 if (order := self._inbox.get()) is None:
                     return
                 self._attend(order, self._open)
-            try:
-                self._pipeline.step()
-            except Exception as error:
-                # Such as a lack of memory. The largest order is the likeliest cause, and the
-                # others go on from where they were.
-                if self._clients:
-                    self._end(max(self._clients, key=self._size), error)
+            for core in self._pipelines:
+                self._step(core)
             for order in list(self._clients):
                 self._attend(order, self._report)
+
+    def _step(self, core: Core) -> None:
+        try:
+            self._pipelines[core].step()
+        except Exception as error:
+            # Such as a lack of memory. The largest order is the likeliest cause, and the
+            # others go on from where they were.
+            sizes = {order: _size(own[core]) for order, own in self._clients.items() if core in own}
+            if sizes:
+                self._end(max(sizes, key=sizes.__getitem__), error)
 
     def _attend(self, order: Order, action: Callable[[Order], None]) -> None:
         try:
@@ -79,15 +89,18 @@ class ModelThread:
             self._end(order, error)
 
     def _open(self, order: Order) -> None:
-        self._clients[order] = client = self._pipeline.open(**order.options)
-        order.unfinished = dict(enumerate(start(client) for start in order.texts))
+        clients = self._clients[order] = {}
+        for core in {core for core, _ in order.texts} or islice(self._pipelines, 1):
+            clients[core] = self._pipelines[core].open(**order.options)  # which checks the options
+        order.unfinished = dict(enumerate(start(clients[core]) for core, start in order.texts))
         order.notify([])
 
     def _report(self, order: Order) -> None:
         if order.cancelled:
-            self._pipeline.close(self._clients.pop(order))
+            self._close(order)
             return
-        count = _WATCHED_TEXTS if self._clients[order].is_busy else None
+        is_busy = any(client.is_busy for client in self._clients[order].values())
+        count = _WATCHED_TEXTS if is_busy else None
         read = [Update(at, *reader()) for at, reader in islice(order.unfinished.items(), count)]
         if updates := [update for update in read if update.fresh or update.result]:
             order.notify(updates)
@@ -98,10 +111,14 @@ class ModelThread:
             self._end(order, None)
 
     def _end(self, order: Order, event: Event) -> None:
-        if client := self._clients.pop(order, None):
-            self._pipeline.close(client)
+        self._close(order)
         order.notify(event)
 
-    def _size(self, order: Order) -> int:
-        requests = (sentence.request for sentence in self._clients[order].running)
-        return sum(len(each.source) + len(each.tokens) for each in requests if each)
+    def _close(self, order: Order) -> None:
+        for core, client in self._clients.pop(order, {}).items():
+            self._pipelines[core].close(client)
+
+
+def _size(client: Client) -> int:
+    requests = (sentence.request for sentence in client.running)
+    return sum(len(each.source) + len(each.tokens) for each in requests if each)

@@ -6,16 +6,20 @@ from functools import partial
 from typing import Any
 
 from t5spec.decoding.options import PLAIN
+from t5spec.decoding.results import Stats
+from t5spec.errors import T5SpecError
 from t5spec.formats.documents.html import HtmlReader
 from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.sharing.model_thread import Order, Reader
 from t5spec.sharing.shared import SharedTranslator, Wish, each_named
+from t5spec.text.languages.detection import Detected
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
 from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Client
 from t5spec.text.prepare.preparing import Prepared, check_size
 from t5spec.text.prepare.spans import Segment
+from t5spec.text.translation import Translation
 
 _SPARE_BEAMS = 2  # one may be the translation itself, and another doubtful
 
@@ -55,32 +59,62 @@ class _Markup(_Plain):
         return read
 
 
+class _Unread(_Plain):
+    """One of a list, in a language that can't be translated."""
+
+    def __init__(self, text: str, reason: str) -> None:
+        self.passages, warnings = [], [f"{reason}, so it is left as it was"]
+        self._translation = Translation(text, warnings, Stats(), [], "stop", confidence=0)
+
+    def start(self, prepared: Sequence[Prepared], client: Client, streams: bool) -> Reader:
+        return lambda: ([Piece(self._translation.text)], self._translation)
+
+
 class Texts:
     """The readers of its orders give `Piece`s, and then a `Translation`."""
 
     def __init__(
         self, shared: SharedTranslator, texts: Sequence[str], wish: Wish, *, is_html: bool
     ) -> None:
-        def read(task: Task) -> list[_Plain]:
-            return each_named(texts, lambda text: (_Markup if is_html else _Plain)(text, task))
-
-        self._options, self.detected = wish.options, None
-        self._texts = read(task := shared.first_task(wish))
+        self._kind, self._options = _Markup if is_html else _Plain, wish.options
+        first = shared.first_route(wish)
+        self._texts = [
+            (first, each) for each in each_named(texts, partial(self._kind, task=first.task))
+        ]
+        self.detected: list[Detected] = []  # for each text, if that was asked for
         if wish.source == "auto":
-            passages = (passage for text in self._texts for passage in text.passages)
-            source, self.detected = shared.detected(wish.target, passages)
-            first, task = task, shared.task(wish, source)
-            if task.source != first.source:  # which decides what HTML's `lang` protects
-                self._texts = read(task)
+            self._detect(shared, texts, wish)
         self._prepared = each_named(
-            self._texts, lambda text: [shared.core.prepare(each, task) for each in text.passages]
+            self._texts,
+            lambda own: [own[0].core.prepare(each, own[0].task) for each in own[1].passages],
         )
+
+    def _detect(self, shared: SharedTranslator, texts: Sequence[str], wish: Wish) -> None:
+        """A text that is too short to tell is in the language of the whole list."""
+        sources = shared.sources_for(wish.target)
+        whole = shared.detected(wish.target, (p for _, text in self._texts for p in text.passages))
+        usual = [whole.language] if whole.language in sources else sources
+        refusals = []
+        for index, (first, text) in enumerate(self._texts):
+            self.detected.append(shared.detect(text.passages, usual) if texts[1:] else whole)
+            try:
+                route = shared.route_from(wish, self.detected[-1])
+            except T5SpecError as error:
+                self._texts[index] = first, _Unread(texts[index], str(error))
+                refusals.append(error)
+                continue
+            if route.task.source != first.task.source:  # which decides what HTML's `lang` protects
+                text = self._kind(texts[index], route.task)
+            self._texts[index] = route, text
+        if refusals and len(refusals) == len(texts):
+            raise refusals[0]
 
     def order(self, *, streams: bool = False) -> Order:
-        texts = zip(self._texts, self._prepared, strict=True)
-        return Order(
-            [partial(text.start, own, streams=streams) for text, own in texts], self._options
-        )
+        starts = [
+            (route.core, partial(text.start, own, streams=streams))
+            for (route, text), own in zip(self._texts, self._prepared, strict=True)
+        ]
+        return Order(starts, self._options)
 
     def search(self, count: int) -> Order:
         """For that many alternatives."""

@@ -51,7 +51,7 @@ class Upload(Recorder):
         self._shared, self._wish, self._reading, self._tell = shared, wish, reading, tell
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._total, self._confidence = 0, 1.0
-        self._is_cancelled = False
+        self._is_cancelled, self._core = False, shared.core
 
     def cancel(self) -> None:
         """Any thread may call this."""
@@ -91,11 +91,10 @@ class Upload(Recorder):
     def translated(
         self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
     ) -> Generator[Item, None, None]:
-        decoder, rest = self._shared.core.decoder, items()
+        decoder, rest = self._core.decoder, items()
         while group := [(i, i.prepared(task, decoder)) for i in islice(rest, _TEXTS_AT_ONCE)]:
-            order = Order(
-                [partial(start_plain, [text]) for _, text in group if text], self._wish.options
-            )
+            starts = [(self._core, partial(start_plain, [text])) for _, text in group if text]
+            order = Order(starts, self._wish.options)
             translations = self._translations(order)
             try:
                 for item, text in group:
@@ -119,7 +118,7 @@ class Upload(Recorder):
         # A client can ask its user for a column, so a workbook isn't taken whole unasked.
         default: dict[str, Any] = {"format": "xlsx"} if format_of(path) == "xlsx" else {}
         source = Source(path, FileOptions(**default | self._reading), self.remark)
-        task = shared.first_task(wish)
+        self._core, task = shared.first_route(wish)
         source.is_updatable = False  # so nothing of it is remembered
         suffix = ".po" if path.suffix.lower() == ".pot" else path.suffix
         output = folder / f"{path.stem}.{task.target}{suffix}"
@@ -132,11 +131,11 @@ class Upload(Recorder):
             kept.take(record.words)
             records.append(record._replace(rest=None))
         if wish.source == "auto":
-            origin, _ = shared.detected(wish.target, (each.text or "" for each in records))
-            task = shared.task(wish, origin)
+            language = shared.detected(wish.target, (each.text or "" for each in records))
+            self._core, task = shared.route_from(wish, language)
         if wish.paragraphs == "auto" and not any(record.is_run_on for record in records):
             task = replace(task, paragraphs=False)
-        shared.core.translate_source(source, output, [task], self, workers=self)
+        self._core.translate_source(source, output, [task], self, workers=self)
         return output
 
     def _go_on(self, quota: "_Quota | None", passage: Passage) -> None:

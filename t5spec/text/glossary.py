@@ -11,7 +11,7 @@ import regex
 
 from t5spec.decoding.prompts import check_text
 from t5spec.errors import OptionError
-from t5spec.text.prepare.spans import Segment
+from t5spec.text.prepare.spans import Kind, Segment
 
 MAX_TERM_CHARACTERS = 200
 
@@ -54,12 +54,18 @@ class Glossary:
         return hash(self.digest)
 
     def find(self, segment: Segment) -> list[Term]:
-        """In order. Of terms that overlap the longest wins, and protected spans hold none."""
-        taken = [(span.start, span.end) for span in segment.spans]
-        terms = []
+        """In order. Of terms that overlap the longest wins.
+
+        A term may look like code, or have such a word in it, but no part of a span is a term.
+        """
+        terms: list[Term] = []
         for term in sorted(self._candidates(segment.text), key=lambda each: each.start - each.end):
+            taken = [
+                (span.start, span.end)
+                for span in segment.spans
+                if not (span.kind is Kind.WORD and term.start <= span.start < span.end <= term.end)
+            ] + [(each.start, each.end) for each in terms]
             if all(term.end <= start or end <= term.start for start, end in taken):
-                taken.append((term.start, term.end))
                 terms.append(term)
         return sorted(terms)
 

@@ -12,6 +12,7 @@ from t5spec.decoding.prompts import Prompt
 from t5spec.decoding.request import Request
 from t5spec.errors import OptionError
 from t5spec.text.attempts.attempt import Brief
+from t5spec.text.attempts.frames import frames_labels
 from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.checks.doubts import quoted
 from t5spec.text.checks.judge import thresholds_for
@@ -38,7 +39,9 @@ class Client:
         self._options = batch.checked(**options)
         # Sampling, leniency and constraints lower the log-probabilities on purpose.
         is_likeliest = not self._options.draft_shapes_text and not self._options.constrains
-        self._thresholds = thresholds_for(describe_model(decoder.model)) if is_likeliest else None
+        model = describe_model(decoder.model)
+        self._thresholds = thresholds_for(model) if is_likeliest else None
+        self._frames_labels = frames_labels(model, self._options)
         self.waiting: deque[Sentence] = deque()
         self.running: list[Sentence] = []
         self._seen: OrderedDict[tuple[Task, Segment], Sentence] = OrderedDict()
@@ -100,6 +103,7 @@ class Client:
             self._prefix(text),
             self._thresholds,
             keeps_beams=self._options.num_alternatives > 0,
+            frames_labels=self._frames_labels and text.task.source == "en",
             tokens=text.tokens,
         )
 

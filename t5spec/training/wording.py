@@ -11,6 +11,7 @@ from t5spec.text.languages.letters import native_letters
 from t5spec.text.pieces import Piece, edited, joined
 from t5spec.text.prepare.markers import Masked
 from t5spec.text.prepare.preparing import Prepared
+from t5spec.text.prepare.rewording import reworded
 from t5spec.text.prepare.spans import Kind, Segment, find_spans, plain
 from t5spec.text.prepare.splitting import split_text
 from t5spec.text.prepare.styling import unstyled
@@ -37,12 +38,10 @@ class Wording(NamedTuple):
 
 
 def masked_prompts(source: Prepared) -> list[Wording]:
-    sentences = (part for part in source.parts if isinstance(part, Segment))
-    prompts = (
-        source.task.prefix + Masked(unstyled(each, source.task.source)[0], 0, source.alphabet).text
-        for each in sentences
-        if not _has_choice(each)
-    )
+    task, parts = source.task, source.parts
+    sentences = (part for part in parts if isinstance(part, Segment) and not _has_choice(part))
+    read = (reworded(unstyled(each, task.source)[0], task) for each in sentences)
+    prompts = (task.prefix + Masked(each, 0, source.alphabet).text for each in read)
     return [Wording(prompt) for prompt in prompts if not _is_long(prompt, source)]
 
 
@@ -72,6 +71,7 @@ def masked_sentences(source: Prepared, text: str) -> list[Wording] | Unfit:
 def _masked(sentence: Segment, text: str, source: Prepared) -> Wording | Unfit:
     task, tokenizer = source.task, source.alphabet.tokenizer
     sentence, styling = unstyled(sentence, task.source)
+    sentence = reworded(sentence, task)
     if styling.in_capitals and text.isupper():  # the model writes it with its small letters
         return Unfit.UNWRITABLE
     if mark := styling.access_key[:1]:

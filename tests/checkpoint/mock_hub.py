@@ -52,7 +52,9 @@ class Handler(BaseHTTPRequestHandler):
                 return self.answer(b"", 404, headers | {"X-Error-Code": "EntryNotFound"})
             return self.answer(files[name], 200, headers | {"ETag": f'"{oids[name]}"'})
         tree = [{"type": "file", "path": n, "size": len(files[n]), "oid": oids[n]} for n in files]
-        info = {"id": "me/model", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
+        has_blobs = "blobs=true" in self.path.lower()
+        siblings = [{"rfilename": n} | ({"blobId": oids[n]} if has_blobs else {}) for n in files]
+        info = {"id": "me/model", "sha": commit, "siblings": siblings}
         return self.answer(json.dumps(tree if kind == "tree" else info).encode(), 200, {})
 
     do_HEAD = do_GET

@@ -68,6 +68,24 @@ def test_a_change_on_the_hub_is_noticed_and_a_revision_pins_one(hub):
         load_model(model(0), revision="main")
 
 
+def test_a_changed_readme_converts_nothing_again(hub):
+    hub.push(model(0))
+    load_model(NAME)
+    converted = locate(NAME).path.stat().st_mtime_ns
+    (model(0) / "README.md").write_text("Now with a card.")
+    hub.push(Path("source-0"))
+    with warnings.catch_warnings(action="error"):
+        assert locate(NAME).path.stat().st_mtime_ns == converted
+    hub.requests.clear()
+    time.sleep(0.5)
+    locate(NAME)
+    assert len(hub.requests) <= 1
+    hub.push(model(1))
+    time.sleep(0.5)
+    with pytest.warns(T5SpecWarning, match="has changed on the Hub"):
+        assert tokens(NAME) == tokens(model(1))
+
+
 def test_a_model_that_has_long_been_the_same_is_seldom_asked_about(hub, monkeypatch):
     hub.push(model())
     load_model(NAME)

@@ -199,12 +199,16 @@ def test_a_failing_step_ends_only_the_largest_order():
             return []
 
     translator = Translator(load("t5-small"), Failing(), num_draft=1)
-    task, models, answers = translator.task("de", raw=True), ModelThread(translator), {}
+    task, models, answers = translator.task("de", raw=True), ModelThread([translator]), {}
     texts = [" ".join(SENTENCES[:8]), SENTENCES[0]]
     for text in texts:
         notify = lambda event, text=text: event and answers.update({text: event})  # noqa: E731
         models.submit(
-            Order([partial(start_plain, [translator.prepare(text, task)])], {}, notify=notify)
+            Order(
+                [(translator, partial(start_plain, [translator.prepare(text, task)]))],
+                {},
+                notify=notify,
+            )
         )
     while len(answers) < 2:
         time.sleep(0.01)

@@ -28,6 +28,7 @@ class _Note(NamedTuple):
     latest: str | None = None
     since: float = 0.0
     asked: float = 0.0
+    alike: str | None = None  # a later commit with the same model, such as one to its README
 
 
 def is_outdated(name: str, converted: Path) -> bool:
@@ -43,8 +44,11 @@ def is_outdated(name: str, converted: Path) -> bool:
         # An older release left no note, but the Hub's own cache may tell.
         snapshot = None if note.converted else hub.cached_snapshot(name, revision or None)
         commit = note.converted or (snapshot.name if snapshot else latest)
-        _write(converted, note := _Note(commit, latest, note.since or now, now))
-    return note.latest not in (None, note.converted)
+        is_new = latest not in (commit, note.latest)
+        is_alike = commit and latest and is_new and hub.is_same_model(name, commit, latest)
+        note = _Note(commit, latest, note.since or now, now, latest if is_alike else note.alike)
+        _write(converted, note)
+    return note.latest not in (None, note.converted, note.alike)
 
 
 def record(converted: Path, commit: str) -> None:

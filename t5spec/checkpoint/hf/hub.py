@@ -24,6 +24,7 @@ from t5spec.checkpoint.hf.folder import (
 from t5spec.errors import T5SpecError, first_line
 
 _ASKING_SECONDS = 3
+_READ_SUFFIXES = (".safetensors", ".bin", ".json")
 
 
 def repository_of(name: str) -> str:
@@ -97,6 +98,27 @@ def latest_commit(name: str) -> str | None:
         return str(_info(name, _ASKING_SECONDS).sha)
     except Exception:  # the Hub's client lets its HTTP library's errors through
         return None
+
+
+def is_same_model(name: str, *commits: str) -> bool:
+    """Whether they differ only in files that we don't read, such as a README. In doubt, not."""
+    from huggingface_hub import model_info
+
+    def contents(commit: str) -> dict[str, str | None]:
+        info = model_info(
+            repository_of(name), revision=commit, timeout=_ASKING_SECONDS, files_metadata=True
+        )
+        return {
+            each.rfilename: each.blob_id
+            for each in info.siblings or ()
+            if each.rfilename.endswith(_READ_SUFFIXES) or each.rfilename in DESCRIPTION_FILES
+        }
+
+    try:
+        first, second = map(contents, commits)
+    except Exception:  # as above
+        return False
+    return first == second and all(first.values())
 
 
 def cached_snapshot(name: str, revision: str | None) -> Path | None:

@@ -120,7 +120,9 @@ class Search(ABC):
     def _random(self) -> "np.random.Generator":
         # Its own, so that a request's neighbours in a batch can't change its output.
         seed = self.options.seed
-        return np.random.default_rng(None if seed is None else [seed, *self._source])
+        if seed is None:
+            return np.random.default_rng()
+        return np.random.default_rng([seed % 2**64 if seed < 0 else seed, *self._source])
 
     def _constrained(self, places: Places, scores: Array, draft: Draft) -> Array:
         """Each place is judged by all that comes before it, drafted tokens included."""

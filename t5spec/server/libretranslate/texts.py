@@ -66,9 +66,7 @@ class _Exchange:
             "confidence": [each.confidence for each in translations],
         }
         if self.texts.detected:
-            answer["detectedLanguage"] = [_as_libretranslate(self.texts.detected)] * len(
-                translations
-            )
+            answer["detectedLanguage"] = list(map(_as_libretranslate, self.texts.detected))
         if self._form.alternatives:
             answer["alternatives"] = await self._alternatives(request, translations)
         if any(each.warnings for each in translations):

@@ -15,6 +15,7 @@ from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.judge import Thresholds, doubts_about
 from t5spec.text.checks.language import words_of
 from t5spec.text.checks.loops import LoopWatch
+from t5spec.text.checks.quotations import QUOTES, closings
 from t5spec.text.languages.alphabet import Alphabet
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import GAP, Edit, Piece, blanked, edited, joined
@@ -42,6 +43,7 @@ class Brief:
     thresholds: Thresholds | None = None  # None where unlikely tokens are chosen on purpose
     keeps_beams: bool = False  # its alternatives are wanted
     styling: Styling = field(default_factory=Styling)
+    frames_labels: bool = False  # the model is known to gain by it
     tokens: Sequence[int] = ()  # as `Prepared` has them
 
 
@@ -117,14 +119,16 @@ class Attempt(RawAttempt):
                 self.request.cancel()
 
     def settled(self) -> list[Piece]:
-        if self._segment.spans or self._brief.styling.access_key:  # their place may change
-            return []
+        has_quotation = not set(QUOTES).isdisjoint(self._segment.text)
+        if self._segment.spans or self._brief.styling.access_key or has_quotation:
+            return []  # where their marks go may change
         chunks = self.request.chunks[: self._loop.stop if self._loop else None]
         last_word = max((i for i, c in enumerate(chunks) if c.text.startswith(" ")), default=0)
         return self._finished(self._written(chunks[:last_word]), [])[0]
 
     def _judged(self, result: Result, chunks: Sequence[Chunk]) -> Outcome:
         loop, shown = self._loop if result is self.request.result else None, self._brief.shown
+        task = self._brief.task
         chunks, forced = chunks[: loop.stop if loop else None], len(self.request.forced)
         logprobs = [chunk.logprob for chunk in chunks]
         # The tokens of a loop or of a lead-in are all likely, and say nothing for the attempt.
@@ -147,7 +151,7 @@ class Attempt(RawAttempt):
             )
         elif not was_cut:
             counts = len(self._source_tokens), len(chunks)
-            found = doubts_about(self._segment.blanked(), words, self._brief.task, shown, counts)
+            found = doubts_about(self._segment.blanked(), words, task, shown, counts)
             doubts += dict.fromkeys(found)
         thresholds = self._brief.thresholds
         if thresholds and likelihood < thresholds.warn and not loop:
@@ -160,6 +164,8 @@ class Attempt(RawAttempt):
             doubts.append(Doubt(Cause.SPAN, warning))
 
         head = 1 if self._prefix else 0  # nothing may stand before it
+        if not (was_cut or loop):
+            pieces = edited(pieces, closings(self._segment.text, joined(pieces), task.target))
         whole = [*pieces[:head], Piece(restored.before), *pieces[head:], Piece(restored.after)]
         tokens, score = [chunk.token for chunk in chunks], likelihood if loop else result.score
         pieces = [piece for piece in whole if piece.text]

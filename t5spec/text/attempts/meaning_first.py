@@ -106,7 +106,7 @@ def _pairs(segment: Segment) -> list[_Bracket]:
 
 def _without(segment: Segment, pairs: Sequence[_Bracket]) -> Segment:
     for span in sorted((span for pair in pairs for span in pair[:2]), key=lambda s: -s.start):
-        segment = segment.without(span.start, span.end)
+        segment = segment.replaced(span.start, span.end)
     return segment
 
 

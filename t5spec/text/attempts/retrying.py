@@ -6,27 +6,30 @@ doesn't depend on the drafter.
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import regex
 
 from t5spec.text.attempts.attempt import Attempt, Brief, Frame, RawAttempt
-from t5spec.text.attempts.frames import frames_for
+from t5spec.text.attempts.comparing import Affirmations, disagreement
+from t5spec.text.attempts.frames import GREETING, first_frames, frames_for
 from t5spec.text.attempts.outcome import Outcome
+from t5spec.text.attempts.terms import missing_terms, swapped, terms_in
+from t5spec.text.checks.copies import is_foreign, needs_translating
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
-from t5spec.text.checks.language import is_foreign, words_of
+from t5spec.text.checks.language import words_of
 from t5spec.text.checks.numbers import NUMBER, localised
-from t5spec.text.glossary import Term, has_term
 from t5spec.text.prepare.markers import STYLES
 from t5spec.text.prepare.spans import Kind, Segment, Span
 
 # Yields each attempt that it wants made, gets its outcome, and returns the final one.
 Attempts = Generator[RawAttempt, Outcome, Outcome]
 
-_MOST_ATTEMPTS = 5
+_MOST_RETRIES = 4
 _SHORT_SENTENCE, _LONGEST_NAME = 15, 3  # words
 _OF_MEANING = Cause.EMPTY, Cause.LOOP, Cause.LANGUAGE, Cause.COPY, Cause.UNSURE
-_OF_WORDING = Cause.LENGTH, Cause.NEGATION, Cause.NUMBER
+_OF_WORDING = Cause.LENGTH, Cause.NEGATION, Cause.NUMBER, Cause.NAME
 
 
 class _Way(NamedTuple):
@@ -37,28 +40,36 @@ class _Way(NamedTuple):
 
 
 def best_of_attempts(segment: Segment, brief: Brief) -> Attempts:
-    glossary = brief.task.glossary
-    terms = glossary.find(segment) if glossary else []
-    swapped = frozenset(_swapped(segment, term, brief) for term in terms)
-    if terms and not words_of((labelled := segment.with_spans(swapped)).blanked()):
+    terms = terms_in(segment, brief)
+    spans = frozenset(swapped(segment, term, brief) for term in terms)
+    if terms and not words_of((labelled := segment.with_spans(spans)).blanked()):
         return Outcome(brief.styling.on_source(labelled))
 
     # A verb or an adjective fits its sentence best where the model comes to it by itself.
     lower = {term.start for term in terms if term.translation.islower() and brief.task.retry}
-    way: _Way | None = _Way(swapped=frozenset(span for span in swapped if span.start not in lower))
-    tried: dict[_Way, Outcome] = {}
+    given = frozenset(span for span in spans if span.start not in lower)
+    first = [_Way(frame=frame, swapped=given) for frame in first_frames(segment, brief)]
+    way: _Way | None = first[0]
+    tried, affirmations = dict[_Way, Outcome](), Affirmations(brief)
     while way is not None:
         masked = segment.with_spans([*way.swapped, *way.hidden])
         outcome = yield Attempt(masked, brief, way.style, way.frame)
+        outcome = yield from affirmations.compared(masked, outcome, way.style, way.frame)
         tried[way] = outcome.with_each_beam(
-            lambda each: each.doubting(*_missing_terms(segment, terms, each, brief))
+            lambda each: each.doubting(
+                *missing_terms(segment, terms, each.text, brief), *_lost_name(segment, each, brief)
+            )
         )
         best_way = max(tried, key=lambda each: tried[each].confidence)
         if not brief.task.retry or (outcome.was_cut and len(tried) == 1):  # others would be cut too
             return tried[way]
-        untried = (w for w in _remedies(segment, brief, swapped, best_way, tried) if w not in tried)
-        way = next(untried, None) if len(tried) < _MOST_ATTEMPTS else None
-    return _name_or(_with_best_others(tried[best_way], list(tried.values())), segment, brief)
+        ways = chain(first, _remedies(segment, brief, spans, best_way, tried))
+        is_spent = len(tried) - len(first) == _MOST_RETRIES
+        way = None if is_spent else next((each for each in ways if each not in tried), None)
+    best = _with_best_others(tried[best_way], list(tried.values()))
+    if first[1:] and brief.thresholds and not terms:
+        best = best.doubting(*disagreement(tried[best_way], [tried[w] for w in first], brief))
+    return _name_or(best, segment, brief)
 
 
 def _with_best_others(best: Outcome, tried: Sequence[Outcome]) -> Outcome:
@@ -80,14 +91,13 @@ def _remedies(
     frames = [] if brief.prefix else frames_for(segment, brief)
     framed = [way._replace(frame=frame) for frame in frames]
     thresholds, is_short = brief.thresholds, len(segment.text.split()) <= _SHORT_SENTENCE
+    is_unsure = thresholds and is_short and outcome.likelihood < thresholds.retry_short
+    # A lone word can be sure and wrong: t5-large makes "Abstimmungen" of "File".
+    is_worth_one = thresholds and (outcome.likelihood < thresholds.retry or segment.text.isalpha())
     if outcome.has(*_OF_MEANING):
         yield from framed
-    elif thresholds and not any(each.frame for each in tried):
-        # Another attempt costs more for a long sentence, and its mean says more as it is.
-        least = thresholds.retry_short if is_short else thresholds.retry
-        # A lone word can be sure and wrong: t5-large makes "Abstimmungen" of "File".
-        if outcome.likelihood < least or segment.text.isalpha():
-            yield from framed[:1]
+    elif (is_unsure or is_worth_one) and not any(each.frame for each in tried):
+        yield from framed[:1]
     if parts := [doubt.at for doubt in outcome.doubts if doubt.at]:
         unread = {span for span in terms if (span.start, span.end) in parts} - way.swapped
         yield way._replace(swapped=way.swapped | unread)
@@ -95,17 +105,8 @@ def _remedies(
         yield from (way._replace(hidden=hidden, style=style) for style in (1, 0))  # 1 is digits
     if outcome.has(Cause.SPAN):
         yield from (way._replace(style=style) for style in range(len(STYLES)))
-    if outcome.has(Cause.TERM, *_OF_WORDING):
-        yield from framed if is_short else framed[:1]
-
-
-def _swapped(segment: Segment, term: Term, brief: Brief) -> Span:
-    # The model reads a plural ending as English, and turns it into the target's own.
-    is_capital = segment.text[term.start].isupper() and not words_of(segment.text[: term.start])
-    text = term.translation[:1].upper() + term.translation[1:] if is_capital else term.translation
-    ending = "s" if term.is_plural and not text.endswith("s") else ""
-    rendering = text.upper() if brief.styling.in_capitals else text
-    return Span(term.start, term.end, Kind.TERM, reading=text + ending, rendering=rendering)
+    if is_unsure or outcome.has(Cause.TERM, *_OF_WORDING):
+        yield from framed if is_short else framed[:1]  # which costs more for a long sentence
 
 
 def _hidden(
@@ -119,13 +120,14 @@ def _hidden(
             yield Span(start, done := end, Kind.WORD, rendering=renderings.get(start) or number)
 
 
-def _missing_terms(
-    segment: Segment, terms: Sequence[Term], outcome: Outcome, brief: Brief
-) -> Iterator[Doubt]:
-    for start, end, translation, _ in terms:
-        if not has_term(outcome.text, translation):
-            term = f"the glossary's {quoted(translation)} for {quoted(segment.text[start:end])}"
-            yield Doubt(Cause.TERM, f"the translation of {brief.shown} lacks {term}", (start, end))
+def _lost_name(segment: Segment, outcome: Outcome, brief: Brief) -> Iterator[Doubt]:
+    """The model may greet a whole assembly instead."""
+    task, name = brief.task, segment.blanked().rstrip(",").rpartition(" ")[2]
+    if task.source != "en" or not GREETING.fullmatch(segment.text) or not name.istitle():
+        return
+    is_name = name not in ("Sir", "Madam") and not needs_translating(name, "en", task.target)
+    if is_name and name not in outcome.text and brief.frames_labels:
+        yield Doubt(Cause.NAME, f"the translation of {brief.shown} lacks the name {quoted(name)}")
 
 
 def _name_or(best: Outcome, segment: Segment, brief: Brief) -> Outcome:
@@ -133,6 +135,9 @@ def _name_or(best: Outcome, segment: Segment, brief: Brief) -> Outcome:
     words, task = regex.findall(r"\p{L}+", segment.blanked()), brief.task
     if not best.has(*_OF_MEANING, *_OF_WORDING) or len(words) > _LONGEST_NAME or brief.prefix:
         return best
-    if any(w.islower() or is_foreign(w.casefold(), task.source, task.target) for w in words):
+    pair = task.source, task.target
+    if any(
+        w.islower() or is_foreign(w.casefold(), *pair) or needs_translating(w, *pair) for w in words
+    ):
         return best
     return Outcome(brief.styling.on_source(segment))

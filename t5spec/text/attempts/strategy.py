@@ -22,8 +22,9 @@ from t5spec.text.prepare.icu import (
     shared_ends,
     with_ordinals,
 )
+from t5spec.text.prepare.rewording import reworded
 from t5spec.text.prepare.spans import Kind, Segment, find_spans
-from t5spec.text.prepare.splitting import split_text
+from t5spec.text.prepare.splitting import UNREADABLE, split_text
 from t5spec.text.prepare.styling import unstyled
 
 _MOST_VARIANTS = 24  # of a sentence with several plurals or selects
@@ -45,7 +46,16 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
             return Outcome([Piece(text)], list(_lost_spans(segment, text, brief)))
     if not brief.prefix and any(span.kind is Kind.CHOICE for span in segment.spans):
         return (yield from _by_branches(segment, brief, variants))
+    if unread := _unreadable(segment):
+        doubt = Doubt(
+            Cause.SOURCE,
+            f"{quoted(unread)} is in a script that the model can't read, and is left as it was",
+        )
+        if regex.search(r"\p{Ll}{2} \p{Ll}", segment.blanked()):
+            return (yield Attempt(segment, brief)).doubting(doubt)
+        return Outcome([Piece(segment.text)], [doubt._replace(cause=Cause.EMPTY)])
     segment, styling = unstyled(segment, task.source)
+    segment = segment if brief.prefix else reworded(segment, task)
     brief = replace(brief, styling=styling)
     if language := other_language(segment.blanked(), task.source):
         warning = (
@@ -57,6 +67,13 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
         return outcome.with_each_beam(lambda each: replace(each, doubts=[doubt, *each.doubts]))
     attempts = meaning_first if task.retry and not is_whole else best_of_attempts
     return (yield from attempts(segment, brief))
+
+
+def _unreadable(segment: Segment) -> str:
+    """Its words of another script, unless they are a name or a word among others."""
+    spans = (segment.text[span.start : span.end] for span in segment.spans)
+    words = " ".join(filter(UNREADABLE.fullmatch, spans))
+    return words if words and len(words) > sum(map(str.isalpha, segment.blanked())) else ""
 
 
 def _lost_spans(segment: Segment, remembered: str, brief: Brief) -> Iterator[Doubt]:

@@ -19,6 +19,8 @@ class Cause(Enum):
     CUT = auto()
     LETTER = auto()
     SOURCE = auto()
+    AMBIGUITY = auto()
+    NAME = auto()
 
 
 # In the units of a mean log-probability, of which a good attempt loses 0.3 and an invention 1.3.
@@ -35,6 +37,8 @@ WEIGHTS = {
     Cause.SPAN: 0.8,
     Cause.LENGTH: 0.5,
     Cause.NEGATION: 0.5,
+    Cause.AMBIGUITY: 0.5,
+    Cause.NAME: 0.5,
     Cause.CONVERSION: 0.3,
     Cause.LETTER: 0.1,
     Cause.UNSURE: 0.0,

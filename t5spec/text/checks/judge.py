@@ -9,9 +9,10 @@ import regex
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of
 from t5spec.text.checks import numbers, units
-from t5spec.text.checks.denials import loses_denial
+from t5spec.text.checks.copies import is_copy
+from t5spec.text.checks.denials import changed_denial
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
-from t5spec.text.checks.language import is_copy, other_language, words_of
+from t5spec.text.checks.language import other_language, words_of
 from t5spec.text.languages.tags import language_name
 from t5spec.text.languages.tasks import Task
 
@@ -70,8 +71,8 @@ def doubts_about(
     if source[:1].isalnum() and _MIDWAY.match(output):
         yield Doubt(Cause.LENGTH, f"{about} begins in mid-sentence, and may lack a part")
 
-    if loses_denial(source, output, origin, target):
-        yield Doubt(Cause.NEGATION, f"{about} may have lost a negation")
+    if change := changed_denial(source, output, origin, target):
+        yield Doubt(Cause.NEGATION, f"{about} may have {change} a negation")
     yield from _about_numbers(source, output, task, about)
 
 

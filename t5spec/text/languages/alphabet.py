@@ -14,7 +14,7 @@ class Alphabet:
     def __init__(self, tokenizer: Tokenizer, source: str | None, target: str | None) -> None:
         self.tokenizer = tokenizer
         self.letters = Letters(target, tokenizer.carries)
-        self._source = source
+        self._source, self.target = source, target
 
     def carries(self, character: str) -> bool:
         """Whether a character of the source can go through the model as it is."""

@@ -50,6 +50,7 @@ class Languages:
         self._prefix = None if prefix is None else _checked_prefix(prefix)
         family = family_of(model.origin, model.config, model.tokenizer)
         self._tags = tuple(language_tags(model.tokenizer)) if family is Family.MADLAD else ()
+        self.reads_any = bool(self._tags)  # its prompt names only the target
         self.needs_source = prefix is None and not self._tags
         self.pairs = _PAIRS.get(family, dict.fromkeys(self._tags, self._tags))
 
@@ -76,7 +77,7 @@ class Languages:
         origin = origin or "en"
         pair = f"{language_name(origin)} to {language_name(to)}"
         if to not in self.pairs.get(origin, ()):
-            raise OptionError(f"can't translate {pair}: {self._offer()}")
+            raise OptionError(f"can't translate {pair}: {self._offer()}{self._advice(origin, to)}")
         if self._taught and (origin, to) not in self._taught:
             taught = ", ".join(" to ".join(map(language_name, each)) for each in self._taught)
             message = f"{self._model} was trained for {taught}, and may be worse at {pair}"
@@ -111,7 +112,8 @@ class Languages:
 
     def _offer(self) -> str:
         if self._tags:
-            return f"{self._model} translates into {', '.join(self._tags)}"
+            count = f"{len(self._tags)} languages"
+            return f"{self._model} translates into {count}, which t5spec languages lists"
         if not self.pairs:
             return f"{self._model} is of no family that translates; give its prompt's `prefix`"
         others = "German (de), French (fr) and Romanian (ro)"
@@ -120,6 +122,23 @@ class Languages:
             f"{self._model} translates English (en) {way} {others}; "
             "a fine-tuned model needs its `prefix`"
         )
+
+    def _advice(self, origin: str, to: str) -> str:
+        if self._tags or origin == to:
+            return ""
+        return f". For this pair: {advice_for(origin, to)}"
+
+
+def advice_for(source: str, target: str) -> str:
+    """The command that translates a pair. docs/languages.md says how well."""
+    if target in _PAIRS[Family.T5].get(source, ()):
+        return f"t5spec translate --model-name t5-large --to {target} (a download of 3 GB)"
+    if target in _PAIRS[Family.FLAN].get(source, ()):
+        model, size = "google/flan-t5-large", "3.1 GB; it gives the gist, with plain errors"
+    else:
+        model, size = "google/madlad400-3b-mt --quantize int8", "11.8 GB"
+    languages = f"--from {source} --to {target}".replace("_", "-")
+    return f"t5spec translate --model-name {model} {languages} (a download of {size})"
 
 
 def _checked_prefix(prefix: str) -> str:

@@ -23,6 +23,7 @@ STYLES = (
 _TAG_NAMES = "biuaqs"
 # A longer run of letters is no word to the model, and its pattern would take long to compile.
 _SPELLABLE = regex.compile(r"[\p{Latin}\p{M}\p{N}]{2,40}")
+_DATE = regex.compile(r"\d\d?(?:[/-]\d{1,4}){1,2}")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Masked:
         if span.reading and self._style == 0 and self._is_free(rf"(?<!\#){span.reading}"):
             pattern = rf"(?<![\d.,_]){regex.escape(span.reading)}(?![.,]?\d)"
             return _Marker(original, span.reading, pattern)
+        if self._style == 0 and _DATE.fullmatch(original) and not span.rendering:
+            return _Marker(original, original, _any_form(original))
         if span.kind is Kind.WORD and not span.rendering and (marker := self._stand_in(original)):
             return marker
         opener, name = self._open.pop(span.partner, (None, None))
@@ -110,7 +113,9 @@ class Masked:
 
     def _term(self, term: str, reading: str) -> _Marker:
         """Where the model copies it, it gets the glossary's spelling. It may also be inflected."""
-        pattern = rf"(?<!\w)(?i:{regex.escape(self._readable(term))})"
+        is_spare = reading == f"{term}s" and self._alphabet.target == "de"  # its plural has none
+        ending = r"(?:s\b)?" if is_spare else ""
+        pattern = rf"(?<!\w)(?i:{regex.escape(self._readable(term))}){ending}"
         return _Marker(term, self._readable(reading), pattern, optional=True)
 
     def _readable(self, text: str) -> str:
@@ -166,6 +171,13 @@ class Masked:
     def _places(marker: _Marker, output: str) -> list[tuple[int, int]]:
         pattern = f"(?:{marker.left})?(?:{marker.pattern})(?:{marker.right})?"
         return [match.span() for match in regex.finditer(pattern, output)]
+
+
+def _any_form(date: str) -> str:
+    """The model reads a date, which gets it the right words around it, and may rewrite it."""
+    first, second, *rest = (f"0?{part.lstrip('0')}" for part in regex.findall(r"\d+", date))
+    forms = ("[./-] ?".join([*order, *rest]) for order in ((first, second), (second, first)))
+    return rf"(?<!\d)(?:{'|'.join(forms)})(?!\d){'' if rest else '(?:[.](?= .))?'}"
 
 
 def _apart(edits: Sequence[Edit]) -> Iterator[Edit]:

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, starmap
 from typing import NamedTuple
 
-import regex
-
 from t5spec.decoding.prompts import Vocabulary, check_text
 from t5spec.errors import T5SpecError
-from t5spec.text.languages.alphabet import OTHER_LETTER, Alphabet, alphabet_for
+from t5spec.text.languages.alphabet import Alphabet, alphabet_for
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import blanked
 from t5spec.text.prepare.icu import OPENING
@@ -20,7 +18,6 @@ HARD_WRAPPED = (
     "the text seems to be hard-wrapped, and its lines were translated one by one; "
     "--paragraphs (paragraphs=True) joins them"
 )
-_OTHER_SCRIPT = regex.compile(rf"(?:{OTHER_LETTER.pattern}\W{{0,2}}){{12}}")
 
 
 class Prepared(NamedTuple):
@@ -55,7 +52,7 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
     parsed = given if isinstance(given, Segment) else None
     whole = _completed(parsed, task, alphabet) if parsed else _guessed(text, task, alphabet)
     parts = [part for part in _remembered(whole, task) or split_text(whole, task.source) if part]
-    warnings = list(_warnings(whole, parts))
+    warnings = list(_warnings(whole))
     if not parsed and _is_hard_wrapped(whole):
         warnings.append(HARD_WRAPPED)
     return Prepared(task, alphabet, parts, warnings)
@@ -94,20 +91,15 @@ def _completed(parsed: Segment, task: Task, alphabet: Alphabet) -> Segment:
     found = find_spans(blanked(parsed.text, ranges, '"'), alphabet.carries, task.protect)
     taken = {at for start, end in ranges for at in range(start, end)}
     choices = [span for span in found if span.kind is Kind.CHOICE]
-    chosen = {at for span in choices for at in range(span.start, span.end)}
     others = (span for span in found if taken.isdisjoint(range(span.start, span.end)))
-    own = tuple(span for span in parsed.spans if span.start not in chosen)
-    return Segment(parsed.text, own).with_spans([*others, *choices])
+    return parsed.with_spans([*others, *choices])
 
 
 def _with_spans(text: str, task: Task, alphabet: Alphabet) -> Segment:
     return Segment(text, find_spans(text, alphabet.carries, task.protect))
 
 
-def _warnings(whole: Segment, parts: list[str | Segment]) -> Iterator[str]:
-    kept = (part for part in parts if isinstance(part, str) and not part.isascii())
-    if any(map(_OTHER_SCRIPT.search, kept)):
-        yield "text in a script that the model can't read is left as it was"
+def _warnings(whole: Segment) -> Iterator[str]:
     settled = (s for s in whole.spans if s.kind is Kind.CHOICE or whole.text[s.start] != "{")
     if "{" in whole.text and OPENING.search(
         blanked(whole.text, ((s.start, s.end) for s in settled))

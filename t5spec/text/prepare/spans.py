@@ -48,13 +48,18 @@ class Segment(NamedTuple):
         return blanked(self.text, ((span.start, span.end) for span in self.spans))
 
     def with_spans(self, more: Iterable[Span]) -> "Segment":
-        """Of two that begin in one place, the later replaces the earlier."""
-        spans = {span.start: span for span in (*self.spans, *more)}
-        return Segment(self.text, tuple(spans[start] for start in sorted(spans)))
+        """Of two that begin in one place, the later wins. Each replaces those within it."""
+        by_start, spans = {span.start: span for span in (*self.spans, *more)}, list[Span]()
+        for _, span in sorted(by_start.items()):
+            if not spans or spans[-1].end <= span.start:
+                spans.append(span)
+        return Segment(self.text, tuple(spans))
 
-    def without(self, start: int, end: int) -> "Segment":
+    def replaced(self, start: int, end: int, text: str = "") -> "Segment":
+        """Without the spans that begin in that part."""
+
         def moved(at: int) -> int:
-            return at - (end - start) if at >= end else at
+            return at + len(text) - (end - start) if at >= end else at
 
         spans = (
             replace(
@@ -63,7 +68,7 @@ class Segment(NamedTuple):
             for s in self.spans
             if not start <= s.start < end
         )
-        return Segment(self.text[:start] + self.text[end:], tuple(spans))
+        return Segment(self.text[:start] + text + self.text[end:], tuple(spans))
 
     def rendered(self, start: int, end: int) -> str:
         """That part, with each span as the translation is to have it."""
@@ -84,6 +89,11 @@ _ENDING = r"""[^\s<>"'`.,;:!?)\]”’»*]"""  # what an address can end with
 _FLAT = r"[^{}\n]{1,200}+"
 _BRACES = rf"\{{(?:{_FLAT}|\{{(?:{_FLAT}|\{{{_FLAT}\}}){{0,20}}+\}}){{0,20}}+\}}"
 _OPERAND = r"(?:\b[A-Za-z]\b|-?\d++(?:\.\d++)?+)"
+# Its day and month can't be told apart, and T5 would give it the form of one of its readings.
+_DATE = (
+    r"(?<![\w/.-])(?:\d\d?(?:/\d\d?/|-\d\d?-)(?:\d\d){1,2}"
+    r"|(?<=\b(?i:on|by|due|from|until|since)[ ])\d\d?/\d\d?)(?![\w/]|[.-]\d)"
+)
 # Repeats are bounded or possessive, so that no text makes the search quadratic.
 _PATTERN = regex.compile(
     rf"""
@@ -105,7 +115,8 @@ _PATTERN = regex.compile(
       | [$%\#]?{_BRACES}
       | (?<![\d%])%(?:\d++\$|\(\w{{1,60}}+\))?              # printf
             [-+0\#]?\d{{0,3}}(?:\.\d++)?l{{0,2}}[sdiufgxXr@](?![a-z]{{2}})
-      | (?<![\d%])%(?:\w{{1,60}}+%|\d\b) | \$[A-Z_][A-Z\d_]++\b
+      | (?<![\d%])%(?:\w{{1,60}}+%|\d\b) | (?<![\w$])\$[A-Za-z_]\w++
+      | \[\[[^\[\]\n]{{1,100}}+\]\] | {_DATE}
       | &(?:[a-zA-Z]{{2,10}}|\#\d{{1,7}}|\#x[\da-fA-F]{{1,6}});
       | <?\b(?:[a-z][a-z+]{{1,15}}://|www\.|mailto:)
             (?:[^\s<>"()]|\([^\s()]{{0,200}}+\))*(?:{_ENDING}|\([^\s()]{{0,200}}+\))

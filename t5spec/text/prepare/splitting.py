@@ -7,6 +7,8 @@ from itertools import chain
 import regex
 import sentencex
 
+from t5spec.text.languages.alphabet import OTHER_LETTER
+from t5spec.text.prepare.abbreviations import ends_in_abbreviation
 from t5spec.text.prepare.spans import Kind, Segment, Span
 
 # T5 learnt from single sentences, and leaves out more and more of a longer input.
@@ -17,7 +19,7 @@ _FULL_SHARE = 0.85  # of the widest line; those of a PDF are equal in points, no
 _WINDOW = 4000  # characters
 
 _FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
-_CHOICE_FILLER = "\ua7b7"  # another, for a span that has words of its own
+_CHOICE_FILLER = "\ua7b7"  # another, for a span that has words of its own, such as Japanese
 _AS_WORDS = _FILLER + _CHOICE_FILLER
 _FILLERS = {Kind.WORD: _FILLER, Kind.CHOICE: _CHOICE_FILLER, Kind.MARK: "\u2000", Kind.BREAK: "\f"}
 _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
@@ -26,6 +28,7 @@ _WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])"
 _MARKER = regex.compile(rf"[{_FILLER}\u2000][{_FILLER}\s]*+|{_CHOICE_FILLER}++")
 _ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
 _WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
+UNREADABLE = regex.compile(rf"(?=.*{OTHER_LETTER.pattern})[\p{{L}}\p{{M}}\p{{N}}]{{2,}}")
 # Where sentencex sees an end and there is none.
 _NO_END = regex.compile(
     r"""(?<=\b(?:Ms|Mx|Ft|Vol|Cllr|approx)\.) | (?<=\b[ap]\.m\.)\ [A-Z]{2}
@@ -108,7 +111,9 @@ def _outline(text: str, spans: Sequence[Span]) -> str:
     """The text at the same length, with each span as a word, a space or a break."""
     parts, done = [], 0
     for span in spans:
-        parts += [text[done : span.start], _FILLERS[span.kind] * (span.end - span.start)]
+        is_prose = span.kind is Kind.WORD and UNREADABLE.fullmatch(text, span.start, span.end)
+        filler = _CHOICE_FILLER if is_prose else _FILLERS[span.kind]
+        parts += [text[done : span.start], filler * (span.end - span.start)]
         done = span.end
     outline = "".join(parts) + text[done:]
     return _ALIGNED.sub(lambda gap: "\f" * len(gap[0]), outline)
@@ -129,7 +134,11 @@ def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
 def _bounds(line: str, language: str) -> list[tuple[int, int]]:
     bounds: list[tuple[int, int]] = []
     for start, end, is_rest in _sentences_by_window(line, language):
-        runs_on = bounds and (is_rest or _NO_END.match(line, bounds[-1][1]))
+        runs_on = bounds and (
+            is_rest
+            or _NO_END.match(line, last := bounds[-1][1])
+            or ends_in_abbreviation(line[max(last - 10, 0) : last], line[start:end], language)
+        )
         bounds.append((bounds.pop()[0] if runs_on else start, end))
     return bounds
 

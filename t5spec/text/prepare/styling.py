@@ -44,7 +44,7 @@ def unstyled(segment: Segment, language: str | None) -> tuple[Segment, Styling]:
     if mark := _access_key(segment, language):
         access_key, at = segment.text[mark.start(2) :][:2], mark.start(2)
         spans = (span for span in segment.spans if not span.start <= at < span.end)
-        segment = Segment(segment.text, tuple(spans)).without(at, at + 1)
+        segment = Segment(segment.text, tuple(spans)).replaced(at, at + 1)
     words = segment.blanked()
     letters = [letter for letter in words if letter.isupper() or letter.islower()]
     capitals = sum(map(str.isupper, letters))

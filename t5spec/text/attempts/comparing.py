@@ -1,0 +1,58 @@
+"""Doubts that only a second attempt can show."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+
+from t5spec.text.attempts.attempt import Attempt, Brief, Frame, RawAttempt
+from t5spec.text.attempts.outcome import Outcome
+from t5spec.text.checks.denials import affirmed, says_no_more
+from t5spec.text.checks.doubts import Cause, Doubt, quoted
+from t5spec.text.checks.language import words_of
+from t5spec.text.prepare.spans import Segment
+
+_LEAST_SUPPORT = -0.08  # docs/checks.md has what it flags
+_RUN = 4  # letters
+_NO_READING = Cause.EMPTY, Cause.COPY, Cause.LANGUAGE, Cause.LOOP
+
+
+class Affirmations:
+    """If "unblock" and "block" translate alike, one of them is wrong, and it is the rarer."""
+
+    def __init__(self, brief: Brief) -> None:
+        self._brief, self._texts = brief, list[str]()
+
+    def compared(
+        self, segment: Segment, outcome: Outcome, style: int, frame: Frame | None
+    ) -> Generator[RawAttempt, Outcome, Outcome]:
+        brief, task = self._brief, self._brief.task
+        if task.source != "en" or not task.retry or brief.prefix or outcome.has(*_NO_READING):
+            return outcome
+        if not (found := affirmed(segment, outcome.text, task.target)):
+            return outcome
+        self._texts.append((yield Attempt(found[0], brief, style, frame)).text)
+        lost = f"may have lost the negation in {quoted(found[1])}"
+        doubt = Doubt(Cause.NEGATION, f"the translation of {brief.shown} {lost}")
+
+        def judged(beam: Outcome) -> Outcome:
+            is_alike = any(says_no_more(beam.text, text, task.target) for text in self._texts)
+            return beam.doubting(doubt) if is_alike else beam
+
+        return outcome.with_each_beam(judged)
+
+
+def disagreement(best: Outcome, others: Sequence[Outcome], brief: Brief) -> Iterator[Doubt]:
+    """A label that the model understands comes out much the same in any frame."""
+    texts = [each.text for each in others if each is not best and not each.has(Cause.EMPTY)]
+    other = min(texts, key=lambda text: _likeness(best.text, text), default=best.text)
+    if _likeness(best.text, other) + best.likelihood < _LEAST_SUPPORT:
+        warning = f"the model is unsure of {brief.shown}, and also gave {quoted(other)} for it"
+        yield Doubt(Cause.AMBIGUITY, warning)
+
+
+def _likeness(*texts: str) -> float:
+    """From 0 to 1, by the runs of letters that two texts share."""
+    first, second = (
+        Counter(text[at : at + _RUN] for at in range(max(len(text) - _RUN + 1, 1)))
+        for text in (f" {' '.join(words_of(each))} " for each in texts)
+    )
+    return 2 * (first & second).total() / (first.total() + second.total())
