@@ -1,6 +1,7 @@
 """What checking and retrying gain, and what they cost. docs/checks.md gives the method."""
 
 import argparse
+import csv
 import json
 import os
 import re
@@ -21,7 +22,7 @@ from t5spec import Translation, Translator
 from t5spec.evaluation.timing import WARM_UP
 
 _QUALITY_SET = {"de": "deu", "fr": "fra", "ro": "ron"}
-_POOR_CHRF = 25
+_POOR_CHRF, _FAR_CHRF = 25, 30  # for a sentence with two references, and for a label
 
 Row = tuple[str, str]
 
@@ -116,6 +117,38 @@ def quality(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterat
         yield "  lines with a warning", f"{sum(bool(t.warnings) for t in retried)} of {len(source)}"
 
 
+def into_english(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
+    references = [lines(args.into_english / "newstest2019-src.eng.txt")[::10]]
+    for source, name in _QUALITY_SET.items():
+        texts = lines(args.into_english / f"newstest2019-ref.{name}.txt")[::10]
+        translations = load().translate(texts, "en", source)
+        for text, each in list(zip(texts, translations, strict=True))[::10]:
+            note(f"{text!r} gave {each.text!r}{' (warned)' * bool(each.warnings)}")
+        yield f"quality set, from {source}: chrF / BLEU", scores(translations, references)
+        yield (
+            "  lines with a warning",
+            f"{sum(bool(t.warnings) for t in translations)} of {len(texts)}",
+        )
+
+
+def labels(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
+    for path in args.labels:
+        with path.open(encoding="utf-8", newline="") as file:
+            (_, target), *pairs = csv.reader(file)
+        source, references = ([pair[side] for pair in pairs] for side in (0, 1))
+        retried, once, cost = in_turns(load(), source, target, args.rounds)
+        yield f"{path.name}: chrF / BLEU", scores(retried, [references])
+        yield "  with --no-retry", scores(once, [references])
+        yield "  against --no-retry", cost
+        scored = zip(texts_of(retried), references, strict=True)
+        far = np.array([sentence_chrf(text, [own]).score < _FAR_CHRF for text, own in scored])
+        warned = np.array([bool(each.warnings) for each in retried])
+        yield "  strings with a warning", f"{warned.sum()} of {len(source)}"
+        yield f"  under {_FAR_CHRF} chrF, with a warning", f"{(far & warned).sum()} of {far.sum()}"
+        least = np.argsort([each.confidence for each in retried])[: len(source) // 3]
+        yield "  and among the least sure third", f"{far[least].sum()} of {far.sum()}"
+
+
 def terms(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
     """A term counts if its translation is in the output, letter for letter but in any case."""
     translator, listed = load(), [json.loads(line) for line in lines(args.terms)][:: args.every]
@@ -137,12 +170,15 @@ def main() -> None:
     add("--cases", type=Path, nargs="+", help="JSON Lines, such as tests/cases/checks.jsonl")
     add("--mixed", type=Path, nargs="+", help="English lines, then their German references")
     add("--ntrex", type=Path, help="the folder of NTREX's files")
+    add("--into-english", type=Path, metavar="NTREX", help="the same folder, for a Flan-T5")
+    add("--labels", type=Path, nargs="+", help="CSV files of interface strings, headed like en,de")
     add("--terms", type=Path, help="the WMT25 terminology task's English-German lines")
     add("--every", type=int, default=1, metavar="N", help="take every Nth line of --terms")
     add("--model-name", default="t5-large")
     add("--rounds", type=int, default=1, help="of timing")
     args = parser.parse_args()
     parts = {"cases": cases, "mixed": mixed, "ntrex": quality, "terms": terms}
+    parts |= {"labels": labels, "into_english": into_english}
     if not (asked := [part for name, part in parts.items() if getattr(args, name)]):
         parser.error(f"give the data for at least one of {', '.join(parts)}")
     translators: dict[tuple[str, str | None], Translator] = {}

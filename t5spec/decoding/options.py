@@ -1,5 +1,6 @@
 """What can be chosen for each prompt, and for a decoder. Every interface takes its options here."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real

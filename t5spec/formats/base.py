@@ -132,6 +132,7 @@ class ColumnError(OptionError):
     def __init__(self, message: str, names: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.names = names
+        self.sheets: Sequence[str] = ()  # a workbook's, the one with these columns first
 
 
 def default_output_column(target: str | None) -> str:
@@ -141,8 +142,8 @@ def default_output_column(target: str | None) -> str:
 def match_name(wanted: str, names: Sequence[str]) -> list[int]:
     """Where `wanted` is among `names`: as it is spelled, or else in another case or spacing."""
     exact = [index for index, name in enumerate(names) if name == wanted]
-    folded = wanted.strip().casefold()
-    return exact or [index for index, name in enumerate(names) if name.strip().casefold() == folded]
+    folded = wanted.casefold().split()
+    return exact or [index for index, name in enumerate(names) if name.casefold().split() == folded]
 
 
 def choose_column(wanted: str | None, names: Sequence[str], source: str) -> int:

@@ -126,9 +126,12 @@ class Texts:
     def outline(self) -> dict[str, list[Any]]:
         """Their sentences, and what is kept between them."""
         prepared = [each for own in self._prepared for each in own]
-        parts = [
-            {"sentence": part.text} if isinstance(part, Segment) else {"kept": part}
-            for text in prepared
-            for part in text.parts
-        ]
+        parts = [_outlined(part, text.task) for text in prepared for part in text.parts]
         return {"parts": parts, "warnings": [each for text in prepared for each in text.warnings]}
+
+
+def _outlined(part: str | Segment, task: Task) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"kept": part}
+    terms = task.glossary.find(part) if task.glossary else []
+    return {"sentence": part.text, "terms": [[t.start, t.translation] for t in terms]}

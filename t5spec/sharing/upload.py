@@ -31,7 +31,8 @@ from t5spec.text.translation import Translation
 MAX_FILE_CHARACTERS = 1_000_000
 MAX_FILE_TEXTS = 100_000
 _TEXTS_AT_ONCE = 256
-_MOST_WARNINGS = 200
+_MOST_WARNINGS = _MOST_NAMES = 200
+_LONGEST_STEM = 180  # bytes, which leaves room for what is added to it
 
 
 class Upload(Recorder):
@@ -50,7 +51,7 @@ class Upload(Recorder):
         super().__init__(shows_progress=False)
         self._shared, self._wish, self._reading, self._tell = shared, wish, reading, tell
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
-        self._total, self._confidence = 0, 1.0
+        self._total, self._n_sentences, self._confidence = 0, 0, 1.0
         self._is_cancelled, self._core = False, shared.core
 
     def cancel(self) -> None:
@@ -67,12 +68,15 @@ class Upload(Recorder):
                 shutil.copyfileobj(file, copy)
             output = copy_context().run(self._translate, path, folder)
         except T5SpecError as error:
-            columns = list(error.names)[:200] if isinstance(error, ColumnError) else []
-            raise RequestError(_without_folders(str(error), path), columns=columns) from None
+            table = error if isinstance(error, ColumnError) else ColumnError("")
+            columns, sheets = list(table.names)[:_MOST_NAMES], list(table.sheets)[:_MOST_NAMES]
+            message = _without_folders(str(error), path)
+            raise RequestError(message, columns=columns, sheets=sheets) from None
         finally:
             shutil.rmtree(path.parent, ignore_errors=True)
         warnings = [_without_folders(each, path) for each in self.result.warnings[:_MOST_WARNINGS]]
         facts = {"confidence": self._confidence, "n_doubtful": self.result.n_doubtful}
+        facts["n_sentences"] = self._n_sentences
         return output, facts | ({"warnings": warnings} if warnings else {})
 
     def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:
@@ -83,6 +87,7 @@ class Upload(Recorder):
     def finished(self, place: str, entry: Entry, stats: Stats | None) -> None:
         super().finished(place, entry, stats)
         self._confidence = min(self._confidence, entry["confidence"])
+        self._n_sentences += len(entry["sentences"])
         self._tell({"done": self.result.n_texts, "total": self._total})
 
     def identity(self, task: Task, marks: object = None) -> dict[str, Any]:
@@ -161,7 +166,7 @@ class _Quota:
 def _safe_name(given: str) -> str:
     """Without any folder, and short enough for a file system in any script."""
     name = Path(re.sub(r"[^\w .,()+@-]", "_", re.split(r"[/\\]", given)[-1]).strip(" .") or "file")
-    return name.stem[:40] + name.suffix[:10]
+    return name.stem.encode()[:_LONGEST_STEM].decode(errors="ignore") + name.suffix[:10]
 
 
 def _without_folders(message: str, upload: Path) -> str:

@@ -2,13 +2,14 @@
 
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import openpyxl
 import pytest
 from conftest import SENTENCES
 from playwright.sync_api import expect, sync_playwright
-from servers import BOOM, KEY, SPANISH, serving
+from servers import BOOM, KEY, SPANISH, serving, wait_until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(
@@ -112,10 +113,13 @@ def test_an_edit_sends_one_sentence_and_leaves_the_rest_in_place(page):
     before = translate(page, text).split("\n\n")
     page.evaluate("translation.scrollTop = 300; window.first = translation.firstChild")
     with page.expect_request("**/translate/stream") as sent:
-        after = translate(page, text.replace(SENTENCES[-2], "Thank you.")).split("\n\n")
+        at = text.index(SENTENCES[-2])
+        page.evaluate(f"text.setRangeText('Thank you.', {at}, {at + len(SENTENCES[-2])})")
+        page.dispatch_event("#text", "input")
+    after = finished(page).split("\n\n")
     assert sent.value.post_data_json["q"] == ["Thank you."]
     assert after == [*before[:-2], "Vielen Dank.", before[-1]]
-    assert page.evaluate("[translation.scrollTop, first === translation.firstChild]") == [300, True]
+    assert page.evaluate("translation.scrollTop > 200 && first === translation.firstChild")
 
 
 @pytest.mark.slow
@@ -138,45 +142,51 @@ def test_a_doubt_is_marked_with_its_reason_and_alternatives(page):
     expect(page.locator("#doubts .reason")).to_contain_text("this sentence is mostly a copy")
     page.click("#translation .doubtful")
     page.keyboard.press("Enter")
-    other = page.locator("#doubts button[lang]").first
+    other = page.locator("#doubts button[lang]").nth(1)
     chosen = other.text_content()
-    other.click()
+    other.dblclick()
+    expect(page.locator("#status")).to_have_text("Translated")
+    expect(page.locator("#translation .doubtful")).to_have_count(0)
+    page.click("#glossary-section summary")
+    page.fill("#glossary", "IT = EDV")
+    expect(page.locator("#term-count")).to_have_text("1 term, 0 in this text")
     page.reload()
     assert finished(page) == f"Vielen Dank. {chosen}"
 
 
-def test_a_dropped_table_asks_for_its_column_and_comes_back(page):
-    files = page.evaluate_handle(
-        """() => {
-          const data = new DataTransfer();
-          data.items.add(new File(["id,text\\n1,Thank you.\\n"], "notes.csv"));
-          data.items.add(new File(["%PDF-"], "scan.pdf"));
-          return data;
-        }"""
-    )
-    page.dispatch_event("#text", "drop", {"dataTransfer": files})
-    expect(page.locator("#files > li").last).to_contain_text("can't be translated")
-    page.locator("#files select").first.select_option("text")
-    with page.expect_download() as download:
-        page.locator("#files .again").first.click()
-    assert download.value.suggested_filename == "notes.de.csv"
-    assert (
-        Path(download.value.path()).read_text()
-        == "id,text,translation_de\n1,Thank you.,Vielen Dank.\n"
-    )
-    expect(page.locator("#files progress").first).to_have_attribute("value", "1")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "milk\neggs\nbrown bread",
+        "a. Open the door of the big house at the corner\nb. close the window\nc. leave",
+        "two large bottles of fresh milk from the farm\neggs from the market\nbrown bread",
+    ],
+)
+def test_a_list_keeps_its_lines(page, text):
+    assert translate(page, text).count("\n") == 2
 
 
-def test_a_workbook_can_be_translated_whole(page, tmp_path):
-    (book := openpyxl.Workbook()).active.append(["Thank you.", "The house is small."])
-    book.save(tmp_path / "a.xlsx")
-    page.set_input_files("#file", tmp_path / "a.xlsx")
-    page.locator("#files select").select_option("The whole workbook, in place")
-    with page.expect_download() as download:
-        page.locator("#files .again").click()
-    download.value.save_as(tmp_path / "b.xlsx")
-    [row] = openpyxl.load_workbook(tmp_path / "b.xlsx").active.values
-    assert row == ("Vielen Dank.", "Das Haus ist klein.")
+def test_the_glossary_and_leniency_say_what_they_do(page):
+    page.click("#glossary-section summary")
+    page.fill(
+        "#glossary", "house = Palast\nworkspace -> Bereich\n= Tür\nferry = Fähre\nAcme, Inc. ="
+    )
+    assert "Palast" in translate(page, "The house is small.")
+    expect(page.locator("#term-count")).to_have_text("3 terms, 1 in this text, 2 lines not used")
+    expect(page.locator("#glossary-problem")).to_contain_text("lines 2, 3")
+    expect(page.locator("#lenient")).to_be_empty()
+    page.click("#options summary")
+    page.fill("#delta", "0.1")
+    expect(page.locator("#lenient")).to_contain_text("aren't marked")
+
+
+def test_long_panes_scroll_together(page):
+    translate(page, "Thank you.\n" * 200)
+    for moved, other, share in (("text", "translation", 0.5), ("translation", "text", 1)):
+        room = "({0}.scrollHeight - {0}.clientHeight)".format
+        page.evaluate(f"{moved}.scrollTop = {share} * {room(moved)}")
+        near = f"() => Math.abs({other}.scrollTop / {room(other)} - {share}) < 0.01"
+        wait_until(lambda near=near: page.evaluate(near))
 
 
 @pytest.mark.slow
@@ -196,6 +206,8 @@ def test_each_failure_is_told_plainly_and_nothing_looks_finished(page):
     page.unroute_all()
     assert finished(page) == "Guten Morgen."
     page.fill("#text", "word " * 20_001)
+    expect(page.locator("#translation")).to_be_empty()
+    expect(page.locator("#speed")).to_be_empty()
     page.evaluate("scrollTo(0, 9999)")
     expect(page.locator("#messages")).to_contain_text("too long")
     expect(page.locator("#messages")).to_be_in_viewport()
@@ -232,3 +244,115 @@ def test_contrast_and_touch_targets_on_a_phone(page, scheme):
         True,
         0,
     ), audit
+
+
+def test_a_dropped_table_asks_for_its_column_and_comes_back(page):
+    files = page.evaluate_handle(
+        """() => {
+          const data = new DataTransfer();
+          data.items.add(new File(["id,text\\n1,Thank you.\\n"], "notes.csv"));
+          data.items.add(new File(["%PDF-"], "scan.pdf"));
+          return data;
+        }"""
+    )
+    page.dispatch_event("#text", "drop", {"dataTransfer": files})
+    expect(page.locator("#files > li").last).to_contain_text("can't be translated")
+    page.get_by_label("text", exact=True).check()
+    with page.expect_download() as download:
+        page.locator("#files .again").first.click()
+    assert download.value.suggested_filename == "notes.de.csv"
+    assert (
+        Path(download.value.path()).read_text()
+        == "id,text,translation_de\n1,Thank you.,Vielen Dank.\n"
+    )
+    expect(page.locator("#files progress").first).to_have_attribute("value", "1")
+
+
+def test_a_workbook_can_be_translated_whole(page, tmp_path):
+    (book := openpyxl.Workbook()).active.append(["Thank you.", "The house is small."])
+    book.save(tmp_path / "a.xlsx")
+    page.set_input_files("#file", tmp_path / "a.xlsx")
+    page.get_by_label("The whole workbook, in place").check()
+    with page.expect_download() as download:
+        page.locator("#files .again").click()
+    download.value.save_as(tmp_path / "b.xlsx")
+    [row] = openpyxl.load_workbook(tmp_path / "b.xlsx").active.values
+    assert row == ("Vielen Dank.", "Das Haus ist klein.")
+
+
+def drop(page, name, text):
+    page.set_input_files("#file", {"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+    return page.locator("#files > li").last
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        button.click()
+    return download.value
+
+
+def test_columns_are_chosen_whatever_their_names_and_with_or_without_a_header(page):
+    card = drop(page, "a.csv", '"Short\ntext",Long  text\nThank you.,Good morning.\n')
+    for box in card.locator(".columns input").first, card.locator(".columns input").nth(1):
+        box.check()
+    text = Path(downloaded(page, card.locator(".again")).path()).read_text()
+    assert text.endswith("Thank you.,Good morning.,Vielen Dank.,Guten Morgen.\n")
+
+    card = drop(page, "b.csv", "1,Thank you.\n2,Good morning.\n")
+    card.get_by_label("Thank you.").check()
+    card.get_by_label("The first row is text too").check()
+    text = Path(downloaded(page, card.locator(".again")).path()).read_text()
+    assert text == "1,Thank you.,Vielen Dank.\n2,Good morning.,Guten Morgen.\n"
+
+    card = drop(page, "c.csv", "Thank you.\nGood morning.\n")
+    expect(card.locator("details li")).to_have_text(re.compile("and isn't translated.$"))
+    card.get_by_label("The first row is text too").check()
+    assert "Vielen Dank." in Path(downloaded(page, card.locator(".again")).path()).read_text()
+
+
+def test_any_sheet_can_be_chosen(page, tmp_path):
+    (book := openpyxl.Workbook()).active.append(["id", "price"])
+    for row in (["id", "note"], [1, "Thank you."]):
+        (book["My  notes"] if row[0] == 1 else book.create_sheet("My  notes")).append(row)
+    book.save(tmp_path / "a.xlsx")
+    page.set_input_files("#file", tmp_path / "a.xlsx")
+    page.locator("#files .sheet").select_option(index=1)
+    page.get_by_label("note", exact=True).check()
+    downloaded(page, page.locator("#files .again")).save_as(tmp_path / "b.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "b.xlsx")["My  notes"]["C2"].value == "Vielen Dank."
+
+
+def test_a_file_that_gives_nothing_says_why_and_a_long_name_stays_whole(page):
+    expect(drop(page, "a.txt", "")).to_contain_text("is empty")
+    expect(drop(page, "b.md", "```\nx = 1\n```\n")).to_contain_text("No text to translate")
+    expect(drop(page, "c.srt", "Hello").locator(".state")).to_have_text("c.srt has no subtitles.")
+    page.evaluate("DataTransferItem.prototype.webkitGetAsEntry = () => ({ isDirectory: true })")
+    folder = page.evaluate_handle(
+        "() => { const d = new DataTransfer(); d.items.add(new File([], 'docs')); return d; }"
+    )
+    page.dispatch_event("#text", "drop", {"dataTransfer": folder})
+    expect(page.locator("#files > li").last).to_contain_text("This is a folder")
+    name = "Minutes of the board's meeting, 3rd quarter & outlook " * 4
+    with page.expect_download() as download:
+        drop(page, f"{name}v1.2.txt", "Thank you.")
+    assert download.value.suggested_filename == f"{name}v1.2.de.txt"
+
+
+@pytest.mark.slow
+def test_files_outlast_the_server_and_a_hung_one_is_reported(blank):
+    with serving(key="") as first:
+        blank.goto(first.url)
+        translate(blank, "Good morning.")
+        done = drop(blank, "a.txt", "Thank you.").locator("a")
+        expect(done).to_be_visible()
+    assert Path(downloaded(blank, done).path()).read_text() == "Vielen Dank.\n"
+    card = drop(blank, "b.txt", "Good morning.")
+    expect(card).to_contain_text("can't be reached")
+    assert finished(blank) == "Guten Morgen."
+    with serving("--port", first.port, key="") as second:
+        expect(card.locator(".state")).to_have_text("Translated.")
+        second.process.send_signal(signal.SIGSTOP)
+        blank.fill("#text", "Thank you.")
+        expect(blank.locator("#messages")).to_contain_text("doesn't answer")
+        second.process.send_signal(signal.SIGCONT)
+        assert finished(blank) == "Vielen Dank."

@@ -49,6 +49,7 @@ class Workbook:
         shared = (package.read(path)[1] for path in package.related_parts(main, "sharedStrings"))
         self._strings = [string_of(each) for table in shared for each in table.children]
         sheets = sheets_of(package, book)
+        self._sheet_names = list(sheets)
         if wanted := reading.options.sheet:
             if not (found := match_name(wanted, names := list(sheets))):
                 raise OptionError(
@@ -92,6 +93,7 @@ class Workbook:
                 if self._open(f"{self._file.name}, sheet {name!r}", path):
                     return name
             except ColumnError as error:
+                error.sheets = [name, *(each for each in self._sheet_names if each != name)]
                 problem = problem or error
         raise problem or T5SpecError(f"{self._file.name} is empty; give a table with a header")
 

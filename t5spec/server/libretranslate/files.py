@@ -80,7 +80,7 @@ def routes(service: Service, downloads: Downloads) -> APIRouter:
 
     @router.post("/translate_file", openapi_extra=spec)
     async def translate_file(request: Request) -> Response:
-        """Gives `translatedFileUrl`, `confidence`, `n_doubtful`, and any `warnings`."""
+        """Gives `translatedFileUrl`, `confidence`, `n_sentences`, `n_doubtful` and `warnings`."""
         return JSONResponse([message async for message in messages(request)][-1])
 
     @router.post("/page/file", include_in_schema=False)

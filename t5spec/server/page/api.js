@@ -1,6 +1,7 @@
 // Talks to the server, and puts each way of failing into plain words.
 
-import { $, asSentence } from "./dom.js";
+import { $ } from "./dom.js";
+import { plainly } from "./wording.js";
 
 const UNREACHABLE = "The translator can't be reached.";
 const PASSING = {
@@ -10,19 +11,21 @@ const PASSING = {
   503: UNREACHABLE,
   504: "The translator took too long to answer.",
 };
+const ASKING_MS = 4000; // how often a server that keeps us waiting is asked whether it is alive
+const ANSWERING_MS = 8000;
 
 export class Failure extends Error {
-  // One that `passes` may go away by itself. `columns` are those of a table that needs a choice.
-  constructor(message, { passes = false, needsKey = false, columns } = {}) {
+  // One that `passes` may go away by itself. `columns` and `sheets` are those of a table that needs a choice.
+  constructor(message, { passes = false, needsKey = false, columns, sheets } = {}) {
     super(message);
-    Object.assign(this, { passes, needsKey, columns });
+    Object.assign(this, { passes, needsKey, columns, sheets });
   }
 }
 
 const key = () => $("key").value.trim();
 const brokenOff = () => new Failure("The connection broke off before the translation was finished.", { passes: true });
 
-function failure(status, { error, columns } = {}) {
+function failure(status, { error, columns, sheets } = {}) {
   const isOurs = typeof error === "string";
   if (status === 403 && isOurs) {
     const message = key() ? "That API key isn't right." : "This translator needs an API key.";
@@ -30,7 +33,7 @@ function failure(status, { error, columns } = {}) {
   }
   if (status in PASSING) return new Failure(PASSING[status], { passes: true });
   if (status === 413) return new Failure("That is too large to translate at once. Try it in smaller parts.");
-  if (status < 500 && isOurs) return new Failure(asSentence(error), { columns });
+  if (status < 500 && isOurs) return new Failure(plainly(error), { columns, sheets });
   return new Failure("Something went wrong in the translator.");
 }
 
@@ -50,14 +53,37 @@ async function send(path, fields, signal) {
   return response;
 }
 
-export async function ask(path, fields, signal) {
-  return (await send(path, fields, signal)).json().catch(() => {
-    throw new Failure(UNREACHABLE, { passes: true });
-  });
+// A translation may take any time, so it is the server's silence that ends the wait.
+async function watched(signal, work) {
+  const [silence, finish] = [new AbortController(), new AbortController()];
+  const timer = setInterval(() => {
+    const limit = AbortSignal.any([AbortSignal.timeout(ANSWERING_MS), finish.signal]);
+    fetch("health", { signal: limit, cache: "no-store" }).catch((error) => error.name === "TimeoutError" && silence.abort());
+  }, ASKING_MS);
+  try {
+    return await work(AbortSignal.any([silence.signal, signal ?? finish.signal]));
+  } catch (error) {
+    throw silence.signal.aborted ? new Failure("The translator doesn't answer.", { passes: true }) : error;
+  } finally {
+    clearInterval(timer);
+    finish.abort();
+  }
 }
 
+const fetched = (kind) => (path, fields, signal) =>
+  watched(signal, async (own) =>
+    (await send(path, fields, own))[kind]().catch(() => {
+      throw new Failure(UNREACHABLE, { passes: true });
+    }),
+  );
+
+export const ask = fetched("json");
+export const download = fetched("blob");
+
 // Hands each event to `onEvent`, and returns the last, which is the one that has the field `last`.
-export async function follow(path, fields, signal, last, onEvent) {
+export const follow = (path, fields, signal, last, onEvent) => watched(signal, (own) => events(path, fields, own, last, onEvent));
+
+async function events(path, fields, signal, last, onEvent) {
   const reader = (await send(path, fields, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
   for (let pending = ""; ; ) {
     const { value, done } = await reader.read().catch(() => ({ done: true }));

@@ -21,7 +21,3 @@ export function setChildren(parent, nodes) {
     else parent.insertBefore(node, next);
   }
 }
-
-export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-
-export const asSentence = (text) => text[0].toUpperCase() + text.slice(1).replaceAll("`", "") + (/[.!?]$/.test(text) ? "" : ".");

@@ -1,17 +1,11 @@
 // Lists the doubtful sentences, each with its reason, and offers alternatives to them.
 
-import { $, asSentence, element, fromTemplate, say, setChildren } from "./dom.js";
-import { alternativesTo, textOf } from "./sentences.js";
+import { $, element, fromTemplate, say, setChildren } from "./dom.js";
+import { alternativesTo, modelsText, textOf } from "./sentences.js";
 import { requestFields } from "./settings.js";
+import { plainly, reason } from "./wording.js";
 
 const cards = new WeakMap();
-
-// A card shows its sentence, so its reason needn't quote it.
-function reason(warning, { source }) {
-  const start = source.replace(/\s+/g, " ").slice(0, 37);
-  const quotes = /(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/g;
-  return asSentence(warning.replace(quotes, (quote) => (quote.slice(1).startsWith(start) ? "this sentence" : quote)));
-}
 
 function newCard(sentence, onChoice) {
   const card = fromTemplate("doubt");
@@ -19,13 +13,12 @@ function newCard(sentence, onChoice) {
   const button = place.firstElementChild;
   card.querySelector(".original").textContent = sentence.source;
   card.querySelector(".translated").lang = $("translation").lang;
-  card.querySelector(".reason").textContent = sentence.warnings.map((each) => reason(each, sentence)).join("\n");
+  card.querySelector(".reason").textContent = sentence.warnings.map((each) => reason(each, sentence.source)).join("\n");
 
   function choice(text) {
     const option = element("button", { type: "button", textContent: text, lang: $("translation").lang });
     option.addEventListener("click", () => {
-      // The one that it replaces stays on offer.
-      [sentence.chosen, option.textContent] = [option.textContent, textOf(sentence)];
+      sentence.chosen = text;
       onChoice();
     });
     return option;
@@ -35,9 +28,10 @@ function newCard(sentence, onChoice) {
     if (button.classList.contains("busy")) return;
     button.classList.add("busy");
     try {
-      const texts = (await alternativesTo(sentence, requestFields())).filter((text) => text !== textOf(sentence));
-      const heading = texts.length ? "Choose one to use it instead:" : "No other translation was found. Try rewording the sentence.";
-      place.replaceChildren(element("p", { textContent: heading, tabIndex: -1 }), ...texts.map(choice));
+      const texts = new Set([modelsText(sentence), textOf(sentence), ...(await alternativesTo(sentence, requestFields()))]);
+      const heading = texts.size > 1 ? "Choose the one to use:" : "No other translation was found. Keep this one, or reword the sentence.";
+      place.replaceChildren(element("p", { textContent: heading, tabIndex: -1 }), ...[...texts].map(choice));
+      draw(card, sentence);
       place.firstChild.focus();
     } catch (failure) {
       button.classList.remove("busy");
@@ -47,16 +41,22 @@ function newCard(sentence, onChoice) {
   return card;
 }
 
+function draw(card, sentence) {
+  const isSettled = sentence.chosen !== undefined;
+  say(card.querySelector(".translated"), textOf(sentence));
+  card.classList.toggle("settled", isSettled);
+  card.querySelector(".reason").hidden = isSettled;
+  card.querySelector(".verdict").hidden = !isSettled;
+  for (const option of card.querySelectorAll("button[lang]")) option.ariaPressed = option.textContent === sentence.chosen;
+}
+
+// A settled one keeps its card, so that the choice can be changed.
 export function showDoubts(sentences, textWarnings, onChoice) {
   for (const sentence of sentences) {
     if (!cards.has(sentence)) cards.set(sentence, newCard(sentence, onChoice));
-    say(cards.get(sentence).querySelector(".translated"), textOf(sentence));
+    draw(cards.get(sentence), sentence);
   }
-  const plain = (warning) =>
-    warning.includes("hard-wrapped")
-      ? "Some lines seem to break in the middle of a sentence. “Join wrapped lines” under Options mends that."
-      : asSentence(warning);
-  const general = textWarnings.map((warning) => element("li", { textContent: plain(warning) }));
+  const general = textWarnings.map((warning) => element("li", { textContent: plainly(warning) }));
   setChildren($("doubts"), [...general, ...sentences.map((sentence) => cards.get(sentence))]);
   $("doubts-section").hidden = !$("doubts").firstChild;
 }

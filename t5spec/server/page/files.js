@@ -1,85 +1,104 @@
 // Translates files that are dropped or chosen, one after another. Each has a card with its progress.
 
-import { Failure, follow } from "./api.js";
-import { $, asSentence, counted, element, fromTemplate, say } from "./dom.js";
-import { showProblem } from "./notice.js";
+import { Failure, download, follow } from "./api.js";
+import { tableChoices } from "./columns.js";
+import { $, element, fromTemplate, say } from "./dom.js";
 import { requestFields } from "./settings.js";
+import { counted, plainly } from "./wording.js";
+
+const MOST_RESUMPTIONS = 3; // the file itself may be what stops the server
+const HEADER_REMARK = "is taken for the header, and isn't translated";
 
 let queue = Promise.resolve();
 let limits;
 let running = 0;
-const waitingForKey = new Set();
+let reconnect;
+const waiting = new Set(); // for the server, or for a key
+const folders = new WeakSet();
 
-function formFor(file, choice) {
+function formFor(file, choices) {
   const { glossary, ...fields } = requestFields();
   const form = new FormData();
-  for (const [name, value] of Object.entries({ ...fields, ...choice, glossary: JSON.stringify(glossary), file })) {
-    form.set(name, value);
-  }
+  for (const field of [...Object.entries({ ...fields, glossary: JSON.stringify(glossary), file }), ...choices]) form.append(...field);
   return form;
 }
 
 function check(file) {
+  if (folders.has(file)) throw new Failure("This is a folder. Open it, and drop the files that are in it.");
   if (!limits) throw new Failure("The translator can't be reached.", { passes: true });
   const formats = limits.supportedFilesFormat;
   if (file.name.includes(".") && !formats.some((suffix) => file.name.toLowerCase().endsWith(suffix))) {
     throw new Failure(`This kind of file can't be translated. These can: ${formats.join(" ")}`);
   }
+  if (!file.size) throw new Failure("This file is empty.");
   if (file.size > limits.fileSizeLimit) {
     throw new Failure(`This file is too large. The limit is ${limits.fileSizeLimit / 1e6} MB.`);
   }
 }
 
+// The server may have had to shorten the name, or to change its signs.
+function outputName(file, address) {
+  const ending = decodeURIComponent(address).split(".").slice(file.name.lastIndexOf(".") > 0 ? -2 : -1);
+  return [file.name.replace(/(?<=.)\.[^.]*$/, ""), ...ending].join(".");
+}
+
 function addFile(file) {
   const card = fromTemplate("file-card");
-  const [progress, state, columns, link, again, remove, details] = [
-    "progress", ".state", "select", "a", ".again", ".remove", "details",
-  ].map((selector) => card.querySelector(selector));
+  const [progress, state, link, again, remove, details] = ["progress", ".state", "a", ".again", ".remove", "details"].map((each) => card.querySelector(each));
+  const table = tableChoices(card, (isReady) => Object.assign(again, { hidden: !isReady, textContent: "Translate" }), start);
+  const isWorkbook = /\.xlsx$/i.test(file.name);
   const cancelling = new AbortController();
-  const whole = new Option("The whole workbook, in place");
+  let resumptions = 0;
 
   function show(text, { isRunning = false, hasFailed = false } = {}) {
     say(state, text);
     state.classList.toggle("failed", hasFailed);
     progress.hidden = !isRunning;
-    again.hidden = true;
+    again.hidden = link.hidden = details.hidden = true;
     remove.textContent = isRunning ? "Cancel" : "Remove";
   }
 
-  function showDone({ translatedFileUrl, n_doubtful, warnings = [] }) {
-    show(`Translated${n_doubtful ? `, with ${counted(n_doubtful, "sentence")} worth a second look` : ""}.`);
-    // Relative, because behind a proxy the server may not know its own address.
-    Object.assign(link, { href: `download_file/${translatedFileUrl.split("/").pop()}`, download: "", hidden: false });
-    link.click();
+  async function showDone({ translatedFileUrl, n_sentences, n_doubtful, warnings = [] }) {
+    if (n_sentences) {
+      // Relative, because behind a proxy the server may not know its own address.
+      const address = `download_file/${translatedFileUrl.split("/").pop()}`;
+      // The page holds the file, so that it outlasts the server.
+      const content = await download(address, null, cancelling.signal);
+      show(`Translated${n_doubtful ? `, with ${counted(n_doubtful, "sentence")} worth a second look` : ""}.`);
+      URL.revokeObjectURL(link.href);
+      Object.assign(link, { href: URL.createObjectURL(content), download: outputName(file, address), hidden: false });
+      link.click();
+    } else {
+      show("No text to translate was found in this file.", { hasFailed: true });
+    }
+    const hasHeader = warnings.some((each) => each.includes(HEADER_REMARK));
+    if (hasHeader) table.offer({}, isWorkbook);
     details.hidden = !warnings.length;
+    details.open = hasHeader;
     details.firstChild.textContent = counted(warnings.length, "warning");
-    details.lastChild.replaceChildren(...warnings.map((each) => element("li", { textContent: asSentence(each) })));
+    details.lastChild.replaceChildren(...warnings.map((each) => element("li", { textContent: plainly(each) })));
   }
 
   function showFailure(failure) {
     if (failure.columns) {
-      columns.replaceChildren(new Option("Choose…", ""), ...failure.columns.map((name) => new Option(name)));
-      if (/\.xlsx$/i.test(file.name)) columns.add(whole, 1);
-      columns.parentElement.hidden = false;
-      return show("Which column holds the text to translate?");
+      table.offer(failure, isWorkbook);
+      return show("Which columns hold the text to translate?");
     }
-    show(failure.message, { hasFailed: true });
-    again.hidden = !(failure.passes || failure.needsKey);
-    if (failure.needsKey) {
-      waitingForKey.add(start);
-      showProblem(failure);
-    }
+    const resumes = failure.needsKey || (failure.passes && resumptions++ < MOST_RESUMPTIONS);
+    show(failure.message + (resumes ? " This file goes on once that is mended." : ""), { hasFailed: true });
+    Object.assign(again, { hidden: !(failure.passes || failure.needsKey), textContent: "Try again" });
+    if (card.querySelector(".sheet").length > 1 && again.hidden) table.offer({}, isWorkbook);
+    if (!resumes) return;
+    waiting.add(start);
+    reconnect();
   }
 
   async function translate(form) {
     try {
       check(file);
       show("Translating…", { isRunning: true });
-      showDone(
-        await follow("page/file", form, cancelling.signal, "translatedFileUrl", ({ done, total }) => {
-          Object.assign(progress, { max: total || 1, value: done });
-        }),
-      );
+      const onProgress = ({ done, total }) => Object.assign(progress, { max: total || 1, value: done });
+      await showDone(await follow("page/file", form, cancelling.signal, "translatedFileUrl", onProgress));
     } catch (failure) {
       if (!cancelling.signal.aborted) showFailure(failure);
     }
@@ -87,9 +106,9 @@ function addFile(file) {
   }
 
   function start() {
-    const form = formFor(file, columns.selectedOptions[0] === whole ? { format: "workbook" } : { column: columns.value });
-    waitingForKey.delete(start);
-    columns.parentElement.hidden = true;
+    const form = formFor(file, table.fields());
+    waiting.delete(start);
+    table.hide();
     progress.removeAttribute("value");
     show("Waiting…", { isRunning: true });
     running++;
@@ -98,9 +117,10 @@ function addFile(file) {
 
   card.querySelector(".name").textContent = file.name;
   again.addEventListener("click", start);
-  columns.addEventListener("input", () => Object.assign(again, { hidden: !columns.value, textContent: "Translate" }));
   remove.addEventListener("click", () => {
     cancelling.abort();
+    waiting.delete(start);
+    URL.revokeObjectURL(link.href);
     card.remove();
     $("files-section").hidden = !$("files").firstChild;
     $("choose-file").focus();
@@ -111,12 +131,22 @@ function addFile(file) {
   card.scrollIntoView({ block: "nearest" });
 }
 
+function addDropped({ items }) {
+  for (const item of [...items].filter(({ kind }) => kind === "file")) {
+    const file = item.getAsFile();
+    if (item.webkitGetAsEntry()?.isDirectory) folders.add(file);
+    addFile(file);
+  }
+}
+
 export function takeFiles(serversLimits) {
   limits = serversLimits;
   $("file").accept = limits.supportedFilesFormat.join(",");
 }
 
-export const resumeFiles = () => [...waitingForKey].forEach((start) => start());
+// `onTrouble` is to tell the problem, and to call `resumeFiles` once it is gone.
+export const watchFiles = (onTrouble) => (reconnect = onTrouble);
+export const resumeFiles = () => [...waiting].forEach((start) => start());
 
 $("choose-file").addEventListener("click", () => $("file").click());
 $("file").addEventListener("change", () => {
@@ -128,7 +158,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dropping", type === "dragover");
-    if (type === "drop") [...event.dataTransfer.files].forEach(addFile);
+    if (type === "drop") addDropped(event.dataTransfer);
   });
 }
 addEventListener("beforeunload", (event) => running && event.preventDefault());

@@ -2,9 +2,11 @@
 
 import { Failure, ask } from "./api.js";
 import { $, say } from "./dom.js";
-import { resumeFiles, takeFiles } from "./files.js";
+import { resumeFiles, takeFiles, watchFiles } from "./files.js";
+import { showGlossaryUse } from "./glossary.js";
 import { clearProblem, showProblem } from "./notice.js";
-import { setParts, showResult, showSpeed } from "./result.js";
+import "./scrolling.js";
+import { clearResult, isWhole, setParts, showResult, showSpeed } from "./result.js";
 import { split, translateMissing } from "./sentences.js";
 import { offerLanguages, requestFields, watchSettings } from "./settings.js";
 import { thisTab } from "./storage.js";
@@ -14,6 +16,7 @@ const COUNTED_FROM = 0.8; // of the limit
 let server; // undefined until it has answered, and after it was gone: it may be another then
 let timer;
 let running;
+let isCurrent = true; // the result that is shown belongs to the text and the settings
 
 async function connect(signal) {
   const paths = ["health", "languages", "frontend/settings"];
@@ -42,11 +45,13 @@ async function translate() {
     const [text, fields] = [$("text").value, requestFields()];
     checkLength(text);
     // An empty text is sent too, which tells at once whether a key is needed.
-    const { parts, warnings } = await split(text.trim() ? text : "", server.model, fields, signal);
+    const { parts, warnings, used } = await split(text.trim() ? text : "", server.model, fields, signal);
     if (signal.aborted) return;
     clearProblem();
     resumeFiles();
     setParts(parts, warnings);
+    showGlossaryUse(text.trim() ? used : undefined);
+    isCurrent = true;
     showResult("busy");
     showSpeed(await translateMissing(parts, fields, signal, drawSoon));
     if (!signal.aborted) showResult("done");
@@ -54,7 +59,9 @@ async function translate() {
     if (signal.aborted) return;
     if (failure.passes) server = undefined;
     showProblem(failure, translate);
-    showResult($("text").value.trim() ? "stopped" : "done");
+    if (!isCurrent) clearResult();
+    if (!isWhole()) say($("speed"), "");
+    showResult($("text").value.trim() && !isWhole() ? "stopped" : "done");
   }
 }
 
@@ -72,7 +79,8 @@ function changed() {
   thisTab.set("text", $("text").value);
   running?.abort();
   const isEmpty = !$("text").value.trim();
-  if (isEmpty) setParts([]);
+  if (isEmpty) clearResult();
+  isCurrent = false;
   showResult(isEmpty ? "done" : "busy");
   clearTimeout(timer);
   timer = setTimeout(translate, TYPING_PAUSE_MS);
@@ -88,5 +96,6 @@ $("clear").addEventListener("click", () => {
   changed();
 });
 watchSettings(changed);
+watchFiles(translate);
 addEventListener("online", translate);
 addEventListener("pageshow", translate);

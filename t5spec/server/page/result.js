@@ -1,8 +1,9 @@
 // Shows the translation, and copies it. A sentence that didn't change keeps its element.
 
-import { $, counted, element, say, setChildren } from "./dom.js";
+import { $, element, say, setChildren } from "./dom.js";
 import { focusDoubt, showDoubts } from "./doubts.js";
-import { keepSentences, textOf } from "./sentences.js";
+import { isDoubtful, keepSentences, textOf } from "./sentences.js";
+import { counted } from "./wording.js";
 
 const COPIED_MS = 1500;
 
@@ -11,6 +12,7 @@ let warnings = []; // about the text as a whole
 let state = "done"; // or "busy", or "stopped"
 
 const isSentence = ({ part }) => typeof part !== "string";
+export const isWhole = () => views.length > 0 && views.filter(isSentence).every(({ part }) => part.isDone);
 const isFinished = () => state === "done" && views.length > 0;
 
 // A changed sentence shows its old translation, dimmed, until the new one comes.
@@ -37,10 +39,9 @@ export function setParts(parts, textWarnings = []) {
 
 function draw(view) {
   const { part: sentence, node } = view;
-  const isDoubtful = sentence.isDone && sentence.warnings.length > 0;
-  const className = sentence.isDone ? (isDoubtful ? "doubtful" : "") : "pending";
+  const className = sentence.isDone ? (isDoubtful(sentence) ? "doubtful" : "") : "pending";
   if (node.className !== className) node.className = className;
-  if (isDoubtful) node.title = "Worth a second look. The reason is below.";
+  node.title = isDoubtful(sentence) ? "Worth a second look. The reason is below." : "";
   const content = sentence.chosen ?? sentence.pieces;
   if (view.drawn === content || !(sentence.isDone || content.length)) return;
   view.drawn = content;
@@ -57,8 +58,9 @@ export function showResult(newState = state) {
   const own = views.filter(isSentence);
   own.forEach(draw);
   const done = own.map(({ part }) => part).filter(({ isDone }) => isDone);
-  const doubtful = [...new Set(done.filter((sentence) => sentence.warnings.length))];
-  showDoubts(doubtful, warnings, () => showResult());
+  const warned = [...new Set(done.filter((sentence) => sentence.warnings.length))];
+  showDoubts(warned, warnings, () => showResult());
+  const doubtful = warned.filter(isDoubtful);
   const doubts = doubtful.length ? `${counted(doubtful.length, "sentence")} worth a second look` : "Translated";
   const status = { busy: "Translating…", stopped: "Not finished", done: views.length ? doubts : "" };
   say($("status"), status[state]);
@@ -68,7 +70,12 @@ export function showResult(newState = state) {
   $("translation").classList.toggle("stopped", state === "stopped");
   $("translation").ariaBusy = state === "busy";
   $("copy").ariaDisabled = !isFinished();
-  if (state !== "busy") keepSentences(views.map(({ part }) => part));
+  if (state === "done" || (state === "stopped" && views.length)) keepSentences(views.map(({ part }) => part));
+}
+
+export function clearResult() {
+  setParts([]);
+  say($("speed"), "");
 }
 
 export function showSpeed(stats) {

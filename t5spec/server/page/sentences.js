@@ -9,27 +9,23 @@ const MOST_REMEMBERED = 10_000;
 // Each has its `source`, and as they come, its `pieces`, `warnings` and `isDone`.
 const known = new Map(thisTab.get("sentences", []));
 
-export const textOf = (sentence) => sentence.chosen ?? sentence.pieces.map(({ text }) => text).join("");
+export const modelsText = (sentence) => sentence.pieces.map(({ text }) => text).join("");
+export const textOf = (sentence) => sentence.chosen ?? modelsText(sentence);
+export const isDoubtful = (sentence) => sentence.isDone && sentence.warnings.length > 0 && sentence.chosen === undefined;
 
-// A new term sends only the sentences that may hold it. Its last letter changes in "copies".
-function keyOf(source, model, { source: from, target, delta, glossary }) {
-  const words = source.toLowerCase();
-  const stem = (term) => term.toLowerCase().match(/[a-z0-9]*/)[0].slice(0, -1);
-  const terms = Object.entries(glossary).filter(([term]) => words.includes(stem(term)));
-  return JSON.stringify([model, from, target, delta, terms, source]);
-}
-
-// `parts` are sentences, and the strings between them.
+// `parts` are sentences, and the strings between them. `used` are the translations of the terms in them.
 export async function split(text, model, fields, signal) {
   const { parts, warnings } = await ask("page/sentences", { ...fields, q: text }, signal);
-  const sentenceFor = (source) => {
-    const key = keyOf(source, model, fields);
+  const sentenceFor = ({ sentence: source, terms }) => {
+    // So a new term sends only the sentences that hold it.
+    const key = JSON.stringify([model, fields.source, fields.target, fields.delta, terms, source]);
     const sentence = known.get(key) ?? { key, source, pieces: [], warnings: [], isDone: false };
     known.delete(key); // the map is in the order of use
     known.set(key, sentence);
     return sentence;
   };
-  return { parts: parts.map(({ kept, sentence }) => kept ?? sentenceFor(sentence)), warnings };
+  const used = parts.flatMap(({ terms = [] }) => terms.map(([, translation]) => translation));
+  return { parts: parts.map((part) => part.kept ?? sentenceFor(part)), warnings, used };
 }
 
 // Returns the statistics of each sentence that it translated.

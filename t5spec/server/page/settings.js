@@ -1,6 +1,7 @@
 // The languages, the glossary and the options: shown, remembered, and turned into a request's fields.
 
-import { $, counted } from "./dom.js";
+import { $, say } from "./dom.js";
+import { glossary, showGlossaryUse } from "./glossary.js";
 import { lasting, thisTab } from "./storage.js";
 
 // A tab keeps its own choice, and a new tab begins with the latest.
@@ -19,18 +20,12 @@ function offerTargets(...wishes) {
   offer($("target"), languages.filter(({ code }) => targets.includes(code)), ...wishes);
 }
 
-function glossary() {
-  const rows = $("glossary").value.split("\n").map((line) => line.split(line.includes("\t") ? "\t" : /=(.*)/));
-  const terms = rows.map(([term, translation = ""]) => [term.trim(), translation.trim()]);
-  return Object.fromEntries(terms.filter(([term]) => term));
-}
-
 function show() {
   const delta = Number($("delta").value);
-  const terms = Object.keys(glossary()).length;
   $("delta-value").textContent = delta.toFixed(2);
   $("leniency").textContent = delta ? `leniency ${delta.toFixed(2)}` : "";
-  $("term-count").textContent = terms ? counted(terms, "term") : "";
+  say($("lenient"), delta ? "With leniency, sentences that the model is unsure of aren't marked. The other checks still run." : "");
+  showGlossaryUse();
   $("translation").classList.toggle("marked", $("marks").checked);
   $("text").lang = $("source").value.replace("_", "-");
   $("translation").lang = $("target").value.replace("_", "-");

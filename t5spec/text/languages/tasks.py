@@ -136,9 +136,11 @@ def advice_for(source: str, target: str) -> str:
     if target in _PAIRS[Family.FLAN].get(source, ()):
         model, size = "google/flan-t5-large", "3.1 GB; it gives the gist, with plain errors"
     else:
-        model, size = "google/madlad400-3b-mt --quantize int8", "11.8 GB"
+        model, size = "google/madlad400-3b-mt", "11.8 GB"
     languages = f"--from {source} --to {target}".replace("_", "-")
-    return f"t5spec translate --model-name {model} {languages} (a download of {size})"
+    return (
+        f"t5spec translate --model-name {model} --quantize int8 {languages} (a download of {size})"
+    )
 
 
 def _checked_prefix(prefix: str) -> str:

@@ -89,6 +89,11 @@ _ENDING = r"""[^\s<>"'`.,;:!?)\]”’»*]"""  # what an address can end with
 _FLAT = r"[^{}\n]{1,200}+"
 _BRACES = rf"\{{(?:{_FLAT}|\{{(?:{_FLAT}|\{{{_FLAT}\}}){{0,20}}+\}}){{0,20}}+\}}"
 _OPERAND = r"(?:\b[A-Za-z]\b|-?\d++(?:\.\d++)?+)"
+# "A." may be an initial, unless another line begins with a capital of its own.
+_ITEM = (
+    r"(?:\d{1,3}|[a-z]|[ivx]{2,4})[.)]|[A-Z]\)|\((?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})\)"
+    r"|A\.(?=.*+\n\s*+B\.[ ])|(?<=^[ \t]*[A-Y]\.[ ].{0,500}\n\s{0,20})[B-Z]\."
+)
 # Its day and month can't be told apart, and T5 would give it the form of one of its readings.
 _DATE = (
     r"(?<![\w/.-])(?:\d\d?(?:/\d\d?/|-\d\d?-)(?:\d\d){1,2}"
@@ -102,7 +107,7 @@ _PATTERN = regex.compile(
       | <!--(?s:.{{0,5000}}?)--> | <[!?][A-Za-z][^<>]{{0,500}}+>
       | (?i:<(?P<verbatim>script|style|pre)\b (?s:(?!<(?P=verbatim)\b).)*? </(?P=verbatim)>)
       | (?i:</?(?:{_BLOCKS}){_ATTRIBUTES}/?>)
-      | ^[ \t]*+ (?:(?:[-–—*+•·>]|\#{{1,6}}|\d{{1,3}}[.)]|\[[ xX]\])[ \t]++)++
+      | ^[ \t]*+ (?:(?:[-–—*+•·>]|\#{{1,6}}|\[[ xX]\]|{_ITEM})[ \t]++)++
       | \\n | \\[rt](?![a-z])
     ) | (?P<MARK>
         \{{\\[^{{}}\n]{{1,200}}+\}}                         # a subtitle's styling

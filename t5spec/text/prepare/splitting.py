@@ -24,6 +24,10 @@ _AS_WORDS = _FILLER + _CHOICE_FILLER
 _FILLERS = {Kind.WORD: _FILLER, Kind.CHOICE: _CHOICE_FILLER, Kind.MARK: "\u2000", Kind.BREAK: "\f"}
 _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
 _WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])")
+# Lines that begin in lower case, and in which no sentence ends.
+_LIST = regex.compile(
+    r"(?=\p{Ll})(?<=\A|[\n:]\s{0,80}\n)(?:\p{Ll}[^\n.!?]*+(?:\n|\Z)){1,200}+(?=[ \t\r]*+(?:\n|\Z))"
+)
 # Spans that travel as one.
 _MARKER = regex.compile(rf"[{_FILLER}\u2000][{_FILLER}\s]*+|{_CHOICE_FILLER}++")
 _ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
@@ -62,6 +66,8 @@ def _forced(text: str, outline: str, wraps: list[tuple[int, int]]) -> Iterator[t
         return text[slice(*lines[bisect_right(starts, at) - 1])].rstrip()
 
     pairs = {wrap: (line_at(wrap[0] - 1), line_at(wrap[1])) for wrap in wraps}
+    listed = {at for block in _LIST.finditer(outline) for at in range(*block.span())}
+    pairs = {wrap: pair for wrap, pair in pairs.items() if wrap[0] not in listed}
     certain = {wrap for wrap, pair in pairs.items() if is_wrapped(*pair)}
     width = max((len(pairs[wrap][0]) for wrap in certain), default=0)
     for wrap, (line, below) in pairs.items():
