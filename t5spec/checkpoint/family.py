@@ -7,8 +7,7 @@ from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.model.config import T5Config
 
 _T5_VOCABULARY = range(32_100, 32_129)
-# A script or a region has a capital. Other pieces, such as <2en_xx_simple>, ask for other tasks.
-_LANGUAGE_TAG = re.compile(r'"<2([a-z]{2,3}(?:[_-][A-Z][A-Za-z]+)*)>"')
+_LANGUAGE_TAG = re.compile(r'"<2([a-z]{2,3}(?:[_-][A-Za-z0-9]+)*)>"')
 
 
 class Family(Enum):

@@ -266,6 +266,8 @@ def test_the_tokenizers_own_decoder_is_used(kind):
         "fr-BE": "fr",
         "de_AT.UTF-8": "de",
         "ger": "de",
+        "en-GB": "en",
+        "en_xx_simple": "en_xx_simple",
         "da": None,
         "sr-Latn": None,
         "de-nonsense": None,
@@ -274,9 +276,7 @@ def test_the_tokenizers_own_decoder_is_used(kind):
     }.items(),
 )
 def test_a_language_is_matched_to_the_models_tags(given, tag):
-    assert (
-        closest_tag(given, ["de", "fil", "fr", "fr_CA", "he", "no", "sr", "zh", "zh_Hant"]) == tag
-    )
+    assert closest_tag(given, "de en en_xx_simple fil fr fr_CA he no sr zh zh_Hant".split()) == tag
 
 
 def test_a_script_that_the_model_lacks_or_a_nonsense_tag_is_refused(translator, tmp_path):

@@ -128,7 +128,7 @@ def test_madlad_names_its_own_languages(tmp_path):
     prefixes = [languages.task(each).prefix for each in ("Japanese", "zh-hant", "zh-CN", "deu")]
     assert prefixes == ["<2ja> ", "<2zh_Hant> ", "<2zh> ", "<2de> "]
     assert translator.translate("Hello there", "ja").stats.n_tokens > 0
-    with pytest.raises(T5SpecError, match="de, en, ja"):
+    with pytest.raises(T5SpecError, match="into 5 languages"):
         translator.translate("Hello", "fr")
 
 

@@ -13,13 +13,17 @@ from t5spec import PromptLookup, Translator
 from t5spec.text.pieces import joined
 from t5spec.text.prepare.icu import choices_in
 
-CASES = [
-    json.loads(line) for line in (ROOT / "tests/cases/checks.jsonl").read_text("utf-8").splitlines()
-]
+CASES, MEANINGS = (
+    list(map(json.loads, (ROOT / "tests/cases" / name).read_text("utf-8").splitlines()))
+    for name in ("checks.jsonl", "meaning.jsonl")
+)
 # What a warning has to say, where one will do in place of a right translation.
 CAUSES = {
     "invented": "invented",
-    "untranslated": "untranslated|seems to be in English",
+    "untranslated": "untranslated|seems to be in English|also gave|can't read",
+    "date": "out of place",
+    "reversed": "negation",
+    "glossary": "the glossary's",
     "unit": "the unit of",
     "wrong source language": "seems to be in Spanish",
 }
@@ -32,8 +36,10 @@ INVENTED = "The room is clean."  # by t5-small too
 @pytest.mark.parametrize("model", ["t5-large", "t5-base"])
 def test_known_faults(model):
     translator = Translator(load(model))
-    for case in (each for each in CASES if each.get("model", "t5-large") == model):
-        translation = translator.translate(case["source"], case["to"])
+    for case in (each for each in CASES + MEANINGS if each.get("model", "t5-large") == model):
+        translation = translator.translate(
+            case["source"], case["to"], glossary=case.get("glossary")
+        )
         text = translation.text
         cause = case["warning_will_do"] and CAUSES[case["kind"]]
         if not (cause and re.search(cause, " ".join(translation.warnings))):

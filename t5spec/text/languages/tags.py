@@ -40,6 +40,11 @@ def language_tag(language: str) -> str:
     return language if is_plain else str(_parsed(language))
 
 
+def is_plain_language(tag: str) -> bool:
+    """MADLAD-400 also has tags for other tasks, such as `en_xx_simple` for simplified English."""
+    return "_xx_" not in tag
+
+
 def closest_tag(language: object, tags: Sequence[str]) -> str | None:
     """The one of `tags` that is the same language in the same script, and nearest in region."""
     if not isinstance(language, str) or len(language) > _LONGEST:
@@ -52,7 +57,7 @@ def closest_tag(language: object, tags: Sequence[str]) -> str | None:
         return None
     fitting = (
         (wanted.distance(tag), len(name), name)
-        for name in tags
+        for name in filter(is_plain_language, tags)
         if (tag := _tag(name))
         and _tag(wanted.language).distance(_tag(tag.language)) <= _SAME_LANGUAGE
         and tag.maximize().script == wanted.maximize().script

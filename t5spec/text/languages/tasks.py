@@ -10,7 +10,13 @@ from t5spec.checkpoint.family import Family, family_of, language_tags
 from t5spec.decoding.prompts import check_prompt, check_text
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.text.glossary import Glossary
-from t5spec.text.languages.tags import closest_tag, find_code, language_code, language_name
+from t5spec.text.languages.tags import (
+    closest_tag,
+    find_code,
+    is_plain_language,
+    language_code,
+    language_name,
+)
 from t5spec.text.memory import Memory
 
 MAX_PREFIX_CHARACTERS = 500
@@ -52,7 +58,8 @@ class Languages:
         self._tags = tuple(language_tags(model.tokenizer)) if family is Family.MADLAD else ()
         self.reads_any = bool(self._tags)  # its prompt names only the target
         self.needs_source = prefix is None and not self._tags
-        self.pairs = _PAIRS.get(family, dict.fromkeys(self._tags, self._tags))
+        plain = tuple(filter(is_plain_language, self._tags))
+        self.pairs = _PAIRS.get(family, dict.fromkeys(plain, plain))
 
     def task(
         self,
@@ -112,7 +119,7 @@ class Languages:
 
     def _offer(self) -> str:
         if self._tags:
-            count = f"{len(self._tags)} languages"
+            count = f"{len(self.pairs)} languages"
             return f"{self._model} translates into {count}, which t5spec languages lists"
         if not self.pairs:
             return f"{self._model} is of no family that translates; give its prompt's `prefix`"

@@ -1,0 +1,225 @@
+"""Everyday text whose meaning T5 changes when it gets it as it is."""
+
+import csv
+import re
+
+import pytest
+
+from t5spec import T5SpecError
+from t5spec.text.checks.copies import is_copy
+from t5spec.text.checks.denials import changed_denial, says_no_more, unprefixed
+from t5spec.text.checks.quotations import closings
+from t5spec.text.glossary import Glossary
+from t5spec.text.languages.lexicon import plural_of
+from t5spec.text.languages.tasks import Task
+from t5spec.text.pieces import Piece, edited, joined
+from t5spec.text.prepare.rewording import reworded
+from t5spec.text.prepare.spans import Segment, find_spans
+from t5spec.text.prepare.splitting import split_text, unwrapped
+
+IN_A_MENU = r"File \| Edit \| "
+
+
+def segment(text):
+    return Segment(text, find_spans(text, lambda _: True))
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("All prices are excl. VAT.", 1),
+        ("It costs 5 euros incl. tax.", 1),
+        ("The govt. Budget is late.", 1),
+        ("Max. 5 people fit in.", 1),
+        ("Shipping is incl. The rest is not.", 2),
+        ("Delivery takes 3 wks. Returns are free.", 2),
+        ("Edit the yaml. Restart the server.", 2),
+        ("I love my cat. 5 dogs came.", 2),
+        ("They met Kim Jong Un. Ri was there.", 2),
+    ],
+)
+def test_a_sentence_ends_at_a_word_and_not_at_an_abbreviation(text, count):
+    assert sum(isinstance(part, Segment) for part in split_text(segment(text), "en")) == count
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("It leaves at 12:30 a.m. on Friday.", "It leaves at 0:30 on Friday."),
+        ("Lunch is at 12 PM, dinner at 7.15pm.", "Lunch is at 12:00, dinner at 19:15."),
+        ("We close at 5 p.m.", "We close at 17:00."),
+        ("From 9 to 5 p.m. or 3-4 pm", "From 9:00 to 17:00 or 15:00-16:00"),
+        ("It runs 10-2am.", "It runs 22:00-2:00."),
+        ("Closed May 3 until 5 pm.", "Closed May 3 until 17:00."),
+        ("I am 5 and `5 pm` is code, at 13 pm.", "I am 5 and `5 pm` is code, at 13 pm."),
+        ("Excl. VAT, w/o sugar", "Excluding VAT, without sugar"),
+        ("It weighs approx. 5 kg.", "It weighs approx 5 kg."),
+        ("Yours faithfully,", "With friendly greetings,"),
+        ("Kind regards, Anna Smith", "With friendly greetings, Anna Smith"),
+        ("Best", "Best"),
+        ("Regards are due to all.", "Regards are due to all."),
+        ("Dear Sir or Madam,", "Ladies and gentlemen,"),
+    ],
+)
+def test_what_the_model_misreads_is_reworded(text, read):
+    assert reworded(segment(text), Task("", "en", "de")).text == read
+
+
+def test_a_term_and_a_language_of_twelve_hours_are_not_reworded():
+    task = Task("", "en", "de", glossary=Glossary({"best regards": "Viele Grüße"}))
+    assert reworded(segment("Best regards,"), task).text == "Best regards,"
+    assert reworded(segment("At 5 pm."), Task("", "en", "hi")).text == "At 5 pm."
+
+
+@pytest.mark.parametrize("written", ["11.05.2027", "5.11.2027", "11/05/2027", "11. 5. 2027"])
+def test_a_date_keeps_its_form(scripted, written):
+    translation, asked = scripted("It ends on 11/05/2027.", {".*": f"Es endet am {written}."})
+    assert (translation.text, translation.warnings) == ("Es endet am 11/05/2027.", [])
+    assert asked == ["It ends on 11/05/2027."]
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "language", "closed"),
+    [
+        ('"It is late."', "« Il est tard.", "fr", "« Il est tard. »"),
+        ('"It is late," he said.', "„Es ist spät, sagte er.", "de", "„Es ist spät“, sagte er."),
+        ('He said: "Go!"', 'Er sagte: "Geh!', "de", 'Er sagte: "Geh!"'),
+        ('"It is late.', "« Il est tard.", "fr", "« Il est tard."),
+        ('"It is late."', "»Es ist spät.«", "de", "»Es ist spät.«"),
+        ("A 5 inch nail", 'Ein 5" Nagel', "de", 'Ein 5" Nagel'),
+    ],
+)
+def test_a_quotation_is_closed(source, output, language, closed):
+    assert joined(edited([Piece(output)], closings(source, output, language))) == closed
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "pair", "change"),
+    [
+        ("The door is open.", "Die Tür ist nicht offen.", "en de", "added"),
+        ("The door is unlocked.", "Die Tür ist nicht verschlossen.", "en de", None),
+        ("Die Tür ist nicht offen.", "The door is open.", "de en", "lost"),
+        ("La porte est ouverte.", "The door isn't open.", "fr en", "added"),
+        ("La porte n'est pas ouverte.", "The door is open.", "fr en", "lost"),
+        ("Nu este posibil.", "It is impossible.", "ro en", None),
+    ],
+)
+def test_denials_are_checked_in_both_directions(source, output, pair, change):
+    assert changed_denial(source, output, *pair.split()) == change
+
+
+def test_a_prefix_is_a_denial():
+    words = "Unblock deselect disallow Undo non-empty until design desk".split()
+    assert list(map(unprefixed, words)) == ["block", "select", "allow", "do", "empty"] + [None] * 3
+    assert says_no_more("Blockieren Sie einen Benutzer", "Benutzer blockieren", "de")
+    assert not says_no_more("Benutzer entsperren", "Benutzer sperren", "de")
+    assert not says_no_more("Melden Sie sich ab", "Melden Sie sich an", "de")
+
+
+def test_a_word_that_translates_like_its_opposite_is_tried_again_or_told(scripted):
+    script = {"(Unb|B)lock the user.": "Sperren Sie den Nutzer.", "“Block.*": "„Sperren Sie ihn.“"}
+    mended, _ = scripted("Unblock the user.", script | {".*": "„Entsperren Sie den Nutzer.“"})
+    assert (mended.text, mended.warnings) == ("Entsperren Sie den Nutzer.", [])
+    told, _ = scripted("Unblock the user.", {".*": "Sperren Sie den Nutzer."})
+    assert "lost the negation in 'Unblock'" in told.warnings[0]
+
+
+def test_a_label_is_read_in_two_frames_and_their_quarrel_is_told(scripted):
+    script = {f"{IN_A_MENU}.*": "Datei | Bearbeiten | Speichern", ".*": 'Option "Speichern"'}
+    agreed, asked = scripted("Save", script)
+    assert (agreed.text, agreed.warnings, len(asked)) == ("Speichern", [], 2)
+    quarrel, _ = scripted("Save", script | {".*": 'Option "Retten"'})
+    assert quarrel.warnings == ["the model is unsure of 'Save', and also gave 'Retten' for it"]
+    assert quarrel.confidence < agreed.confidence
+    for options in ({"retry": False}, {"max_tokens": 5}):
+        assert scripted("Save", {".*": "Speichern"}, **options)[1][0] == "Save"
+
+
+def test_a_greeting_keeps_its_name(scripted):
+    script = {".*letter.": "Liebe Kollegen, danke.", ".*you[?]": "Liebe Anna, wie geht es?"}
+    translation, _ = scripted("Dear Anna,", script)
+    assert (translation.text, translation.warnings) == ("Liebe Anna,", [])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [(text, True) for text in ("Undo", "Mute", "Unfollow", "Redo all")]
+    + [(text, False) for text in ("Status", "Snippets", "Berlin", "John Smith", "PDF", "iPhone")],
+)
+def test_an_unchanged_text_is_a_doubt_unless_both_languages_have_it(text, expected):
+    assert is_copy(text, text, "en", "de") == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["今日は天気がいいですね。", "Привет!", "新しい iPhone を買いました。"]
+)
+def test_a_script_that_the_model_lacks_is_a_doubt(translator, text):
+    translation = translator.translate(f"Thank you.\n{text}", "de")
+    assert translation.text == f"Vielen Dank.\n{text}"
+    assert ("can't read" in translation.warnings[0], translation.confidence < 0.01) == (True, True)
+
+
+def test_a_name_or_code_in_another_script_is_none(translator):
+    assert translator.translate("We live in 東京 now.\n`名前 = 1`", "de").warnings == []
+
+
+@pytest.mark.parametrize(
+    ("language", "singulars", "plurals"),
+    [
+        ("de", "Gerät,Konto,Haus,Staat,Regel", "Geräte,Konten,Häuser,Staaten,Regeln"),
+        ("de", "Hotel,Cloud-Konto,aktiver Benutzer", "Hotels,Cloud-Konten,aktive Benutzer"),
+        ("fr", "journal,jeu,prix,espace de travail", "journaux,jeux,prix,espaces de travail"),
+        ("ro", "cont,fată,cont bancar", "conturi,fete,conturi bancare"),
+    ],
+)
+def test_plurals(language, singulars, plurals):
+    assert ",".join(plural_of(each, language) for each in singulars.split(",")) == plurals
+
+
+@pytest.mark.parametrize(
+    ("text", "term", "read"),
+    [
+        ("Check the accounts.", "account=Konto", "Check the Konten."),
+        ("We branch from the line.", "branch=Filiale", "We branch from the line."),
+        ("You can book a room.", "book=Buch", "You can book a room."),
+        ("File the report.", "file=Datei", "File the report."),
+        ("Go to branch five.", "branch=Filiale", "Go to Filiale five."),
+        ("Enter your user_id here.", "user_id=Kennung", "Enter your Kennung here."),
+        ("Enter `user_id` here.", "user_id=Kennung", "Enter _1_ here."),
+    ],
+)
+def test_a_term_is_read_in_its_number_and_only_where_it_fits(scripted, text, term, read):
+    glossary = dict([term.split("=")])
+    assert scripted(text, {".*": "Gut."}, glossary=glossary, retry=False)[1] == [read]
+
+
+def test_a_plural_with_no_ending_gets_none(scripted):
+    script = {"Ask the Benutzers.": "Fragen Sie die Benutzers."}
+    translation, _ = scripted("Ask the users.", script, glossary={"user": "Benutzer"})
+    assert translation.text == "Fragen Sie die Benutzer."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a. Open the door of the big house at the corner\nb. close the window",
+        "A. Open the door of the big house at the corner\nB. close the window",
+        "(i) Open the door of the big house at the corner\n(ii) close the window",
+    ],
+)
+def test_lettered_items_keep_their_lines(text):
+    assert unwrapped(segment(text)) == text
+    assert segment("A. Smith came.").spans == ()
+
+
+def test_the_review_lists_the_least_sure_sentences_too(translator, tmp_path):
+    lines = ["Thank you.", "The ferry was cancelled.", "Mind the gap.", "Привет!", "Mind the gap."]
+    source, output, review = (tmp_path / name for name in ("a.txt", "b.txt", "review.csv"))
+    source.write_text("\n".join(lines))
+    result = translator.translate_file(source, output, "de", review=review, least_sure=3)
+    rows = list(csv.DictReader(review.read_text("utf-8-sig").splitlines()))
+    ranked = sorted(set(lines), key=lambda line: translator.translate(line, "de").confidence)
+    assert ([row["source"] for row in rows], result.n_doubtful) == (ranked[:3], 1)
+    assert re.search("can't read.*least sure", " ".join(row["reason"] for row in rows))
+    with pytest.raises(T5SpecError, match="adds to the `review`"):
+        translator.translate_file(source, output, "de", least_sure=3)
