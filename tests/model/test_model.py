@@ -128,6 +128,8 @@ def test_madlad_names_its_own_languages(tmp_path):
     prefixes = [languages.task(each).prefix for each in ("Japanese", "zh-hant", "zh-CN", "deu")]
     assert prefixes == ["<2ja> ", "<2zh_Hant> ", "<2zh> ", "<2de> "]
     assert translator.translate("Hello there", "ja").stats.n_tokens > 0
+    spanish = translator.translate("El ferry fue cancelado por la tormenta.", "ja", "en")
+    assert "Spanish" not in " ".join(spanish.warnings)
     with pytest.raises(T5SpecError, match="into 5 languages"):
         translator.translate("Hello", "fr")
 

@@ -10,7 +10,7 @@ from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
 from t5spec.text.prepare.spans import Segment
 
-_LEAST_SUPPORT = -0.08  # docs/checks.md has what it flags
+_LEAST_SUPPORT = -0.15  # docs/checks.md has what it flags
 _RUN = 4  # letters
 _NO_READING = Cause.EMPTY, Cause.COPY, Cause.LANGUAGE, Cause.LOOP
 

@@ -57,7 +57,10 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
     segment, styling = unstyled(segment, task.source)
     segment = segment if brief.prefix else reworded(segment, task)
     brief = replace(brief, styling=styling)
-    if language := other_language(segment.blanked(), task.source):
+    language = other_language(segment.blanked(), task.source)
+    if language and task.takes_any_source:  # the checks go by what it is really in
+        brief = replace(brief, task=replace(task, source=language))
+    elif language:
         warning = (
             f"{brief.shown} seems to be in {language_name(language)} and not in "
             f"{language_name(str(task.source))}, so its translation may be invented"

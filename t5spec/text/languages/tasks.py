@@ -46,6 +46,11 @@ class Task:
     memory: Memory | None = None
     protect: tuple[str, ...] = ()  # regular expressions
 
+    @property
+    def takes_any_source(self) -> bool:
+        """MADLAD-400's prompt names only the target."""
+        return bool(_TAG_PREFIX.fullmatch(self.prefix))
+
 
 class Languages:
     """With a `prefix`, the model is taken to translate whatever it is asked to."""
@@ -141,7 +146,7 @@ def advice_for(source: str, target: str) -> str:
     if target in _PAIRS[Family.T5].get(source, ()):
         return f"t5spec translate --model-name t5-large --to {target} (a download of 3 GB)"
     if target in _PAIRS[Family.FLAN].get(source, ()):
-        model, size = "google/flan-t5-large", "3.1 GB; it gives the gist, with plain errors"
+        model, size = "google/flan-t5-large", "3.1 GB; it gives the gist, and often errs"
     else:
         model, size = "google/madlad400-3b-mt", "11.8 GB"
     languages = f"--from {source} --to {target}".replace("_", "-")
