@@ -148,3 +148,12 @@ def test_each_speaker_keeps_a_dash(run, cue, asked):
     head = "1\n00:00:01,000 --> 00:00:03,000\n"
     out, own = run("a.srt", f"{head}{cue}\n")
     assert (out.split(), own) == (f"{head}{cue.upper()}".split(), asked)
+
+
+@pytest.mark.parametrize("limit", ["allowance.MAX_PASSAGES", "package.MAX_TEXT_BYTES"])
+def test_the_parts_of_a_file_share_its_limits(run, monkeypatch, limit):
+    (document := docx.Document()).add_paragraph("Good morning.")
+    document.sections[0].header.paragraphs[0].text = "Thank you."
+    monkeypatch.setattr(f"t5spec.formats.splicing.{limit}", 1 if "PASSAGES" in limit else 3000)
+    with pytest.raises(T5SpecError, match=r"a\.docx has more than .* split it"):
+        run("a.docx", saved(document))

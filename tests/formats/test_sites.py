@@ -138,10 +138,18 @@ def test_a_long_page_reads_as_it_would_in_one_piece(run, monkeypatch):
         assert run("a.md", page) == whole
 
 
-@pytest.mark.parametrize("limit", ["MAX_PASSAGES", "MAX_TAGS"])
-def test_a_file_that_would_take_too_much_memory_is_refused(run, monkeypatch, limit):
-    monkeypatch.setattr(f"t5spec.formats.splicing.manuscript.{limit}", 2)
-    assert len(run("a.md", "- Buy `milk`\n" * 2)[1]) == 2
-    with pytest.raises(T5SpecError, match=r"a\.md has more than .* split it"):
-        run("a.md", "- Buy `milk`\n" * 3)
+@pytest.mark.parametrize(
+    ("name", "fitting", "excess"),
+    [
+        ("a.md", "- Buy `milk`\n" * 2, "- Buy `milk`\n" * 3),
+        ("a.md", "- Buy `milk`\n" * 2, "Buy " + "`milk` and " * 9),
+        ("a.strings", '"a" = "Buy";\n"b" = "Sell";', '"a" = "Buy";\n"b" = "Sell";\n"c" = "Go";'),
+    ],
+)
+def test_a_file_that_would_take_too_much_memory_is_refused(run, monkeypatch, name, fitting, excess):
+    limit = "MAX_PASSAGES" if name == "a.md" else "MAX_MESSAGES"
+    monkeypatch.setattr(f"t5spec.formats.splicing.allowance.{limit}", 2)
+    assert len(run(name, fitting)[1]) == 2
+    with pytest.raises(T5SpecError, match=r"has more than 2 passages .* split it"):
+        run(name, excess)
     assert gc.isenabled()

@@ -222,7 +222,7 @@ def _with_ranges(children: Sequence[Element]) -> list[Element]:
                 "(bs?e)*", marks
             ):
                 places = first.start, first.end, child.start, child.end
-                grouped[at:] = [Element(child.prefix, "range", {}, *places, list(inner))]
+                grouped[at:] = [Element(child.prefix, "range", (), *places, list(inner))]
                 opened = {key: index for key, index in opened.items() if index < at}
     return grouped
 

@@ -14,11 +14,9 @@ import numpy as np
 from t5spec.errors import T5SpecError
 from t5spec.formats.base import Reading, Record, Translated
 from t5spec.formats.revisable import TextBlock
-from t5spec.formats.splicing.packing import PackedPassage
+from t5spec.formats.splicing.allowance import Allowance
 from t5spec.formats.splicing.passage import Inline, Part, Passage, Words, has_words
 from t5spec.formats.textfile import TextFile, TextWriter
-
-MAX_PASSAGES, MAX_TAGS = 250_000, 1_000_000  # these, more than a file's bytes, take memory
 
 Write = Callable[[Sequence[Inline]], str]
 # Hears of each passage as it is found, and may raise to stop the parsing.
@@ -53,14 +51,14 @@ class Manuscript:
     """All that no splice covers keeps its characters. Splices may lie within one another."""
 
     def __init__(
-        self, name: str, text: str, target: str | None = None, *, packs: bool = False
+        self, name: str, text: str, target: str | None = None, allowance: Allowance | None = None
     ) -> None:
-        self.name, self.text, self._packs = name, text, packs
+        self.name, self.text = name, text
+        self._allowance = allowance or Allowance(name, is_prose=False)
         self.target = target  # which may change, so a splice looks it up as it is written
         self._passages: list[tuple[int, Passage]] = []
         self._splices: list[_Splice] = []
         self._extents: list[_Extent] = []
-        self._n_tags = 0
 
     @property
     def passages(self) -> list[Passage]:
@@ -85,14 +83,9 @@ class Manuscript:
         return T5SpecError(f"{self.name}, {self.place(at)} {cause}")
 
     def passage(self, at: int, content: Sequence[Inline], place: str | None = None) -> Passage:
-        passage = (PackedPassage if self._packs else Passage)(place or self.place(at), content)
+        passage = self._allowance.kind(place or self.place(at), content)
         self._passages.append((at, passage))
-        self._n_tags += len(passage.segment.spans)
-        if len(self._passages) > MAX_PASSAGES or self._n_tags > MAX_TAGS:
-            raise T5SpecError(
-                f"{self.name} has more than {MAX_PASSAGES:,} passages or {MAX_TAGS:,} tags within "
-                "them; split it"
-            )
+        self._allowance.take(passage)
         if watch := WATCH.get():
             watch(passage)
         return passage
@@ -207,7 +200,8 @@ class TextDocument:
         self.file, self.reading = file, reading
         self._declared = self._declared_in(next(file.chunks(), b"").decode("latin-1"))
         text = file.whole(self._declared) if text is None else text
-        self.manuscript = Manuscript(file.name, text, reading.target, packs=isinstance(self, Prose))
+        allowance = Allowance(file.name, is_prose=isinstance(self, Prose))
+        self.manuscript = Manuscript(file.name, text, reading.target, allowance)
         self.find_passages()
 
     def find_passages(self) -> None:

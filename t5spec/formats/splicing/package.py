@@ -10,10 +10,12 @@ from typing import BinaryIO
 
 from t5spec.errors import T5SpecError, first_line
 from t5spec.formats.splicing import xml
+from t5spec.formats.splicing.allowance import Allowance
 from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.formats.textfile import MAX_DOCUMENT_BYTES, TextFile, UnwritableError
 
 MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_TEXT_BYTES = 75_000_000  # of the parts that are parsed
 MAX_PARTS = 20_000
 _MAIN_PARTS = {
     "docx": "word/document.xml",
@@ -26,6 +28,11 @@ class Package:
     def __init__(self, file: TextFile, kind: str) -> None:
         self._file, self._kind = file, kind
         self._edited: dict[str, Manuscript] = {}
+        self._allowance, self._read, self._n_read = (
+            Allowance(file.name, is_prose=True),
+            set[str](),
+            0,
+        )
         if next(file.chunks(), b"").startswith(b"\xd0\xcf\x11\xe0"):
             raise T5SpecError(
                 f"{file.name} has a password or an older format; save it as plain {kind}"
@@ -74,10 +81,16 @@ class Package:
             raise T5SpecError(f"{self._file.name} is no {self._kind} file: it lacks {path}")
         if part.file_size > MAX_DOCUMENT_BYTES:
             raise T5SpecError(f"{name} is larger than {MAX_DOCUMENT_BYTES:,} bytes; split the file")
+        self._n_read += 0 if part.filename in self._read else part.file_size
+        self._read.add(part.filename)
+        if self._n_read > MAX_TEXT_BYTES:
+            raise T5SpecError(
+                f"{self._file.name} has more than {MAX_TEXT_BYTES:,} bytes of XML to read; split it"
+            )
         with self._archive() as archive, archive.open(part) as opened:
             data = opened.read(part.file_size)
             text = data.decode(_encoding_of(data))
-        return Manuscript(name, text, packs=True)
+        return Manuscript(name, text, allowance=self._allowance)
 
     def edit(self, path: str, manuscript: Manuscript) -> None:
         self._edited[self._parts[path.lower()].filename] = manuscript

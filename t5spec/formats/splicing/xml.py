@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from types import MappingProxyType
 from xml.parsers import expat
 
 from t5spec.errors import T5SpecError
@@ -17,19 +16,24 @@ _CHUNK = 1 << 18  # bytes
 _TAG = re.compile(r"""<[^<>"']*+(?:(?:"[^"]*+"|'[^']*+')[^<>"']*+)*+>""")
 _ESCAPES = {ord("&"): "&amp;", ord("<"): "&lt;", ord(">"): "&gt;", ord("\r"): "&#13;"}
 _ESCAPES |= dict.fromkeys([*range(9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF], "")
-_NO_ATTRIBUTES = MappingProxyType[str, str]({})
 
 
 @dataclass(slots=True, eq=False)
 class Element:
     prefix: str  # with its colon
     name: str
-    attributes: Mapping[str, str]  # by their names as they are written
+    written_attributes: tuple[str, ...]  # names and values in turn, in a third of a dict's room
     start: int
     inner_start: int
     inner_end: int = 0
     end: int = 0
     content: list["Element | str"] = field(default_factory=list)
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """By their names as they are written."""
+        written = self.written_attributes
+        return dict(zip(written[::2], written[1::2], strict=True))
 
     @property
     def children(self) -> list["Element"]:
@@ -79,27 +83,33 @@ def outermost(manuscript: Manuscript, wanted: str | None) -> Iterator[Element]:
     """
     text, data = manuscript.text, manuscript.text.encode()
     offsets, parser = character_offsets(data), expat.ParserCreate("utf-8")
-    opened, done = [Element("", "", {}, 0, 0)], list[Element]()
+    opened, done = [Element("", "", (), 0, 0)], list[Element]()
+
+    last = 0  # where the last tag ends
 
     def here() -> int:
-        return offsets[parser.CurrentByteIndex]
+        """Tags that meet share the number, since a sheet has millions."""
+        return last if (at := offsets[parser.CurrentByteIndex]) == last else at
 
-    def start(name: str, attributes: dict[str, str]) -> None:
+    def start(name: str, attributes: list[str]) -> None:
+        nonlocal last
         if len(opened) > MAX_DEPTH:
             raise manuscript.damaged(here(), f"is nested more than {MAX_DEPTH} deep")
-        tag = _TAG.match(text, offsets[parser.CurrentByteIndex])
+        tag = _TAG.match(text, at := here())
         assert tag
-        element = Element(*_split(name), attributes or _NO_ATTRIBUTES, *tag.span(), 0, 0, [])
+        element = Element(*_split(name), tuple(attributes), at, last := tag.end(), 0, 0, [])
         opened[-1].content.append(element)
         opened.append(element)
 
     def end(_name: str) -> None:
+        nonlocal last
         element = opened.pop()
+        element.content = element.content[:]  # without room to grow
         if text[element.inner_start - 2] == "/":
             element.inner_end = element.end = element.inner_start
         else:
-            element.inner_end = offsets[parser.CurrentByteIndex]
-            element.end = text.index(">", element.inner_end) + 1
+            element.inner_end = here()
+            element.end = last = text.index(">", element.inner_end) + 1
         if element.name == wanted and all(each.name != wanted for each in opened):
             done.append(element)
             opened[-1].content.pop()
@@ -107,7 +117,7 @@ def outermost(manuscript: Manuscript, wanted: str | None) -> Iterator[Element]:
     def refuse_entity(name: str, *_: object) -> None:
         raise manuscript.damaged(here(), f"has the entity {name!r:.40}; t5spec expands none")
 
-    parser.buffer_text = True
+    parser.buffer_text = parser.ordered_attributes = True
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = lambda words: opened[-1].content.append(words)
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity

@@ -46,8 +46,8 @@ class Workbook:
         self._file, self._reading = file, reading
         self._package = package = Package(file, "xlsx")
         book = package.read(main := package.main_part())[1]
-        shared = (package.read(path)[1] for path in package.related_parts(main, "sharedStrings"))
-        self._strings = [string_of(each) for table in shared for each in table.children]
+        shared = map(package.text_of, package.related_parts(main, "sharedStrings"))
+        self._strings = [string_of(each) for part in shared for each in xml.outermost(part, "si")]
         sheets = sheets_of(package, book)
         self._sheet_names = list(sheets)
         if wanted := reading.options.sheet:
