@@ -175,7 +175,7 @@ def test_only_lines_that_were_wrapped_are_joined_unasked(server):
         "at the hotel of Mrs\nSmith in the harbour.\nBest wishes\nMary\n\n- one item\n- two items"
     )
     parts = server.ask("/page/sentences", request(letter, paragraphs="auto"))[1]["parts"]
-    joined = "".join(text for part in parts for text in part.values())
+    joined = "".join(part.get("kept") or part["sentence"] for part in parts)
     assert joined == letter.replace("and\n", "and ").replace("Mrs\n", "Mrs ")
 
 
