@@ -21,7 +21,7 @@ let isCurrent = true; // the result that is shown belongs to the text and the se
 async function connect(signal) {
   const paths = ["health", "languages", "frontend/settings"];
   const [health, languages, settings] = await Promise.all(paths.map((path) => ask(path, null, signal)));
-  say($("model"), health.model);
+  say($("model"), [health.model, ...(health.more_models ?? [])].join(", "));
   offerLanguages(languages, settings.language, health.delta);
   takeFiles(settings);
   return { model: health.model, charLimit: settings.charLimit };
