@@ -11,6 +11,8 @@ def test_a_text_of_a_list_that_cannot_be_read_is_left_and_told(server):
     assert [each["language"] for each in answer["detectedLanguage"]] == ["en", "es", "en"]
     assert (status, answer["translatedText"][:2]) == (200, ["Das Haus ist klein.", SPANISH])
     assert ("Spanish" in answer["warnings"][1][0], answer["confidence"][1]) == (True, 0)
+    detected = server.ask("/detect", {"q": [GERMAN, FRENCH], "api_key": KEY})[1]
+    assert [each["language"] for each in detected] == ["de", "fr"]
     assert server.translate([SPANISH, SPANISH], source="auto")[0] == 400
 
 

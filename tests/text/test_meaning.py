@@ -135,6 +135,13 @@ def test_a_label_is_read_in_two_frames_and_their_quarrel_is_told(scripted):
         assert scripted("Save", {".*": "Speichern"}, **options)[1][0] == "Save"
 
 
+def test_nothing_of_a_greetings_frame_stays_and_a_sentence_gets_none(scripted):
+    script = {".*letter.": "Danke für den Brief, lieber Kunde.", ".*": "Lieber Kunde, wie geht es?"}
+    assert scripted("Dear customer,", script)[0].text == "Lieber Kunde,"
+    for text in ("Hi I need some help,", "Hello my name is Tom."):
+        assert scripted(text, {".*": "Hallo, ich bin es."})[1][0] == text
+
+
 def test_a_greeting_keeps_its_name(scripted):
     script = {".*letter.": "Liebe Kollegen, danke.", ".*you[?]": "Liebe Anna, wie geht es?"}
     translation, _ = scripted("Dear Anna,", script)

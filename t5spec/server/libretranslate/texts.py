@@ -1,6 +1,6 @@
 """LibreTranslate's API for texts, and what our page needs beyond it."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -65,7 +65,7 @@ class _Exchange:
             "translatedText": [each.text for each in translations],
             "confidence": [each.confidence for each in translations],
         }
-        if self.texts.detected:
+        if self._form.source == "auto":
             answer["detectedLanguage"] = list(map(_as_libretranslate, self.texts.detected))
         if self._form.alternatives:
             answer["alternatives"] = await self._alternatives(request, translations)
@@ -127,9 +127,10 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/detect", openapi_extra=DetectForm.spec())
     async def detect_language(request: Request) -> list[Fields]:
-        """A list of one `language`, with its `confidence` from 0 to 100."""
+        """A list of one `language`, with its `confidence` from 0 to 100. Texts that are in
+        different languages get one each."""
         texts = listed(DetectForm.of(await checked_fields(request)).q, "q")
-        return [_as_libretranslate(await run_in_threadpool(service.shared.detect, texts))]
+        return list(map(_as_libretranslate, await run_in_threadpool(_languages_of, texts)))
 
     @router.post("/page/sentences", include_in_schema=False)
     async def sentences(request: Request) -> Fields:
@@ -145,6 +146,12 @@ def routes(service: Service) -> APIRouter:
 
 def language_entry(code: str) -> Fields:
     return {"code": code, "name": SharedTranslator.language_name(code)}
+
+
+def _languages_of(texts: list[str]) -> Sequence[tuple[str, float]]:
+    whole = SharedTranslator.detect(texts)
+    each = [SharedTranslator.detect([text], [whole.language]) for text in texts if texts[1:]]
+    return each if len({found.language for found in each}) > 1 else [whole]
 
 
 def _as_libretranslate(detected: tuple[str, float]) -> Fields:

@@ -29,7 +29,12 @@ _AN_OPTION = Frame(
     'Option "', '"', rf"^[^{QUOTES}]*[{QUOTES}]\s*(?=.*[{QUOTES}])|^.*|\s*[{QUOTES}][^{QUOTES}]*$"
 )
 _LABEL = regex.compile(rf"[^|{QUOTES}]*(?:[^|{QUOTES}.!?,;]|\.\.\.)")
-GREETING = regex.compile(r"(?i:dear|hi|hello|hey)(?: [\w.'’-]+){1,5}(,?)")
+# No more than an address, since what follows its last comma is taken for the frame's.
+GREETING = regex.compile(
+    r"(?:(?i:dear)(?: \p{Ll}+){1,2}|(?i:dear|hi|hello|hey)(?: (?:\p{Lu}[\w.'’-]+|and)){1,5})"
+    r"(?<!\.)(,?)"
+)
+_THANKS_FIRST = r"^.*(?i:dank|merci|mul[ţț]um).*,.*"
 
 
 def frames_labels(model: Description, options: Options) -> bool:
@@ -69,6 +74,6 @@ def frames_for(segment: Segment, brief: Brief) -> list[Frame | None]:
 
 
 def _in_a_letter(first_words: str, *, has_comma: bool) -> Frame:
-    if has_comma:
-        return Frame("", f" {first_words}", r"(?<=,)[^,]*$|^[^,]*$")
-    return Frame("", f", {first_words}", r",[^,]*$|^[^,]*$")
+    rest = r"(?<=,)[^,]*$" if has_comma else r",[^,]*$"
+    after = f" {first_words}" if has_comma else f", {first_words}"
+    return Frame("", after, f"{_THANKS_FIRST}|{rest}|^[^,]*$")

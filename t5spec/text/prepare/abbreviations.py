@@ -35,17 +35,27 @@ def ends_in_abbreviation(sentence: str, following: str, language: str) -> bool:
 
 def _is_cut(short: str, language: str) -> bool:
     """As "excl" is, from a word that is more than an inflection of it."""
-    pattern = rf"\n{short}\w{{4}}"
-    return short[-1] not in "aeiou" and bool(regex.search(pattern, _commonest(language, _CUT)))
+    return short[-1] not in "aeiou" and short in _beginnings(language)
 
 
 def _is_contracted(short: str, language: str) -> bool:
     """As "govt" is. It keeps a word's ends, and few of its vowels."""
-    pattern = rf"\n(?=\w{{{len(short) + 3}}})" + r"\w*".join(short) + r"\n"
-    has_few_vowels = len(regex.findall("[aeiou]", short)) <= (len(short) > 3 or short[0] in "aeiou")
-    return has_few_vowels and bool(regex.search(pattern, _commonest(language, _CONTRACTED)))
+    if sum(map(short.count, "aeiou")) > (len(short) > 3 or short[0] in "aeiou"):
+        return False
+    words = _by_ends(language).get((short[0], short[-1]), ())
+    remains = (iter(word) for word in words if len(word) >= len(short) + 3)
+    return any(all(letter in rest for letter in short) for rest in remains)
 
 
 @cache
-def _commonest(language: str, count: int) -> str:
-    return "\n".join(islice(word_frequencies(language), count))
+def _beginnings(language: str) -> frozenset[str]:
+    words = islice(word_frequencies(language), _CUT)
+    return frozenset(word[:end] for word in words for end in range(2, min(len(word) - 3, 7)))
+
+
+@cache
+def _by_ends(language: str) -> dict[tuple[str, str], list[str]]:
+    words: dict[tuple[str, str], list[str]] = {}
+    for word in islice(word_frequencies(language), _CONTRACTED):
+        words.setdefault((word[0], word[-1]), []).append(word)
+    return words
