@@ -28,11 +28,8 @@ class Package:
     def __init__(self, file: TextFile, kind: str) -> None:
         self._file, self._kind = file, kind
         self._edited: dict[str, Manuscript] = {}
-        self._allowance, self._read, self._n_read = (
-            Allowance(file.name, is_prose=True),
-            set[str](),
-            0,
-        )
+        self._allowance = Allowance(file.name, is_prose=True)
+        self._read, self._n_read = set[str](), 0  # parts, and their bytes
         if next(file.chunks(), b"").startswith(b"\xd0\xcf\x11\xe0"):
             raise T5SpecError(
                 f"{file.name} has a password or an older format; save it as plain {kind}"

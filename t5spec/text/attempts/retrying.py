@@ -122,11 +122,11 @@ def _hidden(
 
 def _lost_name(segment: Segment, outcome: Outcome, brief: Brief) -> Iterator[Doubt]:
     """The model may greet a whole assembly instead."""
-    task, name = brief.task, segment.blanked().rstrip(",").rpartition(" ")[2]
-    if task.source != "en" or not GREETING.fullmatch(segment.text) or not name.istitle():
+    if not (brief.frames_labels and GREETING.fullmatch(segment.text)):
         return
-    is_name = name not in ("Sir", "Madam") and not needs_translating(name, "en", task.target)
-    if is_name and name not in outcome.text and brief.frames_labels:
+    name = segment.blanked().rstrip(",").rpartition(" ")[2]
+    is_lost = name.istitle() and name not in ("Sir", "Madam") and name not in outcome.text
+    if is_lost and not needs_translating(name, "en", brief.task.target):
         yield Doubt(Cause.NAME, f"the translation of {brief.shown} lacks the name {quoted(name)}")
 
 

@@ -14,11 +14,12 @@ _RARER = 8  # a word that is this much rarer in the target language doesn't belo
 
 def is_copy(source: str, output: str, origin: str | None, target: str | None) -> bool:
     """Names and titles don't count, nor do words that both languages have."""
-    theirs, words = set(words_of(_TITLE.sub(" ", source))), words_of(output)
+    untitled = _TITLE.sub(" ", source)
+    theirs, words = set(words_of(untitled)), words_of(output)
     copied = [word for word in words if word in theirs]
     if origin == target or len(copied) <= _COPIED_SHARE * len(words):
         return False
-    if words == words_of(source) and needs_translating(_TITLE.sub(" ", source), origin, target):
+    if words == words_of(source) and needs_translating(untitled, origin, target):
         return True
     return 3 * sum(is_foreign(word, origin, target) for word in copied) > len(words)
 
