@@ -64,7 +64,7 @@ class Core:
         target: str | None,
         source: str | None = None,
         options: dict[str, Any] | None = None,
-        **layer: bool,
+        **layer: Any,
     ) -> Task:
         """`layer` is `raw` and `paragraphs`. This takes what isn't decoding out of `options`."""
         return self._aids.given_to(
@@ -72,7 +72,7 @@ class Core:
         )
 
     def tasks(
-        self, targets: object, source: str | None, options: dict[str, Any], **layer: bool
+        self, targets: object, source: str | None, options: dict[str, Any], **layer: Any
     ) -> list[Task]:
         """For one language, a list of them, or several with commas between."""
         own = self._aids.taken_from(options)
@@ -84,7 +84,7 @@ class Core:
         return list({task.target: task for task in tasks}.values())
 
     def split_prompt(
-        self, prompt: str, options: dict[str, Any] | None = None, **layer: bool
+        self, prompt: str, options: dict[str, Any] | None = None, **layer: Any
     ) -> tuple[Task, str]:
         """The task that a whole prompt asks for, and its text."""
         task, text = self._languages.split_prompt(prompt, **layer)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields
@@ -16,12 +17,12 @@ from t5spec.core import Core, translations
 from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
 from t5spec.decoding.prompts import each_of
-from t5spec.errors import naming
+from t5spec.errors import T5SpecWarning, naming
 from t5spec.formats.base import FileOptions
 from t5spec.jobs.aids.choice import Aids, GlossaryChoice
 from t5spec.jobs.folder import source_at
 from t5spec.jobs.observer import FileResult, Recorder
-from t5spec.text.languages.tasks import Task
+from t5spec.text.languages.tasks import Paragraphs, Task
 from t5spec.text.memory import Memory
 from t5spec.text.pending import PendingText
 from t5spec.text.pieces import Piece
@@ -104,12 +105,13 @@ class Translator(Core):
         source: str | None = None,
         *,
         raw: bool = False,
-        paragraphs: bool = False,
+        paragraphs: Paragraphs = "auto",
         **options: Any,
     ) -> Any:
         """A list gives a list. Languages are codes or names, and `source` defaults to English.
 
-        `raw` gives the model's own output. `paragraphs` joins hard-wrapped lines.
+        `raw` gives the model's own output. Hard-wrapped prose is translated by its sentences and
+        keeps its lines. `paragraphs=True` joins a paragraph's lines, and False takes each alone.
         A missing value, such as None or NaN, gives None.
         """
         task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
@@ -129,7 +131,7 @@ class Translator(Core):
         source: str | None = None,
         *,
         raw: bool = False,
-        paragraphs: bool = False,
+        paragraphs: Paragraphs = "auto",
         **options: Any,
     ) -> Iterator[Translation]:
         """Like `translate`, but takes each text only when the batch has room for it."""
@@ -145,12 +147,15 @@ class Translator(Core):
         source: str | None = None,
         *,
         raw: bool = False,
-        paragraphs: bool = False,
+        paragraphs: Paragraphs = "auto",
         **options: Any,
     ) -> Iterator[Piece]:
-        """Yield the translation as it is settled: pieces with `text`, `from_draft`, `corrected`."""
+        """Yield the translation as it is settled: pieces with `text`, `from_draft`, `corrected`.
+
+        After the last piece, each of its warnings is issued as a `T5SpecWarning`.
+        """
         task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
-        return self.begin(text, task, **options)[0]
+        return _then_warnings(*self.begin(text, task, **options))
 
     def translate_file(
         self,
@@ -160,7 +165,7 @@ class Translator(Core):
         source: str | None = None,
         *,
         raw: bool = False,
-        paragraphs: bool = False,
+        paragraphs: Paragraphs = "auto",
         review: PathName | None = None,
         update: bool = False,
         check: bool = False,
@@ -208,6 +213,12 @@ class DeferredTranslator(Translator):
     """Loads its models at their first use, so that a mistake in the input is found before that."""
 
     _loads_at_once = False
+
+
+def _then_warnings(pieces: Iterator[Piece], pending: PendingText) -> Iterator[Piece]:
+    yield from pieces
+    for warning in pending.translation().warnings:
+        warnings.warn(warning, T5SpecWarning, stacklevel=2)
 
 
 def _unpickled(

@@ -54,7 +54,13 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--memory", type=Path, metavar="FILE", help="a CSV of sentences to reuse, and to add to")
     add("--update", action="store_true", help="translate only what --output lacks or has stale")
     add("--check", action="store_true", help="only tell what --update would do; exit 1 if anything")
-    add("--paragraphs", action="store_true", help="join hard-wrapped lines first")
+    add(
+        "--paragraphs",
+        action=argparse.BooleanOptionalAction,
+        default="auto",
+        help="join each paragraph's lines, or take each line alone (default: translate wrapped "
+        "prose by its sentences, and keep its lines)",
+    )
     add("--json", action="store_true", help="write an object for each text, with its statistics")
     add("--verbose", action="store_true", help="show timings, and colour drafted tokens")
     add(

@@ -1,18 +1,19 @@
 """What runs on each of Ray's workers."""
 
 import json
+import warnings
 from typing import Any
 
 from t5spec.checkpoint.hf import freshness
 from t5spec.checkpoint.locate import ModelName
 from t5spec.decoding.pair import DEFAULT_MODEL
-from t5spec.errors import import_extra
+from t5spec.errors import T5SpecWarning, import_extra
 from t5spec.formats.base import FileOptions, Reading, default_output_column
 from t5spec.formats.tables.arrow import column_values, text_columns
 from t5spec.formats.tables.nested import as_text
 from t5spec.model.devices import set_threads
 from t5spec.text.languages.tags import language_code
-from t5spec.text.languages.tasks import Task
+from t5spec.text.languages.tasks import Paragraphs, Task
 from t5spec.text.translation import Translation
 from t5spec.translator import Translator
 
@@ -21,7 +22,8 @@ class RayTranslator:
     """For `Dataset.map_batches`, with `batch_format="pyarrow"`, "pandas" or "numpy".
 
     Each worker loads the models once, and uses the cores that Ray gave it. A batch gains
-    `output_column`, and `warnings_column` if one is named. `keywords` are `Translator`'s.
+    `output_column`, and `warnings_column` if one is named. Without that, warnings are issued as
+    `T5SpecWarning`s, which Ray shows in its log. `keywords` are `Translator`'s.
     """
 
     def __init__(
@@ -34,7 +36,7 @@ class RayTranslator:
         output_column: str | None = None,
         warnings_column: str | None = None,
         raw: bool = False,
-        paragraphs: bool = False,
+        paragraphs: Paragraphs = "auto",
         **keywords: Any,
     ) -> None:
         ray = import_extra("ray", "ray", "translating on Ray")
@@ -68,6 +70,9 @@ class RayTranslator:
         added = {self._options.output_column: [each.text if each else None for each in results]}
         if self._warnings_column:
             added[self._warnings_column] = ["\n".join(t.warnings) if t else None for t in results]
+        else:
+            for warning in (warning for each in results if each for warning in each.warnings):
+                warnings.warn(warning, T5SpecWarning, stacklevel=1)
         return added
 
     @staticmethod

@@ -142,6 +142,7 @@ def evaluate(
 def _as_settings(task: Task) -> dict[str, Any]:
     """A setting that older reports lack appears only where it is set, so that they still resume."""
     settings = vars(task) | {"glossary": task.glossary and task.glossary.digest}
+    settings["paragraphs"] = task.paragraphs is True
     defaults = {"retry": True, "glossary": None, "memory": None, "protect": ()}
     return {key: value for key, value in settings.items() if (key, value) not in defaults.items()}
 

@@ -84,7 +84,6 @@ class Record(NamedTuple):
     text: str | Segment | None  # None for what is only copied, such as a header
     rest: Any = None  # whatever the format needs to write the record again
     is_null: bool = False  # a cell of data that has no text
-    is_run_on: bool = False  # the first line that seems to go on with the sentence before it
     ends_row: bool = True  # a row has a record for each column that is translated
 
     @property

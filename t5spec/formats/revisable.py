@@ -22,6 +22,7 @@ class TextBlock(NamedTuple):
     context: str = ""  # what else its translation depends on
     anchor: str = ""  # what its translation has to hold, for links to arrive
     rest: Any = None  # whatever the format needs to write it
+    runs_on: bool = False  # it is translated together with the block before
 
 
 @runtime_checkable

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
+from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError, naming
 from t5spec.formats.opening import Input
 from t5spec.formats.registry import FORMATS
@@ -26,6 +27,7 @@ from t5spec.jobs.sources import Source
 from t5spec.jobs.updating.keeper import Keeper, Mode
 from t5spec.jobs.workers import Item, Workers
 from t5spec.text.languages.tasks import Task
+from t5spec.text.translation import Translation
 
 _BY_ROWS = (
     "txt",
@@ -214,7 +216,10 @@ class Job:
             texts = ((i.record, i.entry["text"] if i.entry else None) for i in items if i.record)
             input.contents.write(out, texts)
             return
-        for entry in filter(None, (item.entry for item in items)):
+        entries: Iterator[Entry] = filter(None, (item.entry for item in items))
+        if input.kind == "txt" and self._task.paragraphs == "auto":
+            entries = (each for entry in entries for each in _by_lines(entry))
+        for entry in entries:
             out.write(f"{json.dumps(entry, ensure_ascii=False)}\n".encode())
 
     @contextmanager
@@ -229,6 +234,16 @@ class Job:
                 error.args = (f"{name}: {error}",)
             self.failures.append(error)
             self._observer.failed(error)
+
+
+def _by_lines(entry: Entry) -> Iterator[Entry]:
+    """Of lines that were translated together, the first has the warnings and the statistics."""
+    first, *others = entry["text"].split("\n")
+    yield entry | {"text": first}
+    for line in others:
+        yield Translation(line, [], Stats(), [], "stop").as_dict() | {
+            name: entry[name] for name in ("confidence", "backend") if name in entry
+        }
 
 
 def _flushing(items: Iterator[Item], out: BinaryIO) -> Iterator[Item]:

@@ -9,13 +9,13 @@ from t5spec.decoding.results import Stats
 from t5spec.errors import naming
 from t5spec.formats.base import Record
 from t5spec.formats.opening import Input
-from t5spec.jobs.pipe import ReadAhead
+from t5spec.formats.pipe import ReadAhead
 from t5spec.jobs.resuming.identity import MARKS, Marks, job_identity
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
 from t5spec.text.pipeline import Pipeline
-from t5spec.text.prepare.preparing import HARD_WRAPPED, Prepared, prepare
+from t5spec.text.prepare.preparing import Prepared, prepare
 from t5spec.text.translation import Translation
 
 
@@ -37,10 +37,7 @@ class Item(NamedTuple):
         if self.entry or not self.record or self.record.text is None:
             return None
         with naming(f"{self.input.file.name}, {self.record.place}"):
-            text = prepare(self.record.text, task, decoder.engine.vocabulary)
-        if self.record.is_run_on and not task.raw:
-            text.warnings.append(HARD_WRAPPED)
-        return text
+            return prepare(self.record.text, task, decoder.engine.vocabulary)
 
     def with_translation(self, done: Translation | None, decoder: SpeculativeDecoder) -> "Item":
         if not done:

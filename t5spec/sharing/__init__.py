@@ -4,7 +4,7 @@ from t5spec.sharing.completion import Ending
 from t5spec.sharing.model_thread import Order, Update
 from t5spec.sharing.prompts import Prompts
 from t5spec.sharing.shared import SharedTranslator, Wish
-from t5spec.sharing.texts import Texts
+from t5spec.sharing.texts import Surroundings, Texts
 from t5spec.sharing.tokens import Token
 from t5spec.sharing.upload import Upload
 
@@ -13,6 +13,7 @@ __all__ = [
     "Order",
     "Prompts",
     "SharedTranslator",
+    "Surroundings",
     "Texts",
     "Token",
     "Update",

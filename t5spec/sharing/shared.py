@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from t5spec.core import Core
 from t5spec.errors import RequestError, T5SpecError, naming
@@ -12,8 +12,8 @@ from t5spec.sharing.model_thread import ModelThread
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.detection import Detected, detect
 from t5spec.text.languages.tags import find_code, language_name
-from t5spec.text.languages.tasks import Task
-from t5spec.text.prepare.protecting import checked_patterns
+from t5spec.text.languages.tasks import Paragraphs, Task
+from t5spec.text.prepare.custom_patterns import checked_patterns
 from t5spec.text.prepare.spans import Segment
 
 Given = TypeVar("Given")
@@ -26,7 +26,7 @@ class Wish(NamedTuple):
     options: dict[str, Any]
     target: str | None = None
     source: str | None = None
-    paragraphs: bool | Literal["auto"] = False
+    paragraphs: Paragraphs = "auto"
     raw: bool = False
     retry: bool | None = None
     glossary: Mapping[str, str | None] | None = None

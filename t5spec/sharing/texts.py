@@ -1,8 +1,9 @@
 """The texts of one request, plain or HTML. Reading them takes time, so do that off any loop."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from t5spec.decoding.options import PLAIN
@@ -17,6 +18,7 @@ from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
 from t5spec.text.pieces import Piece
 from t5spec.text.pipeline import Client
+from t5spec.text.prepare.lines import Wrap
 from t5spec.text.prepare.preparing import Prepared, check_size
 from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
@@ -27,6 +29,17 @@ _SPARE_BEAMS = 2  # one may be the translation itself, and another doubtful
 def start_plain(prepared: Sequence[Prepared], client: Client, streams: bool = False) -> Reader:
     text = client.add(prepared[0])
     return lambda: (text.read() if streams else (), text.translation() if text.is_done else None)
+
+
+@dataclass
+class Surroundings:
+    """What a sentence had in its text, for the page, which sends each sentence alone."""
+
+    wraps: Sequence[tuple[float, str]] = ()
+
+    def applied(self, text: Prepared) -> Prepared:
+        first = next((at for at, part in enumerate(text.parts) if isinstance(part, Segment)), 0)
+        return text._replace(wraps={first: list(starmap(Wrap, self.wraps))})
 
 
 class _Plain:
@@ -74,7 +87,13 @@ class Texts:
     """The readers of its orders give `Piece`s, and then a `Translation`."""
 
     def __init__(
-        self, shared: SharedTranslator, texts: Sequence[str], wish: Wish, *, is_html: bool
+        self,
+        shared: SharedTranslator,
+        texts: Sequence[str],
+        wish: Wish,
+        *,
+        is_html: bool,
+        surroundings: Sequence[Surroundings] = (),
     ) -> None:
         self._kind, self._options = _Markup if is_html else _Plain, wish.options
         first = shared.first_route(wish)
@@ -88,6 +107,8 @@ class Texts:
             self._texts,
             lambda own: [own[0].core.prepare(each, own[0].task) for each in own[1].passages],
         )
+        for own, around in zip(self._prepared, surroundings, strict=False):
+            own[:1] = map(around.applied, own[:1])
 
     def _detect(self, shared: SharedTranslator, texts: Sequence[str], wish: Wish) -> None:
         """A text that is too short to tell is in the language of the whole list."""
@@ -126,12 +147,13 @@ class Texts:
     def outline(self) -> dict[str, list[Any]]:
         """Their sentences, and what is kept between them."""
         prepared = [each for own in self._prepared for each in own]
-        parts = [_outlined(part, text.task) for text in prepared for part in text.parts]
+        parts = [_outlined(text, at) for text in prepared for at in range(len(text.parts))]
         return {"parts": parts, "warnings": [each for text in prepared for each in text.warnings]}
 
 
-def _outlined(part: str | Segment, task: Task) -> dict[str, Any]:
-    if isinstance(part, str):
+def _outlined(text: Prepared, index: int) -> dict[str, Any]:
+    if isinstance(part := text.parts[index], str):
         return {"kept": part}
-    terms = task.glossary.find(part) if task.glossary else []
-    return {"sentence": part.text, "terms": [[t.start, t.translation] for t in terms]}
+    terms = text.task.glossary.find(part) if text.task.glossary else []
+    outline = {"sentence": part.text, "terms": [[t.start, t.translation] for t in terms]}
+    return outline | {"wraps": text.wraps.get(index, ())}

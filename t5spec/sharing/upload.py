@@ -138,8 +138,6 @@ class Upload(Recorder):
         if wish.source == "auto":
             language = shared.detected(wish.target, (each.text or "" for each in records))
             self._core, task = shared.route_from(wish, language)
-        if wish.paragraphs == "auto" and not any(record.is_run_on for record in records):
-            task = replace(task, paragraphs=False)
         self._core.translate_source(source, output, [task], self, workers=self)
         return output
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from t5spec.text.prepare.spans import plain
+from t5spec.text.prepare.normalising import plain
 
 # A document's inline codes are numbered through a paragraph, and in here through a sentence.
 CODE = re.compile(r"(?<=<)\d+(?=/?>)|(?<=</)\d+(?=>)")

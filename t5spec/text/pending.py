@@ -1,12 +1,13 @@
 """One text on its way back: its sentences, and what lies between them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from t5spec.decoding.results import Stats
 from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.attempts.sentence import Sentence
-from t5spec.text.pieces import Piece
+from t5spec.text.pieces import Piece, joined
+from t5spec.text.prepare.lines import Wrap, rewrapped
 from t5spec.text.translation import TranslatedSentence, Translation
 
 
@@ -14,10 +15,14 @@ class PendingText:
     """`own` are the sentences that no earlier text had, and whose work counts for this one."""
 
     def __init__(
-        self, parts: list[str | Sentence], own: list[Sentence], warnings: list[str]
+        self,
+        parts: list[str | Sentence],
+        own: list[Sentence],
+        warnings: list[str],
+        wraps: Mapping[int, Sequence[Wrap]] = {},
     ) -> None:
         self.parts = parts
-        self._own = own
+        self._own, self._wraps = own, wraps
         self.warnings = warnings
         self.sentences = [part for part in parts if isinstance(part, Sentence)]
         self._unfinished = list(self.sentences)
@@ -37,6 +42,9 @@ class PendingText:
         while self._read_parts < len(self.parts):
             part = self.parts[self._read_parts]
             pieces = [Piece(part)] if isinstance(part, str) else part.settled()
+            if wraps := self._wraps.get(self._read_parts):
+                is_done = isinstance(part, Sentence) and part.outcome
+                pieces = rewrapped(pieces, wraps) if is_done else []
             fresh += pieces[self._read_pieces :]
             self._read_pieces = len(pieces)
             if isinstance(part, Sentence) and not part.outcome:
@@ -69,14 +77,20 @@ class PendingText:
 
     def _assembled(self, rank: int, stats: Stats, alternatives: list[Translation]) -> Translation:
         outcomes = self._outcomes(rank)
-        texts, whole = (outcome.text for outcome in outcomes), merged(outcomes)
+        pieces, whole = (outcome.pieces for outcome in outcomes), merged(outcomes)
+        texts = (
+            part
+            if isinstance(part, str)
+            else joined(rewrapped(next(pieces), self._wraps.get(at, ())))
+            for at, part in enumerate(self.parts)
+        )
         notes = list(dict.fromkeys(note for each in self.sentences for note in each.notes))
         sentences = [
             TranslatedSentence(sentence.segment.text, each.text, each.confidence, each.warnings)
             for sentence, each in zip(self.sentences, outcomes, strict=True)
         ]
         return Translation(
-            "".join(part if isinstance(part, str) else next(texts) for part in self.parts),
+            "".join(texts),
             list(dict.fromkeys(self.warnings + whole.warnings + notes)),
             stats,
             list(whole.tokens),

@@ -68,7 +68,7 @@ class Client:
             self._seen.move_to_end(key)
             parts.append(self._seen[key])
         self.waiting += own
-        return PendingText(parts, own, text.warnings)
+        return PendingText(parts, own, text.warnings, text.wraps)
 
     def start_longest_first(self) -> None:
         """So that no long sentence runs on alone at the end."""

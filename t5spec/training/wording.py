@@ -10,11 +10,12 @@ from t5spec.text.checks.judge import doubts_about
 from t5spec.text.languages.letters import native_letters
 from t5spec.text.pieces import Piece, edited, joined
 from t5spec.text.prepare.markers import Masked
+from t5spec.text.prepare.normalising import plain
 from t5spec.text.prepare.preparing import Prepared
-from t5spec.text.prepare.rewording import reworded
-from t5spec.text.prepare.spans import Kind, Segment, find_spans, plain
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Kind, Segment
 from t5spec.text.prepare.splitting import split_text
-from t5spec.text.prepare.styling import unstyled
+from t5spec.text.prepare.styling import Styling, recased, unstyled
 
 MOST_SENTENCE_TOKENS = 256
 _OF_ALIGNMENT = Cause.EMPTY, Cause.LANGUAGE, Cause.COPY, Cause.LENGTH, Cause.NUMBER
@@ -40,7 +41,7 @@ class Wording(NamedTuple):
 def masked_prompts(source: Prepared) -> list[Wording]:
     task, parts = source.task, source.parts
     sentences = (part for part in parts if isinstance(part, Segment) and not _has_choice(part))
-    read = (reworded(unstyled(each, task.source)[0], task) for each in sentences)
+    read = (_as_read(each, task.source)[0] for each in sentences)
     prompts = (task.prefix + Masked(each, 0, source.alphabet).text for each in read)
     return [Wording(prompt) for prompt in prompts if not _is_long(prompt, source)]
 
@@ -70,8 +71,7 @@ def masked_sentences(source: Prepared, text: str) -> list[Wording] | Unfit:
 
 def _masked(sentence: Segment, text: str, source: Prepared) -> Wording | Unfit:
     task, tokenizer = source.task, source.alphabet.tokenizer
-    sentence, styling = unstyled(sentence, task.source)
-    sentence = reworded(sentence, task)
+    sentence, styling = _as_read(sentence, task.source)
     if styling.in_capitals and text.isupper():  # the model writes it with its small letters
         return Unfit.UNWRITABLE
     if mark := styling.access_key[:1]:
@@ -92,6 +92,11 @@ def _masked(sentence: Segment, text: str, source: Prepared) -> Wording | Unfit:
         return Unfit.UNWRITABLE
     wording = Wording(task.prefix + masked.text, output)
     return Unfit.UNWRITABLE if any(_is_long(each, source) for each in wording) else wording
+
+
+def _as_read(sentence: Segment, language: str | None) -> tuple[Segment, Styling]:
+    sentence, styling = unstyled(sentence, language)
+    return recased(sentence, language) if styling.in_capitals else sentence, styling
 
 
 def _has_choice(sentence: Segment) -> bool:

@@ -13,7 +13,8 @@ from t5spec import T5SpecError, Translator
 from t5spec.formats.base import FileOptions
 from t5spec.jobs.folder import source_at
 from t5spec.text.languages.tasks import Task
-from t5spec.text.prepare.spans import Segment, find_spans
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Segment
 
 
 def of_json(run, message, script, target="de"):

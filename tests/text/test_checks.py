@@ -7,7 +7,6 @@ from t5spec.text.checks.doubts import Cause
 from t5spec.text.checks.judge import doubts_about
 from t5spec.text.checks.language import other_language
 from t5spec.text.languages.tasks import Task
-from t5spec.text.prepare.splitting import is_wrapped
 
 
 def doubts(source, output, target="de"):
@@ -58,7 +57,7 @@ def test_a_right_translation_raises_no_doubt(source, output, target):
         ("Take 0.05 of it.", "Nehmen Sie 0,5 davon.", "'0.05' to '0,5'"),
         ("We sold 1,000.", "Wir verkauften 100.", "'1,000' to '100'"),
         ("Come at 5:30.", "Kommen Sie um 5:03.", "'5:30' to '5:03'"),
-        ("Come at 5 am.", "Kommen Sie um 17 Uhr.", "'5' to '17'"),
+        ("Come at 5 am.", "Kommen Sie um 17 Uhr.", "the time '5 am' wrong"),
         ("Dial 007 now.", "Wählen Sie jetzt 70.", "'007' to '70'"),
         ("We have 3 dogs.", "Wir haben vier Hunde.", "lacks the number '3'"),
         ("We have 8 dogs.", "Wir haben nachts Hunde.", "lacks the number '8'"),
@@ -99,7 +98,7 @@ def test_a_lost_conversion_is_told_and_not_tried_again():
     [("1,234.5", "de", "1.234,5"), ("1,234", "fr", "1\u202f234"), ("2.10", "de", "2.10")],
 )
 def test_a_hidden_number_takes_the_targets_separators(number, target, written):
-    assert numbers.localised(number, "en", target) == written
+    assert numbers.localised(number, "en", target, only_ambiguous=True) == written
 
 
 @pytest.mark.parametrize(
@@ -115,21 +114,3 @@ def test_a_hidden_number_takes_the_targets_separators(number, target, written):
 )
 def test_a_source_in_another_language(text, language):
     assert other_language(text, "en") == language
-
-
-@pytest.mark.parametrize(
-    ("line", "next_line", "expected"),
-    [
-        (
-            "The committee will publish its report on the new railway",
-            "line at the end of May.",
-            True,
-        ),
-        ("The house", "is small.", True),
-        ("The committee will publish its report on the new railway.", "iPhones are dear.", False),
-        ("Dear Mary,", "thank you for your letter.", False),
-        ("apples", "pears and plums", False),
-    ],
-)
-def test_hard_wrapping(line, next_line, expected):
-    assert is_wrapped(line, next_line) == expected

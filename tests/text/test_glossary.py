@@ -9,7 +9,8 @@ from conftest import load
 from t5spec import T5SpecError, Translator
 from t5spec.jobs.aids.glossary_file import read_glossary
 from t5spec.text.glossary import Glossary, has_term
-from t5spec.text.prepare.spans import Segment, find_spans
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Segment
 
 TERMS = {"house": "Gebäude", "Acme Cloud": ""}
 
@@ -163,5 +164,3 @@ def test_an_alternative_is_checked_like_the_best(translator):
     lacking = [each for each in every if "glücklich" not in each.text]
     assert (len(every), len(lacking)) == (4, 1)
     assert all("glossary" in each.warnings[0] for each in lacking)
-    foreign = translator.translate("El ferry fue cancelado por la tormenta.", "de", **beams)
-    assert ["not in English" in each.warnings[0] for each in foreign.alternatives] == [True] * 3

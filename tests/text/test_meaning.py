@@ -9,66 +9,17 @@ from t5spec import T5SpecError
 from t5spec.text.checks.copies import is_copy
 from t5spec.text.checks.denials import changed_denial, says_no_more, unprefixed
 from t5spec.text.checks.quotations import closings
-from t5spec.text.glossary import Glossary
 from t5spec.text.languages.lexicon import plural_of
-from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import Piece, edited, joined
-from t5spec.text.prepare.rewording import reworded
-from t5spec.text.prepare.spans import Segment, find_spans
-from t5spec.text.prepare.splitting import split_text, unwrapped
+from t5spec.text.prepare.lines import with_wraps
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Segment
 
 IN_A_MENU = r"File \| Edit \| "
 
 
 def segment(text):
     return Segment(text, find_spans(text, lambda _: True))
-
-
-@pytest.mark.parametrize(
-    ("text", "count"),
-    [
-        ("All prices are excl. VAT.", 1),
-        ("It costs 5 euros incl. tax.", 1),
-        ("The govt. Budget is late.", 1),
-        ("Max. 5 people fit in.", 1),
-        ("Shipping is incl. The rest is not.", 2),
-        ("Delivery takes 3 wks. Returns are free.", 2),
-        ("Edit the yaml. Restart the server.", 2),
-        ("I love my cat. 5 dogs came.", 2),
-        ("They met Kim Jong Un. Ri was there.", 2),
-    ],
-)
-def test_a_sentence_ends_at_a_word_and_not_at_an_abbreviation(text, count):
-    assert sum(isinstance(part, Segment) for part in split_text(segment(text), "en")) == count
-
-
-@pytest.mark.parametrize(
-    ("text", "read"),
-    [
-        ("It leaves at 12:30 a.m. on Friday.", "It leaves at 0:30 on Friday."),
-        ("Lunch is at 12 PM, dinner at 7.15pm.", "Lunch is at 12:00, dinner at 19:15."),
-        ("We close at 5 p.m.", "We close at 17:00."),
-        ("From 9 to 5 p.m. or 3-4 pm", "From 9:00 to 17:00 or 15:00-16:00"),
-        ("It runs 10-2am.", "It runs 22:00-2:00."),
-        ("Closed May 3 until 5 pm.", "Closed May 3 until 17:00."),
-        ("I am 5 and `5 pm` is code, at 13 pm.", "I am 5 and `5 pm` is code, at 13 pm."),
-        ("Excl. VAT, w/o sugar", "Excluding VAT, without sugar"),
-        ("It weighs approx. 5 kg.", "It weighs approx 5 kg."),
-        ("Yours faithfully,", "With friendly greetings,"),
-        ("Kind regards, Anna Smith", "With friendly greetings, Anna Smith"),
-        ("Best", "Best"),
-        ("Regards are due to all.", "Regards are due to all."),
-        ("Dear Sir or Madam,", "Ladies and gentlemen,"),
-    ],
-)
-def test_what_the_model_misreads_is_reworded(text, read):
-    assert reworded(segment(text), Task("", "en", "de")).text == read
-
-
-def test_a_term_and_a_language_of_twelve_hours_are_not_reworded():
-    task = Task("", "en", "de", glossary=Glossary({"best regards": "Viele Grüße"}))
-    assert reworded(segment("Best regards,"), task).text == "Best regards,"
-    assert reworded(segment("At 5 pm."), Task("", "en", "hi")).text == "At 5 pm."
 
 
 @pytest.mark.parametrize("written", ["11.05.2027", "5.11.2027", "11/05/2027", "11. 5. 2027"])
@@ -215,7 +166,7 @@ def test_a_plural_with_no_ending_gets_none(scripted):
     ],
 )
 def test_lettered_items_keep_their_lines(text):
-    assert unwrapped(segment(text)) == text
+    assert with_wraps(segment(text), everywhere=True) == segment(text)
     assert segment("A. Smith came.").spans == ()
 
 

@@ -13,9 +13,9 @@ from t5spec import PromptLookup, Translator
 from t5spec.text.pieces import joined
 from t5spec.text.prepare.icu import choices_in
 
-CASES, MEANINGS = (
+CASES, MEANINGS, HARM = (
     list(map(json.loads, (ROOT / "tests/cases" / name).read_text("utf-8").splitlines()))
-    for name in ("checks.jsonl", "meaning.jsonl")
+    for name in ("checks.jsonl", "meaning.jsonl", "harm.jsonl")
 )
 # What a warning has to say, where one will do in place of a right translation.
 CAUSES = {
@@ -25,6 +25,7 @@ CAUSES = {
     "reversed": "negation",
     "glossary": "the glossary's",
     "unit": "the unit of",
+    "unit-word": "the unit",
     "wrong source language": "seems to be in Spanish",
 }
 SPANISH = "El ferry fue cancelado por la tormenta."
@@ -36,7 +37,9 @@ INVENTED = "The room is clean."  # by t5-small too
 @pytest.mark.parametrize("model", ["t5-large", "t5-base"])
 def test_known_faults(model):
     translator = Translator(load(model))
-    for case in (each for each in CASES + MEANINGS if each.get("model", "t5-large") == model):
+    for case in (
+        each for each in CASES + MEANINGS + HARM if each.get("model", "t5-large") == model
+    ):
         translation = translator.translate(
             case["source"], case["to"], glossary=case.get("glossary")
         )
@@ -246,18 +249,6 @@ def test_a_source_that_is_not_english_is_told(translator):
         "seems to be in Spanish and not in English"
         in translator.translate(SPANISH, "de").warnings[0]
     )
-
-
-def test_hard_wrapped_lines_are_told_once_with_the_option(translator, translate):
-    text = "The house\nis small.\n\nThe house\nis old.\n"
-    assert "--paragraphs" in translator.translate(text, "de").warnings[0]
-    assert translator.translate(text, "de", paragraphs=True).warnings == []
-    assert translator.translate("```\nThe house\nis small.\n```", "de").warnings == []
-    Path("in.txt").write_text(text)
-    assert re.findall(r"line \d: the text seems", translate("--input", "in.txt").err) == [
-        "line 2: the text seems"
-    ]
-    assert "hard-wrapped" not in translate("--input", "in.txt", "--paragraphs").err
 
 
 def test_a_translation_has_its_sentences_and_their_weakest_confidence(translator):

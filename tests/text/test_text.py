@@ -15,7 +15,8 @@ from t5spec.text.languages.letters import Letters
 from t5spec.text.languages.tags import language_code
 from t5spec.text.pieces import GAP, Piece, edited, joined
 from t5spec.text.prepare.markers import STYLES, Masked
-from t5spec.text.prepare.spans import Segment, find_spans
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Segment
 from t5spec.text.prepare.splitting import LONGEST_SENTENCE, split_text
 
 CASES = [

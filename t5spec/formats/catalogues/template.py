@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
 
 import regex
 
 from t5spec.formats.splicing.passage import Code, Inline, Passage, with_placeholders
+from t5spec.text.pieces import Piece, joined
 from t5spec.text.prepare.icu import OPENING
-from t5spec.text.prepare.splitting import is_wrapped
+from t5spec.text.prepare.lines import rewrapped, unwrapped, with_wraps
+from t5spec.text.prepare.spans import Segment
 
 # The text layer knows braces, printf's directives and tags by itself.
 _CONVENTIONS = r"""
@@ -31,7 +32,6 @@ _FIELD = r"(?P<letter>[yYMLdDEecaAhHkKmsSzZXxQqwWGjFlgiNPT])(?P=letter)"
 _DATE_PATTERN = regex.compile(
     rf"(?:(?:(?:{_FIELD}++)++|{_FIELD}*+o?)(?![A-Za-z])|'[^']*+'|\[[^\]]*+\]|[ ,.:/()·–-])++"
 )
-_GAP = regex.compile(r"(?<=[\w,]) (?=\w)(?![^<>]{0,200}>|[^{}]{0,200}\})")
 
 
 class Template:
@@ -43,15 +43,10 @@ class Template:
         grammar: str = "(?!)",
         reading: Callable[[str], str | None] = lambda _: None,
     ) -> None:
-        lines = text.split("\n")
         # A sentence that is broken to fit a window is translated whole, and broken again.
-        is_one = "\n" in text and all(
-            is_wrapped(*pair) for pair in pairwise(text.strip().split("\n"))
-        )
-        is_one = is_one and not OPENING.search(text)
-        self._lengths = [len(line) for line in lines if line] if is_one else []
-        if is_one:
-            text = regex.sub(r"(?<=\S) *\n *(?=\S)", " ", text)
+        sentence, wraps = unwrapped(with_wraps(Segment(text)))
+        is_one = "\n" not in sentence.text.strip() and not OPENING.search(text)
+        text, self._wraps = (sentence.text, wraps) if is_one else (text, ())
         self._leads_to_code = bool(regex.search(r"[\w)`*]::\Z", text))  # in reStructuredText
         pattern = regex.compile(f"{grammar}|{_CONVENTIONS}", regex.VERBOSE)
         self.content: Sequence[Inline] = (
@@ -64,12 +59,7 @@ class Template:
         """Its translation, in its form."""
         if self._leads_to_code:
             text = text.rstrip(" \xa0\u202f:.") + "::"
-        gaps = [gap.start() for gap in _GAP.finditer(text)] if self._lengths else []
-        for done in accumulate(self._lengths[:-1]):
-            if gaps:
-                wanted = len(text) * done / sum(self._lengths)
-                gaps.remove(at := min(gaps, key=lambda gap: abs(gap - wanted)))
-                text = f"{text[:at]}\n{text[at + 1 :]}"
+        text = joined(rewrapped([Piece(text)], self._wraps))
         # ICU would take this apostrophe for the start of a quotation.
         return regex.sub(r"(?<=\p{L})'(?=<[\w/]|\{)", "’", text)
 

@@ -8,10 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import regex
 
-from t5spec.text.prepare.spans import Kind, Segment, Span, plain
+from t5spec.text.languages.data import pattern
+from t5spec.text.prepare.normalising import plain
+from t5spec.text.prepare.spans import Kind, Segment, Span
 
 MAX_NESTING = 40  # of pairs of codes
 _SPACE_OR_WORDS = re.compile(r"\s+|\S(?:.*\S)?", re.S)  # so that a passage can be `trimmed`
+_SUFFIX = pattern("en", "ordinal_suffix")
+_WORDS = regex.compile(r"\p{L}|\p{Sc} ?\d+[.,]\d")  # an amount gets the target's separators
 
 Pattern: TypeAlias = "re.Pattern[str] | regex.Pattern[str]"
 Part = str | range  # new text, or a range of the file's own
@@ -59,7 +63,10 @@ class Passage:
         self.segment = _Tagging(content).segment
 
     def take(self, text: str) -> None:
-        """Whatever became of the tags, each code comes out once, and pairs nest."""
+        """Whatever became of the tags, each code comes out once, and pairs nest.
+
+        The exception is the pair that raises an ordinal's suffix, if the translation has none.
+        """
         self.is_changed = text != self.segment.text
         tags = _Tagging(self.content)
         unused = dict(tags.codes)
@@ -84,7 +91,8 @@ class Passage:
                 opened[-1][1].append(Words(piece))
         while opened[1:]:
             close()
-        lost = (c if c.content is None else replace(c, content=[]) for c in unused.values())
+        wanted = (c for c in unused.values() if not _SUFFIX.fullmatch(text_of(c.content or ())))
+        lost = (c if c.content is None else replace(c, content=[]) for c in wanted)
         self.translation = [*opened[0][1], *lost]
 
     def numbered_as(self, other: "Passage", identity: Callable[[Code], object]) -> str:
@@ -147,11 +155,7 @@ def text_of(content: Iterable[Inline]) -> str:
 
 def has_words(content: Iterable[Inline]) -> bool:
     for item in content:
-        if (
-            any(map(str.isalpha, item.text))
-            if isinstance(item, Words)
-            else has_words(item.content or ())
-        ):
+        if _WORDS.search(item.text) if isinstance(item, Words) else has_words(item.content or ()):
             return True
     return False
 

@@ -13,7 +13,7 @@ from t5spec.jobs.aids.memory_file import MemoryFile, language_of
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.tasks import Task
 from t5spec.text.memory import Memory
-from t5spec.text.prepare.protecting import checked_patterns
+from t5spec.text.prepare.custom_patterns import checked_patterns
 
 GlossaryChoice = Mapping[str, str | None] | Glossary | PathName | None
 

@@ -57,9 +57,10 @@ def unfinished(
     headers = (next(whole_lines(path), (0, {}))[1] for path in journals_in(folder_for(output)))
     if all(header.get("format_version") != 1 for header in headers):
         return None
-    parts = source.parts(task, named, _open)
+    by_lines = replace(task, paragraphs=task.paragraphs is True)
+    parts = source.parts(by_lines, named, _open)
     reading = chosen(replace(source.options, output_column=None, output_encoding=None))
-    reading |= {"paragraphs": True} if task.paragraphs else {}
+    reading |= {"paragraphs": True} if task.paragraphs is True else {}
     own = {"format_version": 1, "input": _digest(source, parts), "reading": reading}
     identity = workers.identity(task, Marks(_mark_of, sampled_fingerprint))
     if not (path := journal_path(folder_for(output), identity | own)).is_file():

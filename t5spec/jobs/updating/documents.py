@@ -72,6 +72,7 @@ class DocumentRevision(Revision):
             for j, i in self._earlier.items()
             if stamps[i].source.digest == self._marks[j].digest
         }
+        self._drop_partly_changed()
         self._leads = self._kept_leads()
         self._refuse_tangles()
         old_text = "".join(block.lead + block.text for block in theirs)
@@ -121,6 +122,15 @@ class DocumentRevision(Revision):
             return kept._replace(lead=lead, text=kept.text + anchor)
 
         return [merged(j, block) for j, block in enumerate(self._blocks)]
+
+    def _drop_partly_changed(self) -> None:
+        """Blocks that are translated together stay only if all are as they were, and in order."""
+        starts = [j for j, block in enumerate(self._blocks) if not block.runs_on]
+        for start, end in pairwise(starts):
+            first = self._same.get(start, -len(self._blocks))
+            if any(self._same.get(j) != i for i, j in enumerate(range(start, end), first)):
+                for j in range(start, end):
+                    self._same.pop(j, None)
 
     def _kept_leads(self) -> dict[int, int]:
         """One that the source hasn't changed stays after its block, or else before the next."""

@@ -7,12 +7,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from t5spec.errors import T5SpecError, check_whole
 from t5spec.server.forms import Fields, Form, Strings, Translating, Whole, listed, read_fields
 from t5spec.server.service import Service
 from t5spec.server.streams import Messages, event_stream
-from t5spec.sharing import SharedTranslator, Texts
+from t5spec.sharing import SharedTranslator, Surroundings, Texts
 
 MAX_ALTERNATIVES = 10
 
@@ -22,13 +23,14 @@ Language = Annotated[str | None, Field(description="a language's code, such as d
 class PairForm(Translating):
     source: Language = None
     target: Language = None
-    paragraphs: Annotated[bool | Literal["auto"], Field(description="true, false or auto")] = False
+    paragraphs: Annotated[bool | Literal["auto"], Field(description="true, false or auto")] = "auto"
 
 
 class TranslateForm(PairForm):
     q: Strings
     format: Annotated[Literal["text", "html"], Field(description="text or html")] = "text"
     alternatives: Whole = None
+    surroundings: SkipJsonSchema[Sequence[Surroundings]] = Field((), description="the page's own")
 
 
 class DetectForm(Form):
@@ -41,7 +43,8 @@ class _Exchange:
     def __init__(self, service: Service, form: TranslateForm) -> None:
         check_whole("alternatives", form.alternatives or 0, 0, MAX_ALTERNATIVES)
         self._service, self._form, is_html = service, form, form.format == "html"
-        self.texts = Texts(service.shared, listed(form.q, "q"), form.wish, is_html=is_html)
+        texts, around = listed(form.q, "q"), form.surroundings
+        self.texts = Texts(service.shared, texts, form.wish, is_html=is_html, surroundings=around)
 
     async def messages(self, request: Request, *, streams: bool) -> AsyncGenerator[Any, None]:
         """Those of a stream, which begins with None and ends with the answer."""

@@ -12,14 +12,15 @@ const known = new Map(thisTab.get("sentences", []));
 export const modelsText = (sentence) => sentence.pieces.map(({ text }) => text).join("");
 export const textOf = (sentence) => sentence.chosen ?? modelsText(sentence);
 export const isDoubtful = (sentence) => sentence.isDone && sentence.warnings.length > 0 && sentence.chosen === undefined;
+const surroundingsOf = ({ wraps }) => ({ wraps });
 
 // `parts` are sentences, and the strings between them. `used` are the translations of the terms in them.
 export async function split(text, model, fields, signal) {
   const { parts, warnings } = await ask("page/sentences", { ...fields, q: text }, signal);
-  const sentenceFor = ({ sentence: source, terms }) => {
+  const sentenceFor = ({ sentence: source, terms, wraps }) => {
     // So a new term sends only the sentences that hold it.
-    const key = JSON.stringify([model, fields.source, fields.target, fields.delta, terms, source]);
-    const sentence = known.get(key) ?? { key, source, pieces: [], warnings: [], isDone: false };
+    const key = JSON.stringify([model, fields.source, fields.target, fields.delta, terms, source, wraps]);
+    const sentence = known.get(key) ?? { key, source, wraps, pieces: [], warnings: [], isDone: false };
     known.delete(key); // the map is in the order of use
     known.set(key, sentence);
     return sentence;
@@ -35,7 +36,7 @@ export async function translateMissing(parts, fields, signal, onProgress) {
   for (let first = 0; first < missing.length; first += AT_ONCE) {
     const group = missing.slice(first, first + AT_ONCE);
     for (const sentence of group) sentence.pieces = [];
-    const request = { ...fields, q: group.map(({ source }) => source) };
+    const request = { ...fields, q: group.map(({ source }) => source), surroundings: group.map(surroundingsOf) };
     const answer = await follow("translate/stream", request, signal, "translatedText", ({ index, pieces, warnings }) => {
       const sentence = group[index];
       sentence.pieces = [...sentence.pieces, ...pieces];
@@ -48,7 +49,7 @@ export async function translateMissing(parts, fields, signal, onProgress) {
 }
 
 export async function alternativesTo(sentence, fields) {
-  const { alternatives } = await ask("translate", { ...fields, q: sentence.source, alternatives: 3 });
+  const { alternatives } = await ask("translate", { ...fields, q: sentence.source, surroundings: [surroundingsOf(sentence)], alternatives: 3 });
   return alternatives;
 }
 

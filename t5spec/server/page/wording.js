@@ -3,7 +3,6 @@
 // What the page has in place of an option. Advice that names any other is left out.
 const OWN_ADVICE = {
   encoding: "save it as UTF-8",
-  paragraphs: "“Join wrapped lines” under Options mends that",
 };
 const OPTION = /`([a-z_]+)`|(?<![\w-])--([a-z-]+)/;
 const QUOTATION = /(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"/g;

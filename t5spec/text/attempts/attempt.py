@@ -20,8 +20,8 @@ from t5spec.text.languages.alphabet import Alphabet
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import GAP, Edit, Piece, blanked, edited, joined
 from t5spec.text.prepare.markers import Masked
-from t5spec.text.prepare.spans import Segment
-from t5spec.text.prepare.styling import Styling
+from t5spec.text.prepare.spans import Segment, Span
+from t5spec.text.prepare.styling import Styling, recased
 
 
 class Frame(NamedTuple):
@@ -45,6 +45,30 @@ class Brief:
     styling: Styling = field(default_factory=Styling)
     frames_labels: bool = False  # the model is known to gain by it
     tokens: Sequence[int] = ()  # as `Prepared` has them
+
+
+class Candidate(NamedTuple):
+    """How the model gets a sentence. The default is the plain reading."""
+
+    style: int = 0  # of its markers
+    frame: Frame | None = None
+    terms: frozenset[Span] = frozenset()  # the model reads these in the target language
+    hidden: frozenset[Span] = frozenset()  # terms and numbers that go through it as markers
+    rewrites: frozenset[Edit] = frozenset()
+    is_recased: bool = False
+
+    def applied(self, segment: Segment, brief: Brief, *, rewrites: bool = True) -> Segment:
+        segment = recased(segment, brief.task.source) if self.is_recased else segment
+        segment = segment.with_spans([*self.terms, *self.hidden])
+        words, edits = segment.blanked(), list[Edit]()
+        for edit in sorted(self.rewrites) if rewrites else ():
+            is_free = words[edit.start : edit.end] == segment.text[edit.start : edit.end]
+            if is_free and not (edits and edit.start < edits[-1].end):
+                edits.append(edit)
+        return segment.edited(edits)
+
+
+PLAIN = Candidate()
 
 
 class RawAttempt:
@@ -90,14 +114,12 @@ class RawAttempt:
 
 
 class Attempt(RawAttempt):
-    """`style` is that of the markers."""
+    """One reading of a sentence. Its output is judged against the sentence without rewrites."""
 
-    def __init__(
-        self, segment: Segment, brief: Brief, style: int = 0, frame: Frame | None = None
-    ) -> None:
-        super().__init__(segment, brief)
-        self._frame = frame or Frame()
-        self._masked = Masked(segment, style, brief.alphabet)
+    def __init__(self, segment: Segment, brief: Brief, candidate: Candidate = PLAIN) -> None:
+        super().__init__(candidate.applied(segment, brief, rewrites=False), brief)
+        self._frame = candidate.frame or Frame()
+        self._masked = Masked(candidate.applied(segment, brief), candidate.style, brief.alphabet)
         self._prefix = self._masked.hide(brief.prefix)
         self._loop: range | None = None  # the tokens that only repeat, up to where it was stopped
 
@@ -151,8 +173,7 @@ class Attempt(RawAttempt):
             )
         elif not was_cut:
             counts = len(self._source_tokens), len(chunks)
-            found = doubts_about(self._segment.blanked(), words, task, shown, counts)
-            doubts += dict.fromkeys(found)
+            doubts += doubts_about(self._segment.blanked(), words, task, shown, counts)
         thresholds = self._brief.thresholds
         if thresholds and likelihood < thresholds.warn and not loop:
             warning = f"the model is unsure of its translation of {shown}, which may be invented"

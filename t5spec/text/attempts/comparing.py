@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 
-from t5spec.text.attempts.attempt import Attempt, Brief, Frame, RawAttempt
+from t5spec.text.attempts.attempt import Attempt, Brief, Candidate, RawAttempt
 from t5spec.text.attempts.outcome import Outcome
-from t5spec.text.checks.denials import affirmed, says_no_more
+from t5spec.text.checks.denials import affirming, says_no_more
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
 from t5spec.text.prepare.spans import Segment
@@ -22,15 +22,17 @@ class Affirmations:
         self._brief, self._texts = brief, list[str]()
 
     def compared(
-        self, segment: Segment, outcome: Outcome, style: int, frame: Frame | None
+        self, segment: Segment, outcome: Outcome, candidate: Candidate
     ) -> Generator[RawAttempt, Outcome, Outcome]:
         brief, task = self._brief, self._brief.task
         if task.source != "en" or not task.retry or brief.prefix or outcome.has(*_NO_READING):
             return outcome
-        if not (found := affirmed(segment, outcome.text, task.target)):
+        source = candidate.applied(segment, brief, rewrites=False).blanked()
+        if not (edit := affirming(source, outcome.text, task.target)):
             return outcome
-        self._texts.append((yield Attempt(found[0], brief, style, frame)).text)
-        lost = f"may have lost the negation in {quoted(found[1])}"
+        affirmed = candidate._replace(rewrites=candidate.rewrites | {edit})
+        self._texts.append((yield Attempt(segment, brief, affirmed)).text)
+        lost = f"may have lost the negation in {quoted(segment.text[edit.start : edit.end])}"
         doubt = Doubt(Cause.NEGATION, f"the translation of {brief.shown} {lost}")
 
         def judged(beam: Outcome) -> Outcome:

@@ -11,6 +11,7 @@ from t5spec.checkpoint.family import Family, family_of
 from t5spec.decoding.options import Options
 from t5spec.text.attempts.attempt import Brief, Frame
 from t5spec.text.checks.quotations import QUOTES
+from t5spec.text.languages.data import pattern
 from t5spec.text.prepare.spans import Segment
 
 _LONGEST_LABEL = 4  # words
@@ -29,11 +30,7 @@ _AN_OPTION = Frame(
     'Option "', '"', rf"^[^{QUOTES}]*[{QUOTES}]\s*(?=.*[{QUOTES}])|^.*|\s*[{QUOTES}][^{QUOTES}]*$"
 )
 _LABEL = regex.compile(rf"[^|{QUOTES}]*(?:[^|{QUOTES}.!?,;]|\.\.\.)")
-# No more than an address, since what follows its last comma is taken for the frame's.
-GREETING = regex.compile(
-    r"(?:(?i:dear)(?: \p{Ll}+){1,2}|(?i:dear|hi|hello|hey)(?: (?:\p{Lu}[\w.'’-]+|and)){1,5})"
-    r"(?<!\.)(,?)"
-)
+GREETING = pattern("en", "greeting")
 _THANKS_FIRST = r"^.*(?i:dank|merci|mul[ţț]um).*,.*"
 
 

@@ -14,11 +14,12 @@ import regex
 from t5spec.text.attempts.attempt import Attempt, Brief
 from t5spec.text.attempts.outcome import Outcome
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
-from t5spec.text.checks.denials import DENIAL
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
+from t5spec.text.languages.data import pattern
 from t5spec.text.pieces import Edit, edited
-from t5spec.text.prepare.spans import Segment, Span, find_spans
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Segment, Span
 from t5spec.text.prepare.styling import Styling
 
 _SAME_WORDS = 0.8  # as a share of the letters
@@ -39,16 +40,21 @@ class _Bracket(NamedTuple):
 
 
 def meaning_first(segment: Segment, brief: Brief) -> Attempts:
+    pairs, source, target = _pairs(segment), brief.task.source, brief.task.target
+    if raised := [pair for pair in pairs if _is_ordinal_suffix(segment, pair, source)]:
+        outcome = yield from meaning_first(_without(segment, raised), brief)
+        return _with_raised_suffixes(outcome, raised, target)
     marked = yield from best_of_attempts(segment, brief)
-    if not (pairs := _pairs(segment)):
+    if not pairs:
         return marked
+    negation = pattern(target, "negation_word")
     bare = yield from best_of_attempts(_without(segment, pairs), brief)
     stripped, contents = _stripped(marked.text, pairs)
     # The model tends to take what is marked for a name, and to copy it.
     copied = set(words_of(" ".join(contents))) & set(words_of(segment.text))
     is_sound = copied <= set(words_of(bare.text)) and marked.penalty <= bare.penalty
     is_sound &= not marked.has(Cause.SPAN)
-    if marked.penalty < bare.penalty or (is_sound and _say_the_same(stripped, bare.text)):
+    if marked.penalty < bare.penalty or (is_sound and _say_the_same(stripped, bare.text, target)):
         return marked
 
     words, doubts = _words(bare.text), []
@@ -57,8 +63,8 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
         free = _free(words, pair, pairs, places)
         inner = " ".join(segment.blanked()[pair.first.end : pair.second.start].split())
         place = None if marked.has(Cause.SPAN) else _find(content, bare.text, free, _SAME_WORDS)
-        if not place and DENIAL.fullmatch(inner):
-            place = next((w for w in reversed(free) if DENIAL.fullmatch(bare.text, *w)), None)
+        if not place and pattern(source, "negation_word").fullmatch(inner):
+            place = next((w for w in reversed(free) if negation.fullmatch(bare.text, *w)), None)
         if not place:
             alone = yield Attempt(Segment(inner), replace(brief, styling=Styling()))
             place = _find(alone.text, bare.text, free, _LIKE_WORDS)
@@ -68,16 +74,40 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
         places.append(place or _in_proportion(segment, pair, words))
     if placed := _placed(bare, pairs, places):
         return placed.doubting(*doubts)
-    if _say_the_same(stripped, bare.text):
+    if _say_the_same(stripped, bare.text, target):
         return marked
     warning = f"its markup may have changed the meaning of {brief.shown}"
     return marked.doubting(Doubt(Cause.SPAN, warning))
 
 
-def _say_the_same(first: str, second: str) -> bool:
+def _is_ordinal_suffix(segment: Segment, pair: _Bracket, language: str | None) -> bool:
+    """As in "2<sup>nd</sup>", whose markup belongs to no word of another language."""
+    is_suffix = pattern(language, "ordinal_suffix").fullmatch(
+        segment.text, pair.first.end, pair.second.start
+    )
+    return bool(is_suffix) and segment.text[: pair.first.start][-1:].isdigit()
+
+
+def _with_raised_suffixes(
+    outcome: Outcome, pairs: Sequence[_Bracket], language: str | None
+) -> Outcome:
+    suffixes = regex.finditer(
+        rf"(?<=\d)(?:{pattern(language, 'ordinal_suffix').pattern})\b", outcome.text
+    )
+    edits = (
+        Edit(*suffix.span(), pair.opening + suffix[0] + pair.closing)
+        for pair, suffix in zip(pairs, suffixes, strict=False)
+    )
+    return replace(outcome, pieces=edited(outcome.pieces, edits))
+
+
+def _say_the_same(first: str, second: str, language: str | None) -> bool:
     """In much the same words, whatever their order, and with the same denials."""
     ours, theirs = (Counter(word[:_STEM] for word in words_of(each)) for each in (first, second))
-    denials = [sorted(DENIAL.findall(each.casefold())) for each in (first, second)]
+    denials = [
+        sorted(pattern(language, "negation_word").findall(each.casefold()))
+        for each in (first, second)
+    ]
     shared = 2 * (ours & theirs).total()
     return denials[0] == denials[1] and shared >= _SAME_SENTENCE * (ours + theirs).total()
 
@@ -105,9 +135,7 @@ def _pairs(segment: Segment) -> list[_Bracket]:
 
 
 def _without(segment: Segment, pairs: Sequence[_Bracket]) -> Segment:
-    for span in sorted((span for pair in pairs for span in pair[:2]), key=lambda s: -s.start):
-        segment = segment.replaced(span.start, span.end)
-    return segment
+    return segment.edited(Edit(span.start, span.end, "") for pair in pairs for span in pair[:2])
 
 
 def _stripped(text: str, pairs: Sequence[_Bracket]) -> tuple[str, list[str]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import regex
 
@@ -12,6 +13,7 @@ from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
+from t5spec.text.languages.data import pattern
 from t5spec.text.languages.tags import language_name
 from t5spec.text.pieces import Piece
 from t5spec.text.prepare.icu import (
@@ -22,12 +24,13 @@ from t5spec.text.prepare.icu import (
     shared_ends,
     with_ordinals,
 )
-from t5spec.text.prepare.rewording import reworded
-from t5spec.text.prepare.spans import Kind, Segment, find_spans
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Kind, Segment
 from t5spec.text.prepare.splitting import UNREADABLE, split_text
 from t5spec.text.prepare.styling import unstyled
 
 _MOST_VARIANTS = 24  # of a sentence with several plurals or selects
+_WHOLE_SHARE = 0.85  # of the length of its parts' translations, for a sentence to have lost none
 _COUNT = regex.compile(r"\{#(\d+)\}")  # a plural's `#`, with the number that the model reads
 _ORDINAL = regex.compile(r"\{(#[.a-z-]*)\}")
 
@@ -54,22 +57,35 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
         if regex.search(r"\p{Ll}{2} \p{Ll}", segment.blanked()):
             return (yield Attempt(segment, brief)).doubting(doubt)
         return Outcome([Piece(segment.text)], [doubt._replace(cause=Cause.EMPTY)])
-    segment, styling = unstyled(segment, task.source)
-    segment = segment if brief.prefix else reworded(segment, task)
-    brief = replace(brief, styling=styling)
     language = other_language(segment.blanked(), task.source)
     if language and task.takes_any_source:  # the checks go by what it is really in
         brief = replace(brief, task=replace(task, source=language))
     elif language:
         warning = (
             f"{brief.shown} seems to be in {language_name(language)} and not in "
-            f"{language_name(str(task.source))}, so its translation may be invented"
+            f"{language_name(str(task.source))}, and is left as it was"
         )
-        outcome = yield Attempt(segment, brief)  # no other way of asking would help
-        doubt = Doubt(Cause.SOURCE, warning)
-        return outcome.with_each_beam(lambda each: replace(each, doubts=[doubt, *each.doubts]))
-    attempts = meaning_first if task.retry and not is_whole else best_of_attempts
-    return (yield from attempts(segment, brief))
+        return Outcome([Piece(segment.text)], [Doubt(Cause.EMPTY, warning)])
+    bare, styling = unstyled(segment, task.source)
+    if is_whole or not task.retry:
+        return (yield from best_of_attempts(bare, replace(brief, styling=styling)))
+    whole = yield from meaning_first(bare, replace(brief, styling=styling))
+    return (yield from _whole_or_split(whole, segment, brief))
+
+
+def _whole_or_split(whole: Outcome, segment: Segment, brief: Brief) -> Attempts:
+    """Where a stop may end a sentence and the model dropped it, the parts are a candidate too."""
+    stops = list(pattern(brief.task.source, "possible_end").finditer(segment.blanked("x")))
+    is_kept = len(regex.findall(r"[.!?]\W*\s\W*\w", whole.text)) >= len(stops)
+    if not stops or (is_kept and not whole.doubts) or any(s.partner for s in segment.spans):
+        return whole
+    outcomes = []
+    for start, end in pairwise([0, *(stop.end() for stop in stops), len(segment.text)]):
+        start = end - len(segment.text[start:end].lstrip())
+        outcomes.append((yield from attempts_at(segment.part(start, end), brief)))
+    split = merged(outcomes, " ".join(outcome.text for outcome in outcomes))
+    is_short = len(whole.text) < _WHOLE_SHARE * len(split.text)
+    return split if split.penalty < whole.penalty or (is_short and not split.doubts) else whole
 
 
 def _unreadable(segment: Segment) -> str:
@@ -127,7 +143,7 @@ def _by_branches(segment: Segment, brief: Brief, variants: int) -> Attempts:
     if regex.search(r"\p{L}", rest.blanked()):
         outcomes.append((yield from attempts_at(rest, brief)))
         return merged(outcomes, outcomes[-1].text)
-    return merged(outcomes, rest.rendered(0, len(rest.text)))
+    return merged(outcomes, rest.rendered())
 
 
 def _counted(branch: Branch, language: str | None) -> str:

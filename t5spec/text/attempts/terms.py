@@ -2,27 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-import regex
-
 from t5spec.text.attempts.attempt import Brief
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
 from t5spec.text.glossary import Term, has_term
+from t5spec.text.languages.data import language_data, pattern
 from t5spec.text.languages.lexicon import lemma_of, plural_of
 from t5spec.text.prepare.spans import Kind, Segment, Span
-
-# What stands before and after an English verb, and hardly ever around a noun.
-_SUBJECT = regex.compile(
-    r"""(?irx) (?:
-        \b(?:I|we|they|he|she|please) | (?:^|\b(?:if|when|that|as|once|after|before|until)\ )you
-      | (?<=\w\ )(?<!\b(?:how|what|where|when|why|which|a|the|your|my)\ )
-        (?:can|cannot|could|must|should|would|will)(?:\ not)?
-      | \b(?:do|does|did|ca|wo)(?:n['’]t|\ not)
-    ) \ (?:(?:also|then|always|never|often|only|now|just|usually)\ )?$"""
-)
-_COMMAND = regex.compile(r"(?ir)(?:^\W*|\bto )$")
-_OBJECT = regex.compile(r" (?:the|an?|your|my|our|their|these|this|it|them|me|us)\b(?! is| was)")
-_INFINITIVE = {"fr": r"(?:er|ir|re)$", "ro": r"[aeiî]$"}
 
 
 def terms_in(segment: Segment, brief: Brief) -> list[Term]:
@@ -64,8 +50,10 @@ def missing_terms(
 def _is_verb(text: str, term: Term) -> bool:
     if not text[term.start + 1 : term.end].islower() or " " in text[term.start : term.end]:
         return False
-    has_object = _COMMAND.search(text, 0, term.start) and _OBJECT.match(text, term.end)
-    return bool(_SUBJECT.search(text, 0, term.start) or (has_object and not term.is_plural))
+    if pattern("en", "before_verb").search(text, 0, term.start):
+        return True
+    is_command = pattern("en", "before_command").search(text, 0, term.start) and not term.is_plural
+    return bool(is_command and pattern("en", "object").match(text, term.end))
 
 
 def _is_noun(translation: str, language: str | None) -> bool:
@@ -74,5 +62,5 @@ def _is_noun(translation: str, language: str | None) -> bool:
         return last[0].isupper() and not (
             last.endswith("n") and lemma_of(last.lower(), "de") == last.lower()
         )
-    infinitive = _INFINITIVE.get(language or "")
-    return bool(infinitive and not regex.search(infinitive, translation.split()[0]))
+    infinitive = pattern(language, "infinitive").search(translation.split()[0])
+    return language != "en" and bool(language_data(language)) and not infinitive

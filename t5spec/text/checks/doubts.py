@@ -13,6 +13,7 @@ class Cause(Enum):
     LENGTH = auto()
     NEGATION = auto()
     NUMBER = auto()
+    UNIT = auto()
     CONVERSION = auto()  # a lost number that only repeated another in other units
     TERM = auto()
     SPAN = auto()
@@ -20,7 +21,7 @@ class Cause(Enum):
     LETTER = auto()
     SOURCE = auto()
     AMBIGUITY = auto()
-    NAME = auto()
+    PHRASE = auto()
 
 
 # In the units of a mean log-probability, of which a good attempt loses 0.3 and an invention 1.3.
@@ -35,10 +36,11 @@ WEIGHTS = {
     Cause.NUMBER: 0.8,
     Cause.TERM: 0.8,
     Cause.SPAN: 0.8,
+    Cause.UNIT: 0.5,
     Cause.LENGTH: 0.5,
     Cause.NEGATION: 0.5,
     Cause.AMBIGUITY: 0.5,
-    Cause.NAME: 0.5,
+    Cause.PHRASE: 0.8,
     Cause.CONVERSION: 0.3,
     Cause.LETTER: 0.1,
     Cause.UNSURE: 0.0,
@@ -49,6 +51,8 @@ class Doubt(NamedTuple):
     cause: Cause
     warning: str
     at: tuple[int, int] | None = None  # the part of the source that it is about
+    rewrite: str | None = None  # other words for that part, which the model may read rightly
+    rendering: str | None = None  # its translation, to be put in if the model can't be made to
 
 
 def quoted(text: str) -> str:

@@ -1,6 +1,6 @@
-"""All the checks of one attempt."""
+"""All the checks of one attempt. They compare its output with the source as it was written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,11 +13,13 @@ from t5spec.text.checks.copies import is_copy
 from t5spec.text.checks.denials import changed_denial
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language, words_of
+from t5spec.text.checks.phrases import wrong_phrases
+from t5spec.text.checks.times import lost_weekdays, place_of, times_in
+from t5spec.text.languages.data import language_data
 from t5spec.text.languages.tags import language_name
 from t5spec.text.languages.tasks import Task
+from t5spec.text.pieces import blanked
 
-# The usual length of a text in characters, beside its English.
-_LENGTHS = {"en": 1.0, "de": 1.15, "fr": 1.18, "ro": 1.1}
 _SHORT_SHARE = 0.6
 _SHORTEST_JUDGED = 40  # characters
 # In any language, a translation has about as many tokens as its source.
@@ -26,6 +28,9 @@ _LONG_SHARE, _LONG_MARGIN = 1.7, 12
 _CONVERSION = regex.compile(r"(?r)\d ?[\p{L}°/]{1,12} \(\D?$")  # as in "300 km (190 miles)"
 # T5 takes a source in lower case for a sentence's second half, and may leave out its first word.
 _MIDWAY = regex.compile(r"[,;:]|-\p{L}")
+
+# Takes a source, its output and their languages. Its warnings go on from "the translation of …".
+Check = Callable[[str, str, str | None, str | None], Iterator[Doubt]]
 
 
 class Thresholds(NamedTuple):
@@ -49,47 +54,90 @@ def thresholds_for(model: Description) -> Thresholds:
 
 def doubts_about(
     source: str, output: str, task: Task, shown: str, tokens: tuple[int, int] = (0, 0)
-) -> Iterator[Doubt]:
+) -> list[Doubt]:
     """Both texts have blanks for their spans, and that many `tokens`. `shown` names the source."""
-    origin, target = task.source, task.target
+    found = [
+        d for check in CHECKS.values() for d in check(source, output, task.source, task.target)
+    ]
+    if tokens[0] > max(tokens[1] / _FEW_TOKENS_SHARE, _FEWEST_TOKENS_JUDGED):
+        found.append(_TOO_SHORT)
     about = f"the translation of {shown}"
+    return [doubt._replace(warning=f"{about} {doubt.warning}") for doubt in dict.fromkeys(found)]
+
+
+def _language(source: str, output: str, origin: str | None, target: str | None) -> Iterator[Doubt]:
     if words_of(source) and not words_of(output):
-        yield Doubt(Cause.EMPTY, f"{about} has no words")
+        yield Doubt(Cause.EMPTY, "has no words")
     elif is_copy(source, output, origin, target):
-        yield Doubt(Cause.COPY, f"{about} is mostly a copy of it, and may be untranslated")
+        yield Doubt(Cause.COPY, "is mostly a copy of it, and may be untranslated")
     elif language := other_language(output, target):
-        yield Doubt(Cause.LANGUAGE, f"{about} seems to be in {language_name(language)}")
+        yield Doubt(Cause.LANGUAGE, f"seems to be in {language_name(language)}")
 
+
+def _length(source: str, output: str, origin: str | None, target: str | None) -> Iterator[Doubt]:
     length, written = (len(" ".join(text.split())) for text in (source, output))
-    is_known = origin in _LENGTHS and target in _LENGTHS
-    expected = length * _LENGTHS[str(target)] / _LENGTHS[str(origin)] if is_known else None
-    has_few_letters = expected and length >= _SHORTEST_JUDGED and written < _SHORT_SHARE * expected
-    if has_few_letters or tokens[0] > max(tokens[1] / _FEW_TOKENS_SHARE, _FEWEST_TOKENS_JUDGED):
-        yield Doubt(Cause.LENGTH, f"{about} is far shorter, and may lack a part")
-    if expected is not None and written > _LONG_SHARE * expected + _LONG_MARGIN:
-        yield Doubt(Cause.LENGTH, f"{about} is far longer, and may have an invented part")
+    spoken = sum(t.end - t.start - len(t.in_digits) for t in times_in(source, origin))
+    theirs, ours = (language_data(each).get("length") for each in (origin, target))
+    if theirs and ours:
+        expected = length * ours / theirs
+        if length >= _SHORTEST_JUDGED and written < _SHORT_SHARE * (expected - spoken):
+            yield _TOO_SHORT
+        if written > _LONG_SHARE * expected + _LONG_MARGIN:
+            yield Doubt(Cause.LENGTH, "is far longer, and may have an invented part")
     if source[:1].isalnum() and _MIDWAY.match(output):
-        yield Doubt(Cause.LENGTH, f"{about} begins in mid-sentence, and may lack a part")
+        yield Doubt(Cause.LENGTH, "begins in mid-sentence, and may lack a part")
 
+
+def _negation(source: str, output: str, origin: str | None, target: str | None) -> Iterator[Doubt]:
     if change := changed_denial(source, output, origin, target):
-        yield Doubt(Cause.NEGATION, f"{about} may have {change} a negation")
-    yield from _about_numbers(source, output, task, about)
+        yield Doubt(Cause.NEGATION, f"may have {change} a negation")
 
 
-def _about_numbers(source: str, output: str, task: Task, about: str) -> Iterator[Doubt]:
-    if not regex.search(r"\d", source + output):
-        return
+def _numbers(source: str, output: str, origin: str | None, target: str | None) -> Iterator[Doubt]:
+    """Clock times first, then the other numbers, then their units."""
+    times, is_time_wrong = times_in(source, origin), False
+    for time in times:
+        place = place_of(time, output, target)
+        output = blanked(output, [place] if place else [])
+        # A range is repaired as a whole.
+        problem = f"may have the time {quoted(source[time.start : time.end])} wrong"
+        if not place:
+            is_time_wrong = True
+            yield Doubt(Cause.NUMBER, problem, time[:2], time.in_digits, time.in_digits)
+    source = blanked(source, (time[:2] for time in times))
     for kind, compare in (("number", numbers.compare), ("unit of", units.compare)):
-        missing, added = compare(source, output, task.source, task.target)
-        new = [quoted(output[each.start : each.end]) for each in added]
+        missing, added = compare(source, output, origin, target)
+        new = [] if is_time_wrong else [quoted(output[each.start : each.end]) for each in added]
         for each in missing:
-            old = f"the {kind} {quoted(source[each.start : each.end])}"
-            change = f"changes {old} to {new.pop(0)}" if new else f"lacks {old}"
+            text = source[each.start : each.end]
+            change = (
+                f"changes the {kind} {quoted(text)} to {new.pop(0)}"
+                if new
+                else f"lacks the {kind} {quoted(text)}"
+            )
             if not added and _CONVERSION.search(source, 0, each.start):
-                yield Doubt(Cause.CONVERSION, f"{about} {change}")
+                yield Doubt(Cause.CONVERSION, change)
             else:
-                yield Doubt(Cause.NUMBER, f"{about} {change}", (each.start, each.end))
+                rendering = numbers.localised(text, origin, target, only_ambiguous=True)
+                yield Doubt(Cause.NUMBER, change, (each.start, each.end), None, rendering)
         for text in new:
-            yield Doubt(Cause.NUMBER, f"{about} has the {kind} {text}, which the source lacks")
+            yield Doubt(Cause.NUMBER, f"has the {kind} {text}, which the source lacks")
         if missing or added:  # the units of wrong numbers would only say it again
             return
+
+
+def _new_units(source: str, output: str, origin: str | None, target: str | None) -> Iterator[Doubt]:
+    for word in units.invented(source, output, origin, target):
+        yield Doubt(Cause.UNIT, f"has the unit {quoted(word)}, which the source lacks")
+
+
+_TOO_SHORT = Doubt(Cause.LENGTH, "is far shorter, and may lack a part")
+CHECKS: dict[str, Check] = {
+    "language": _language,
+    "length": _length,
+    "negation": _negation,
+    "numbers": _numbers,
+    "weekdays": lost_weekdays,
+    "new_units": _new_units,
+    "phrases": wrong_phrases,
+}

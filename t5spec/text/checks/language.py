@@ -8,16 +8,11 @@ from typing import Any
 import numpy as np
 import regex
 
+from t5spec.text.languages.data import word_list
 from t5spec.text.languages.letters import word_frequencies
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+")
-# A sentence with enough of these needs no identifier, which takes half a second to load.
-OWN_WORDS = {
-    "en": "the and of to you your it that this with for are were not have has be at from they we",
-    "de": "der die das den dem und ist nicht ein eine einen sie ich wir mit für auf zu von wurde",
-    "fr": "le les des du est une et pas vous nous dans pour sur au qui sont avec été je cette",
-    "ro": "și şi în este să nu cu pe pentru care din sunt fost mai că această acest",
-}
+# A sentence with this many common words needs no identifier, which takes half a second to load.
 _OWN_SHARE = 0.15
 _FEWEST_WORDS = 3
 _ODDS = 0.02  # for the expected language, against the likeliest
@@ -32,7 +27,7 @@ def other_language(text: str, expected: str | None) -> str | None:
     words = words_of(text)
     if expected is None or len(words) < _FEWEST_WORDS:
         return None
-    own = OWN_WORDS.get(expected, "").split()
+    own = word_list(expected, "common")
     if sum(word in own for word in words) >= _OWN_SHARE * len(words):
         return None
     # A row of capitalised words is as likely to be names, which belong to no language.

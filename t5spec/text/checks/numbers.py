@@ -1,7 +1,6 @@
 """Notices a number that changed, appeared or went missing.
 
-A number may take the target's separators, be spelled out or written in digits, and a time may
-move to the 24-hour clock.
+A number may take the target's separators, and be spelled out or written in digits.
 """
 
 import unicodedata
@@ -13,31 +12,16 @@ from typing import Any, NamedTuple
 
 import regex
 
+from t5spec.text.languages.data import pattern, table
+
 NUMBER = regex.compile(r"[0-9]++(?:[.,:'’][0-9]++)*+")
 _SPACED = regex.compile(
     r"(?<![\d.,])[0-9]{1,3}(?:[ \u00a0\u202f][0-9]{3}(?!\d))++(?:[.,][0-9]++)?+"
 )
 _WITH_POINT = regex.compile(r"(?:\d{1,3}(?:,\d\d\d?)*,\d{3}|\d{1,3}(?:['’]\d{3})+|\d+)(?:\.\d+)?")
 _WITH_COMMA = regex.compile(r"(?:\d{1,3}(?:[.'’]\d{3})+|\d+)(?:,\d+)?")
-_AFTERNOON = regex.compile(r"(?i)(?<![a-z])p\.? ?m\b|afternoon|evening|night")
 _AFTER_TIME = regex.compile(r"(?i) ?(?:[ap]\.? ?m\b|o.clock|GMT|BST|UTC|Uhr)")
 _SCALE = regex.compile(r"(?i)[ -]?(?:(k|thousand)|(mn?|million)|(bn?|billion))s?\b")
-# English words that stand for a number and aren't its name.
-_IMPLIED = {
-    0: "nil|midnight|none",
-    1: "once|single|a|an",
-    2: "twice|couple|both|double|half|pair",
-    3: "thrice|triple",
-    4: "quarter",
-    10: "decades?",
-    12: "dozen|noon|midday",
-    14: "fortnight",
-    15: "quarter|fortnight",
-    30: "half",
-    50: "half",
-    100: "century",
-}
-_LARGER = "zehn|zig|ssig|und|hundert|tausend|ante|sprezece|zeci"
 _NEGATIVE = regex.compile(r"(?r)(?:^|[^\d\s]\s|\()[-−][$€£]?$")
 _MAYBE_NEGATIVE = regex.compile(r"(?ri)(?:[-−–] ?[$€£]?|(?:minus|moins) )$")
 _LONGEST = 30  # digits of a number that has a value; more make a code
@@ -57,9 +41,11 @@ class Mismatch(NamedTuple):
 
 
 def compare(source: str, output: str, origin: str | None, target: str | None) -> Mismatch:
+    if not regex.search(r"\d", source + output):
+        return Mismatch([], [])
     source, output = _with_plain_digits(source), _with_plain_digits(output)
     theirs, ours = _numbers(source, output), _numbers(output, source)
-    is_afternoon = bool(_AFTERNOON.search(source))
+    is_afternoon = bool(pattern(origin, "late_in_the_day").search(source))
 
     def is_whole(number: Number) -> bool:
         """A decimal is one number, while a date or a time is several."""
@@ -104,16 +90,23 @@ def _is_among(number: Number, others: list[int], text: str, language: str | None
     )
 
 
-def localised(number: str, origin: str | None, target: str | None) -> str:
-    """An English number with the target's separators, if its own could be misread there."""
-    if origin != "en" or not _WITH_POINT.fullmatch(number) or not regex.search(r"\D\d{3}", number):
-        return number
+def localised(
+    text: str, origin: str | None, target: str | None, *, only_ambiguous: bool = False
+) -> str:
+    """Gives English numbers the target's separators. "2.5" is not ambiguous."""
     from babel.numbers import get_decimal_symbol, get_group_symbol
 
-    if not (locale := locale_for(target)):
-        return number
-    symbols = {",": get_group_symbol(locale), ".": get_decimal_symbol(locale)}
-    return number.translate(str.maketrans(symbols))
+    if origin != "en" or not (locale := locale_for(target)):
+        return text
+    symbols = str.maketrans({",": get_group_symbol(locale), ".": get_decimal_symbol(locale)})
+
+    def one(number: regex.Match[str]) -> str:
+        is_wanted = not only_ambiguous or regex.search(r"\D\d{3}", number[0])
+        return number[0].translate(
+            symbols if is_wanted and _WITH_POINT.fullmatch(number[0]) else {}
+        )
+
+    return NUMBER.sub(one, text)
 
 
 @cache
@@ -168,16 +161,17 @@ def _is_same_year(first: int, second: int) -> bool:
 
 
 def _is_spelled(number: int, text: str, language: str | None) -> bool:
-    if language == "en" and regex.search(rf"(?i)\b(?:{_IMPLIED.get(number, '(?!)')})\b", text):
+    implied = table(language, "implied").get(str(number))
+    if implied and regex.search(rf"(?i)\b(?:{implied})\b", text):
         return True
     if 1 <= number < 40 and regex.search(rf"\b{_roman(number)}(?:e|ème|-lea)\b", text):
         return True  # a century
-    names = _names(number, language) if number <= _LARGEST_SPELLED else ()
+    names = names_of(number, language) if number <= _LARGEST_SPELLED else ()
     if not names:
         return False
     # A name may be in one word or several, and may go on, though not into a larger number.
     spelled = "|".join(" ?".join(name) for name in names)
-    ending = r"(?:y|ies|s|fold)?\b" if language == "en" else rf"(?!{_LARGER})"
+    ending = table(language, "patterns").get("number_ending", "")
     return bool(regex.search(rf"\b(?:{spelled}){ending}", _words(text)))
 
 
@@ -187,7 +181,7 @@ def _roman(number: int) -> str:
 
 
 @lru_cache(4096)
-def _names(number: int, language: str | None) -> frozenset[str]:
+def names_of(number: int, language: str | None) -> frozenset[str]:
     return frozenset(_words(each).replace(" ", "") for each in _spellings(number, language)) - {""}
 
 
@@ -212,5 +206,10 @@ def _speller(language: str | None) -> Any:
 
 def _words(text: str) -> str:
     """Without what spellings differ in: case, accents, hyphens and an English "and"."""
-    letters = regex.sub(r"[\p{M}\u00ad]", "", unicodedata.normalize("NFD", text.casefold()))
-    return " ".join(word for word in regex.findall(r"\p{L}+", letters) if word != "and")
+    words = regex.findall(r"\p{L}+", folded(text.casefold().replace("\u00ad", "")))
+    return " ".join(word for word in words if word != "and")
+
+
+def folded(text: str) -> str:
+    """In lower case and without accents, at the same length."""
+    return "".join(unicodedata.normalize("NFD", letter)[0].lower()[0] for letter in text)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import regex
 
 from t5spec.text.checks.numbers import NUMBER, locale_for
+from t5spec.text.languages.data import pattern, table
 
 _MEASURES = (
     "length-millimeter length-centimeter length-meter length-kilometer length-inch length-foot "
@@ -23,27 +24,6 @@ _DURATIONS = (
 )
 _CURRENCIES = {"USD": "$", "EUR": "€", "GBP": "£"}
 _SCALES = {"million": 10**6, "billion": 10**9, "trillion": 10**12}
-# What people write and CLDR doesn't have.
-_ALSO = {
-    "mass-pound": "lbs",
-    "mass-kilogram": "kilo kgs",
-    "speed-kilometer-per-hour": "kph kmh stundenkilometer",
-    "length-mile": "milles",
-    "temperature-celsius": "celsius",
-    "temperature-fahrenheit": "fahrenheit",
-    "concentr-percent": "procente",
-    "million": "m mn mio mil",
-    "billion": "bn b md mrd mld",
-    "trillion": "tn",
-}
-# These may stand for a unit, but are as often something else.
-_VAGUE = {
-    "speed-mile-per-hour": "mile miles meilen milles",
-    "speed-kilometer-per-hour": "km kilometer kilomètres kilometri",
-    "temperature-celsius": "c degree degrees grad grade degré degrés",
-    "temperature-fahrenheit": "f degree degrees grad grade degré degrés",
-    "concentr-percent": "cent sută",
-}
 _LENGTHS: tuple[Any, ...] = ("long", "short", "narrow")
 _ORDINARY_WORDS = {"in", "a", "an", "b", "c", "f", "d", "w", "y", "s", "h", "j", "t", "z"}
 _AFTER = regex.compile(r"[ \u00a0\u202f-]?(?:de |d['’])?(°\s?\p{L}|[%$€£]|\p{L}++(?:/h)?)")
@@ -74,6 +54,15 @@ def compare(
     return [each for each in lost if matters(each, new)], [q for q in new if matters(q, lost)]
 
 
+def invented(source: str, output: str, origin: str | None, target: str | None) -> Iterator[str]:
+    """The output's measures and currencies that follow no digit, and that the source lacks."""
+    for word in pattern(target, "sure_unit").finditer(output):
+        units = _names(target).get(_folded(word[0]))
+        is_counted = any(q.start <= word.start() < q.end for q in _quantities(output, target))
+        if units and not is_counted and not _mentions(source, units, origin):
+            yield word[0]
+
+
 def _quantities(text: str, language: str | None) -> Iterator[Quantity]:
     names = _names(language)
     for number in NUMBER.finditer(text):
@@ -89,7 +78,10 @@ def _quantities(text: str, language: str | None) -> Iterator[Quantity]:
 def _mentions(text: str, units: frozenset[str], language: str | None) -> bool:
     folded = text.casefold()
     words = set(map(_folded, regex.findall(r"°\s?\p{L}|[%$€£]|\p{L}++/h|\p{L}++", folded)))
-    if any(name in words for unit in units for name in _VAGUE.get(unit, "").split()):
+    vague = (
+        table(each, "vague_units").get(unit, "") for each in ("en", language) for unit in units
+    )
+    if not words.isdisjoint(" ".join(vague).split()):
         return True
     return any(
         name in words or (len(name) > _STEM and name[:-1] in folded)
@@ -108,7 +100,7 @@ def _names(language: str | None) -> dict[str, frozenset[str]]:
                 continue  # a German Billion is a thousand English ones
             if regex.fullmatch(r"°\p{L}|[%$€£]|\p{L}+(?:/h)?", name := _folded(name)):
                 meanings[name].add(unit)
-    for unit, names in _ALSO.items():
+    for unit, names in (*table("en", "units").items(), *table(language, "units").items()):
         for name in names.split():
             meanings[name].add(unit)
     return {name: frozenset(units) for name, units in meanings.items()}

@@ -7,7 +7,8 @@ import regex
 
 from t5spec.decoding.prompts import check_text
 from t5spec.text.checks.language import language_chances, other_language, words_of
-from t5spec.text.prepare.spans import Segment, find_spans
+from t5spec.text.prepare.protecting import find_spans
+from t5spec.text.prepare.spans import Segment
 
 _SAMPLE = 5000  # characters
 _FEWEST_LETTERS = 5  # of another script, which needs no three words to be no English

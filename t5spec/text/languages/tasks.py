@@ -21,6 +21,10 @@ from t5spec.text.memory import Memory
 
 MAX_PREFIX_CHARACTERS = 500
 
+# True joins a paragraph's lines, and False takes each alone. "auto" keeps the lines too, but
+# translates hard-wrapped prose by its sentences.
+Paragraphs = bool | Literal["auto"]
+
 _TARGETS = ("de", "fr", "ro")
 _PAIRS: dict[Family, dict[str, tuple[str, ...]]] = {
     Family.T5: {"en": _TARGETS},
@@ -40,7 +44,7 @@ class Task:
     source: str | None = None
     target: str | None = None
     raw: bool = False
-    paragraphs: bool | Literal["auto"] = False  # auto joins only what seems to be wrapped
+    paragraphs: Paragraphs = "auto"
     retry: bool = True
     glossary: Glossary | None = None
     memory: Memory | None = None
@@ -72,9 +76,11 @@ class Languages:
         source: str | None = None,
         *,
         raw: bool = False,
-        paragraphs: bool = False,
+        paragraphs: Paragraphs = "auto",
     ) -> Task:
-        if raw and paragraphs:
+        if paragraphs not in (True, False, "auto"):
+            raise OptionError(f"`paragraphs` must be true, false or auto, not {paragraphs!r:.40}")
+        if raw and paragraphs is True:
             raise OptionError("`raw` and `paragraphs` can't go together; drop one")
         to = None if target is None else self._code(target)
         origin = None if source in (None, "auto") else self._code(source)
@@ -97,7 +103,7 @@ class Languages:
         return Task(f"translate {pair}: ", origin, to, raw, paragraphs)
 
     def split_prompt(
-        self, prompt: str, *, raw: bool = False, paragraphs: bool = False
+        self, prompt: str, *, raw: bool = False, paragraphs: Paragraphs = "auto"
     ) -> tuple[Task, str]:
         """The task that a whole prompt asks for, and its text. Only a translation isn't raw."""
         check_prompt(prompt)

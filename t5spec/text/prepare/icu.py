@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import regex
 
+from t5spec.text.languages.data import table
 from t5spec.text.languages.plurals import categories_of, example_of
 
 _LONGEST = 5000  # characters
@@ -19,11 +20,6 @@ _BRANCH = regex.compile(
 _WORD = regex.compile(r"(?:(?P<braces>\{(?:[^{}]++|(?&braces))*+\})|<[^<>]*+>|\S)++|\s++")
 _CLOSING = regex.compile(r"\s*+\}")
 _ENGLISH_ORDINAL = regex.compile(r"(?<![{&])#(?:st|nd|rd|th)\b")
-_ORDINALS = {
-    "de": {"other": "#."},
-    "fr": {"one": "#er", "other": "#e"},
-    "ro": {"other": "#-lea", "one": "#"},
-}
 
 
 class Branch(NamedTuple):
@@ -88,7 +84,7 @@ def choices_in(text: str) -> Iterator[Selector]:
 
 def with_ordinals(branch: Branch, language: str | None) -> str:
     """Its "#th" becomes a placeholder, which holds that language's form if we know it."""
-    forms = _ORDINALS.get(language or "", {})
+    forms = table(language, "ordinals")
     form = forms.get("one" if branch.key == "=1" else branch.key) or forms.get("other", "#")
     return _ENGLISH_ORDINAL.sub(f"{{{form}}}", branch.text)
 

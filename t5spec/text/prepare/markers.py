@@ -82,7 +82,7 @@ class Masked:
 
     def _marker(self, span: Span) -> _Marker:
         text = self._segment.text
-        original = self._segment.rendered(span.start, span.end)
+        original = self._segment.part(span.start, span.end).rendered()
         if span.kind is Kind.TERM:
             return self._term(original, str(span.reading))
         if span.reading and self._style == 0 and self._is_free(rf"(?<!\#){span.reading}"):

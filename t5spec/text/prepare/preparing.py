@@ -1,23 +1,29 @@
-"""Checks a text and cuts it into sentences. This needs no model, and any thread may do it."""
+"""Protects, normalises and splits a text. This needs no model, and any thread may do it."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, starmap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
+
+import regex
 
 from t5spec.decoding.prompts import Vocabulary, check_text
 from t5spec.errors import T5SpecError
+from t5spec.text.checks.numbers import localised
 from t5spec.text.languages.alphabet import Alphabet, alphabet_for
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import blanked
+from t5spec.text.prepare.custom_patterns import matches_of
 from t5spec.text.prepare.icu import OPENING
-from t5spec.text.prepare.spans import Kind, Segment, find_spans, plain, with_plain_letters
-from t5spec.text.prepare.splitting import is_wrapped, split_text, unwrapped
+from t5spec.text.prepare.lines import Wrap, unwrapped, with_wraps
+from t5spec.text.prepare.normalising import normalised
+from t5spec.text.prepare.protecting import protected, with_uncarried
+from t5spec.text.prepare.spans import Kind, Segment, Span
+from t5spec.text.prepare.splitting import split_text
 
 MAX_TEXT_CHARACTERS = 1_000_000
-HARD_WRAPPED = (
-    "the text seems to be hard-wrapped, and its lines were translated one by one; "
-    "--paragraphs (paragraphs=True) joins them"
-)
+_QUANTITY = regex.compile(r"(?:[\d., ]*+[\p{Sc}<>≤≥≈~±×]=?)++[\d., ]++")
+_LONE_AMOUNT = regex.compile(r"(?m)^ *+\K\p{Sc} ?\d[\d,]*+(?:\.\d++)?+(?= *+$)")
+_PRODUCT = regex.compile(r"(?r)(?<=\w )\p{Lu}\w* ?")  # as in "needs Python ≥3.11"
 
 
 class Prepared(NamedTuple):
@@ -26,6 +32,7 @@ class Prepared(NamedTuple):
     parts: list[str | Segment]  # its sentences, and the strings between them that stay as they are
     warnings: list[str]
     tokens: Sequence[int] = ()  # a raw prompt that no text spells
+    wraps: Mapping[int, Sequence[Wrap]] = {}  # by the index of their part
 
 
 def check_size(text: str, what: str = "the text") -> None:
@@ -49,18 +56,50 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
     alphabet = alphabet_for(vocabulary.tokenizer, task.source, task.target)
     if task.raw:
         return Prepared(task, alphabet, [Segment(text) if text.strip() else text], [])
-    parsed = given if isinstance(given, Segment) else None
-    whole = _completed(parsed, task, alphabet) if parsed else _guessed(text, task, alphabet)
+    whole = _completed(given, task) if isinstance(given, Segment) else with_structure(text, task)
+    whole = with_uncarried(normalised(whole), alphabet.carries)
+    whole = whole.with_spans(_localised_numbers(whole, task))
     parts = [part for part in _remembered(whole, task) or split_text(whole, task.source) if part]
-    warnings = list(_warnings(whole))
-    if not parsed and _is_hard_wrapped(whole):
-        warnings.append(HARD_WRAPPED)
-    return Prepared(task, alphabet, parts, warnings)
+    wraps = {}
+    for index, part in enumerate(parts):
+        if isinstance(part, Segment):
+            parts[index], wraps[index] = unwrapped(part)
+    return Prepared(task, alphabet, parts, list(_warnings(whole)), wraps=wraps)
 
 
 def prepare_tokens(tokens: Sequence[int], task: Task, vocabulary: Vocabulary) -> Prepared:
     alphabet = alphabet_for(vocabulary.tokenizer, None, None)
     return Prepared(task, alphabet, [Segment(str(tokens))], [], tokens)
+
+
+def with_structure(text: str, task: Task) -> Segment:
+    """Plain text with the spans of its markup, its code and its wrapped lines."""
+    whole = Segment(text, protected(text, task.protect, is_plain=True))
+    if task.paragraphs is True:
+        return unwrapped(with_wraps(whole, everywhere=True))[0]
+    return with_wraps(whole) if task.paragraphs else whole
+
+
+def _completed(parsed: Segment, task: Task) -> Segment:
+    """Adds the spans that no parser knows of, such as placeholders and addresses."""
+    taken = {at for span in parsed.spans for at in range(span.start, span.end)}
+    return parsed.with_spans(
+        span
+        for span in protected(parsed.blanked('"'), task.protect)
+        if span.kind is Kind.CHOICE or taken.isdisjoint(range(span.start, span.end))
+    )
+
+
+def _localised_numbers(whole: Segment, task: Task) -> Iterator[Span]:
+    """Gives the target's separators to numbers that the model doesn't see, as in "¥9,000"."""
+    amounts = (Span(*each.span(), Kind.WORD) for each in _LONE_AMOUNT.finditer(whole.blanked("x")))
+    for span in (*whole.spans, *amounts):
+        text = whole.text[span.start : span.end]
+        if not _QUANTITY.fullmatch(text) or any(matches_of(each, text) for each in task.protect):
+            continue
+        is_version = regex.fullmatch(r"[<>≤≥~]=?\d+\.\d+", text)
+        if not (is_version and _PRODUCT.match(whole.text, 0, span.start)):
+            yield replace(span, rendering=localised(text, task.source, task.target))
 
 
 def _remembered(whole: Segment, task: Task) -> list[str | Segment]:
@@ -70,33 +109,9 @@ def _remembered(whole: Segment, task: Task) -> list[str | Segment]:
     if not known or known.count("\n") != core.count("\n"):
         return []
     start = text.index(core)
-    spans = (
-        s.shifted(-start) for s in whole.spans if start <= s.start and s.end <= start + len(core)
-    )
-    return [text[:start], Segment(core, tuple(spans)), text[start + len(core) :]]
-
-
-def _guessed(text: str, task: Task, alphabet: Alphabet) -> Segment:
-    whole = _with_spans(plain(text), task, alphabet)
-    if (text := with_plain_letters(whole)) != whole.text:
-        whole = _with_spans(text, task, alphabet)
-    if not task.paragraphs:
-        return whole
-    return _with_spans(unwrapped(whole, warily=task.paragraphs == "auto"), task, alphabet)
-
-
-def _completed(parsed: Segment, task: Task, alphabet: Alphabet) -> Segment:
-    """With the spans that no parser knows of, such as placeholders, addresses and emoji."""
-    ranges = [(span.start, span.end) for span in parsed.spans]
-    found = find_spans(blanked(parsed.text, ranges, '"'), alphabet.carries, task.protect)
-    taken = {at for start, end in ranges for at in range(start, end)}
-    choices = [span for span in found if span.kind is Kind.CHOICE]
-    others = (span for span in found if taken.isdisjoint(range(span.start, span.end)))
-    return parsed.with_spans([*others, *choices])
-
-
-def _with_spans(text: str, task: Task, alphabet: Alphabet) -> Segment:
-    return Segment(text, find_spans(text, alphabet.carries, task.protect))
+    spans = tuple(span for span in whole.spans if span.kind is not Kind.WRAP)
+    sentence = Segment(text, spans).part(start, start + len(core))
+    return [text[:start], sentence, text[start + len(core) :]]
 
 
 def _warnings(whole: Segment) -> Iterator[str]:
@@ -105,10 +120,3 @@ def _warnings(whole: Segment) -> Iterator[str]:
         blanked(whole.text, ((s.start, s.end) for s in settled))
     ):
         yield "an ICU plural or select is incomplete, too long or too deep, and may be untranslated"
-
-
-def _is_hard_wrapped(whole: Segment) -> bool:
-    # Bullets and code begin no sentence's second half.
-    breaks = ((span.start, span.end) for span in whole.spans if span.kind is Kind.BREAK)
-    lines = blanked(whole.text, breaks, "|").splitlines() if "\n" in whole.text else []
-    return any(starmap(is_wrapped, pairwise(lines)))

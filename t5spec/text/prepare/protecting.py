@@ -1,40 +1,194 @@
-"""The patterns that people name, for what is to stay as it is."""
+"""Finds the spans of a text: its markup, code and addresses, and what the model can't carry."""
 
-import math
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain
 
 import regex
 
-from t5spec.errors import OptionError
+from t5spec.text.languages.data import pattern
+from t5spec.text.prepare.code import code_blocks, is_prose
+from t5spec.text.prepare.custom_patterns import matches_of
+from t5spec.text.prepare.icu import choices_in
+from t5spec.text.prepare.spans import Carries, Kind, Segment, Span
 
-_MOST_PATTERNS, _MOST_PATTERN_CHARACTERS, _MOST_REPEATS, _PATTERN_SECONDS = 20, 2_000, 100_000, 1
+_BLOCKS = (
+    "address|article|aside|blockquote|body|br|button|caption|dd|div|dl|dt|figcaption|figure|footer"
+    "|form|h[1-6]|head|header|hr|html|li|main|nav|ol|option|p|section|table|tbody|td|th|thead"
+    "|title|tr|ul"
+)
+# Bare words make no tag where they stand between two comparisons, as in "a<b and c>d".
+_ATTRIBUTES = r"""(?:
+    \s(?=[^<>]{0,500}?=\s?["'\w{$/])(?:"[^"]{0,2000}+"|'[^']{0,2000}+'|[^<>]){0,500}+
+  | \s*+/ | (?<!\w<\w+)\s[^<>]{1,100}+(?<![\s-])(?!>\d) )?"""
+_ENDING = r"""[^\s<>"'`.,;:!?)\]”’»*]"""  # what an address can end with
+_FLAT = r"[^{}\n]{1,200}+"
+_BRACES = rf"\{{(?:{_FLAT}|\{{(?:{_FLAT}|\{{{_FLAT}\}}){{0,20}}+\}}){{0,20}}+\}}"
+_NUMBER = r"\d++(?:[.,]\d++)*+"
+_OPERAND = rf"(?:-?{_NUMBER}(?:[a-z]\b)?|(?![aAI]\ \p{{L}}{{2}})[A-Za-z]\b(?!['’]))"
+_RELATION = r"(?:[<>!=]=|[=<>≤≥≠≈^×÷±])"
+_TERM = rf"{_OPERAND}(?:(?:\ [-+*/]\ |[-+*/]){_OPERAND}){{0,20}}+"
+_LITERAL = rf"""(?:"[^"\n]{{0,100}}+"|'[^'\n]{{0,100}}+'|-?{_NUMBER})"""
+# "A." may be an initial, unless another line begins with a capital of its own.
+_ITEM = (
+    r"(?:\d{1,3}|[a-z]|[ivx]{2,4})(?:\.?\)|\.)|[A-Z]\.?\)|\((?:\d{1,3}|[a-zA-Z]|[ivx]{2,4})\)"
+    r"|A\.(?=.*+\n\s*+B\.[ ])|(?<=^[ \t]*[A-Y]\.[ ].{0,500}\n\s{0,20})[B-Z]\."
+)
+
+# The first that matches wins. Repeats are bounded or possessive, so no search is quadratic.
+BREAKS = {
+    "fence": r"^[ \t]*+(?P<bar>```|~~~).*+\n (?:(?![ \t]*+(?P=bar)).*+\n){0,2000}+ [ \t]*+(?P=bar)",
+    "comment": r"<!--(?s:.{0,5000}?)--> | <[!?][A-Za-z][^<>]{0,500}+>",
+    "script": r"(?i:<(?P<raw>script|style|pre)\b (?s:(?!<(?P=raw)\b).)*? </(?P=raw)>)",
+    "block_tag": rf"(?i:</?(?:{_BLOCKS}){_ATTRIBUTES}>)",
+    "bullet": rf"^[ \t]*+ (?:(?:[-–—*+•·]|>++|\#{{1,6}}|\[[ xX]\]|{_ITEM})[ \t]++)++",
+    "escape": r"\\n(?!(?:o|ot|one|ever)\b) | \\[rt](?![a-z])",
+}
+MARKS = {
+    "subtitle_style": r"\{\\[^{}\n]{1,200}+\} | <\d\d:[\d:.]{6,12}>",
+    "terminal_colour": r"\x1b\[[\d;]{0,30}+[A-Za-z]",
+    "emoji_code": r"(?<!\w):(?:[a-z][a-z\d_+-]{0,40}+|[+-]1|100):(?!\w)",
+}
+WORDS = {
+    "backticks": r"``[^\n]{1,500}?`` | (?<!\p{L}(?=`(?:[stdm]|re|ve|ll)\b))`[^`\n]{1,500}+`",
+    "code_tag": r"(?i:<(?P<typed>code|kbd|samp|var)\b[^<>]{0,500}+>.{0,500}?</(?P=typed)>)",
+    "special_token": r"<(?:extra_id_\d++|pad|unk|2[a-z][\w-]{0,20}+)>",
+    "math": r"""\$\$[^$]{1,2000}+\$\$ | \\\(.{1,500}?\\\) | \\\[(?s:.{1,2000}?)\\\]
+        | \\begin\{(?P<environment>[a-z*]++)\}(?s:.{1,2000}?)\\end\{(?P=environment)\}
+        | (?<![\w$])\$(?!\s|[\d.,]++[kKmM]?\W?\ \p{L}{2})[^$\n]{1,300}+(?<![\s(/–-])\$(?!\w)""",
+    "calculation": rf"""(?:(?<![\w.]){_TERM}\ ?=\ ?\$?)?
+        <<[^<>=\n]{{1,99}}+=[^<>\n]{{1,30}}+>>{_NUMBER}""",
+    "braces": rf"[$%\#]?{_BRACES} | \[\[[^\[\]\n]{{1,100}}+\]\]",
+    "array": rf"\[\ ?{_LITERAL}(?:,\ ?{_LITERAL}){{1,200}}+\ ?\]",
+    "printf": r"""(?<![\d%])%(?: (?:\d++\$|\(\w{1,60}+\))?[-+0\#]?\d{0,3}(?:\.\d++)?l{0,2}
+        [sdiufgxXr@](?![a-z]{2}) | \w{1,60}+% | \d\b )""",
+    "variable": r"(?<![\w$])\$[A-Za-z_]\w++",
+    # Its day and month can't be told apart, and T5 would give it the form of one of its readings.
+    "date": r"(?<![\w/.-])\d\d?(?:/\d\d?/|-\d\d?-)(?:\d\d){1,2}(?![\w/]|[.-]\d)",
+    "entity": r"&(?:[a-zA-Z]{2,10}|\#\d{1,7}|\#x[\da-fA-F]{1,6});",
+    "url": rf"""<?\b(?:[a-z][a-z+]{{1,15}}://|www\.|mailto:)
+        (?:[^\s<>"()]|\([^\s()]{{0,200}}+\))*(?:{_ENDING}|\([^\s()]{{0,200}}+\))""",
+    "email": r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++",
+    "call": r"""(?<![\w.])[A-Za-z_][\w.]{0,80}+
+        \((?![\p{L}-]{2,}+\)(?<![._]\w+\(.+)|s\)|[^()"'=]{0,200}?\p{L}\ \p{L}{2})
+        (?:[^()\n]|\([^()\n]{0,100}+\)){0,200}+\)""",
+    "windows_path": rf"""(?:\b[A-Za-z]:|(?<![\w\\])\\)\\
+        (?:[\w.()-]++(?:\ [A-Z(][\w.()-]*+){{1,3}}\\|[^\s<>"])*{_ENDING}""",
+    "path": r"(?<![\w/<.:~])(?:~|\.{1,2})?/[\w.@+-][\w.@+/-]*(?<!\.)",
+    "dotted_name": r"""(?<![\w./\\-])(?:[\w.-]++[/\\])*+
+        [\w-]{2,}+(?:\.[\w-]++)*\.[a-z][A-Za-z\d_]++(?:/[\w./-]*\w)?""",
+    "snake_case": r"(?<!\w)(?:_*+[A-Za-z][A-Za-z\d]*+(?:_++[A-Za-z\d]++)++_*+|__[a-z]++__(?!\w))",
+    "mention": r"(?<![\w@\#&])[@\#][A-Za-z]\w++",
+    "flag": r"(?<![\w-])--[a-z][\w-]++",
+    "command": r"(?<!\p{L})\\[a-zA-Z]++",
+    "formula": rf"(?<![\w.,'’]){_TERM}(?:(?:\ {_RELATION}\ |{_RELATION}){_TERM})++",
+    # T5 has this sign, but drops it.
+    "greater_than": rf"(?<![^\s(])>=?{_NUMBER}",
+    "hash": r"(?<!\S)[A-Za-z\d+/=_-]{40,}+",
+}
+PAIRS = {
+    "tag": rf"""<(?P<closing>/)?
+        (?:(?P<name>\d++)/?|(?P<name>[A-Za-z][\w:-]{{0,40}}+)[\w.]{{0,60}}+{_ATTRIBUTES})>""",
+    "emphasis": r"(?P<name>\*{1,3}+|~~)",
+    "underscore": r"""(?<!\w)(?P<name>_{1,2}+)(?=\p{L}[^_\n]{0,300}+(?<!\s)(?P=name)(?!\w))
+        | (?<=(?<!\w)_{1,2}\p{L}[^_\n]{0,300})(?<!\s)(?P<name>_{1,2}+)(?!\w)""",
+}
+# Asterisks that hide a word's letters, unless they close an emphasis.
+_CENSORED = regex.compile(r"(?<=\w)\*++\w(?!\w*+\*\*)|(?<=\b\p{L}{1,2})\*{2,}+|(?<=\w\*)\*")
+# Flags are taken apart from other symbols, because `\X` counts back to the start of their run.
+_WORD_OR_SYMBOL = regex.compile(
+    r"(?P<word>[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+(?<![\ufe0f\u20e3]))"
+    r"|\p{Regional_Indicator}++\p{M}*+|\X"
+)
+_EMOJI = regex.compile(r"\p{Emoji_Presentation}|\ufe0f")
+_NUMBER_AFTER = regex.compile(f"=?{_NUMBER}")
+_NOT_PLAIN = regex.compile(r"[^\sA-Za-z0-9.,;:!?'\"()-]")
 
 
-def checked_patterns(protect: object) -> tuple[str, ...]:
-    patterns = [protect] if isinstance(protect, str) else () if protect is None else protect
-    if not isinstance(patterns, list | tuple) or not all(isinstance(p, str) for p in patterns):
-        raise OptionError(f"`protect` must be a list of regular expressions, not {protect!r:.40}")
-    if len(patterns) > _MOST_PATTERNS or sum(map(len, patterns)) > _MOST_PATTERN_CHARACTERS:
-        raise OptionError(
-            f"`protect` may have {_MOST_PATTERNS} patterns of {_MOST_PATTERN_CHARACTERS:,} "
-            "characters in all"
-        )
-    for pattern in patterns:
-        # The compiler writes out each repeat, so a few nested ones would fill the memory.
-        counts = regex.findall(r"\{(\d+)(?:,\d*)?\}", pattern)
-        if math.prod(int(count[:9]) or 1 for count in counts) > _MOST_REPEATS:
-            raise OptionError(f"`protect` repeats too much in {pattern!r:.40}; use + instead")
-        try:
-            regex.compile(pattern)
-        except (regex.error, RecursionError, OverflowError) as error:
-            raise OptionError(
-                f"`protect` has the faulty pattern {pattern!r:.40}: {error}"
-            ) from None
-    return tuple(patterns)
+def find_spans(text: str, carries: Carries, protect: Sequence[str] = ()) -> tuple[Span, ...]:
+    """All the spans within the lines of a text, in order."""
+    return with_uncarried(Segment(text, protected(text, protect)), carries).spans
 
 
-def matches_of(pattern: str, text: str) -> list[tuple[int, int]]:
-    try:
-        found = regex.finditer(pattern, text, timeout=_PATTERN_SECONDS)
-        return [match.span() for match in found if match[0].strip()]
-    except (TimeoutError, MemoryError):
-        raise OptionError(f"`protect` takes too long with {pattern!r:.40}; simplify it") from None
+def protected(text: str, protect: Sequence[str], *, is_plain: bool = False) -> tuple[Span, ...]:
+    """The spans that patterns find. Only plain text, which had no parser, has blocks of code."""
+    choices = [Span(choice.start, choice.end, Kind.CHOICE) for choice in choices_in(text)]
+    rest = Segment(text, tuple(choices)).blanked("(")
+    spans = [*_matches(rest), *choices]
+    spans += (Span(*at, Kind.WORD) for each in protect for at in matches_of(each, text))
+    for name in ("signature", "short_date"):
+        spans += (Span(*found.span(), Kind.WORD) for found in pattern("en", name).finditer(rest))
+    if is_plain:
+        spans += (Span(*at, Kind.BREAK) for at in code_blocks(rest))
+    return _without_overlaps(spans)
+
+
+def with_uncarried(segment: Segment, carries: Carries) -> Segment:
+    """Adds a span for each emoji, and each word or sign that the model lacks."""
+    if not _NOT_PLAIN.search(text := segment.blanked()):
+        return segment
+    spans: list[Span] = []
+    for match in _WORD_OR_SYMBOL.finditer(text):
+        found = unicodedata.normalize("NFC", match[0])
+        is_readable = all(c.isspace() or c == "…" or carries(c) for c in found)
+        if is_readable and not _EMOJI.search(found):
+            continue
+        number = None if match["word"] else _NUMBER_AFTER.match(text, match.end())  # ¥9,000 or ~5
+        kind = Kind.WORD if match["word"] or number else Kind.MARK
+        spans.append(Span(match.start(), (number or match).end(), kind))
+    return Segment(segment.text, tuple(spans)).with_spans(segment.spans)
+
+
+def _without_overlaps(found: Iterable[Span]) -> tuple[Span, ...]:
+    """Spans that overlap become one, and a mark whose partner was swallowed stands alone."""
+    spans: list[Span] = []
+    for span in sorted(found, key=lambda each: (each.start, -each.end, each.kind is Kind.WORD)):
+        if not spans or spans[-1].end <= span.start:
+            spans.append(span)
+        elif spans[-1].end < span.end:
+            is_break = spans[-1].kind is Kind.BREAK or span.kind is Kind.BREAK
+            spans[-1] = Span(spans[-1].start, span.end, Kind.BREAK if is_break else Kind.WORD)
+    paired = {span.start for span in spans if span.partner is not None}
+    return tuple(s if s.partner in paired else replace(s, partner=None) for s in spans)
+
+
+@cache
+def _any_rule() -> regex.Pattern[str]:
+    rules = (f"(?P<{name}>{rule})" for name, rule in (BREAKS | MARKS | WORDS | PAIRS).items())
+    return regex.compile("|".join(rules), regex.VERBOSE | regex.MULTILINE)
+
+
+def _matches(text: str) -> Iterator[Span]:
+    spans: list[Span] = []
+    opened: defaultdict[str, list[int]] = defaultdict(list)
+    for match in _any_rule().finditer(text):
+        rule = next(name for name in chain(PAIRS, BREAKS, MARKS, WORDS) if match[name])
+        start, end = match.span()
+        if rule in ("path", "dotted_name", "flag") and is_prose(text, start, end):
+            continue
+        kind = Kind.BREAK if rule in BREAKS else Kind.WORD if rule in WORDS else Kind.MARK
+        span = Span(start, end, kind)
+        if rule in PAIRS:
+            waiting, is_tag = opened[match["name"]], rule == "tag"
+            if waiting and (match["closing"] if is_tag else text[start - 1 : start].strip()):
+                first = waiting.pop()
+                spans[first] = replace(spans[first], partner=start)
+                span = replace(span, partner=spans[first].start)
+            elif _CENSORED.match(text, start):
+                continue
+            elif not match["closing"] and (is_tag or text[end : end + 1].strip()):
+                waiting.append(len(spans))
+        spans.append(span)
+    return (_as_word(text, span) for span in spans)
+
+
+def _as_word(text: str, span: Span) -> Span:
+    """A lone tag with a space on each side, like `<file>` here, is what its sentence speaks of."""
+    is_lone_tag = span.kind is Kind.MARK and span.partner is None and text[span.start] == "<"
+    before, after = text[max(span.start - 2, 0) : span.start], text[span.end : span.end + 1]
+    if is_lone_tag and regex.fullmatch(r"\w ", before) and not after.isalnum():
+        return replace(span, kind=Kind.WORD)
+    return span

@@ -1,95 +1,49 @@
 """Cuts a text into the sentences that the model gets, and all that lies between them."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import pairwise
 
 import regex
 import sentencex
 
 from t5spec.text.languages.alphabet import OTHER_LETTER
-from t5spec.text.prepare.abbreviations import ends_in_abbreviation
+from t5spec.text.languages.data import pattern, word_list
 from t5spec.text.prepare.spans import Kind, Segment, Span
 
 # T5 learnt from single sentences, and leaves out more and more of a longer input.
 LONGEST_SENTENCE = 400
 _MOST_MARKERS = 32
-_NARROWEST, _WIDEST, _RAGGED = 36, 130, 20  # hard-wrapped lines, in characters
-_FULL_SHARE = 0.85  # of the widest line; those of a PDF are equal in points, not in characters
 _WINDOW = 4000  # characters
 
 _FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
 _CHOICE_FILLER = "\ua7b7"  # another, for a span that has words of its own, such as Japanese
 _AS_WORDS = _FILLER + _CHOICE_FILLER
-_FILLERS = {Kind.WORD: _FILLER, Kind.CHOICE: _CHOICE_FILLER, Kind.MARK: "\u2000", Kind.BREAK: "\f"}
+_FILLERS = {
+    Kind.WORD: _FILLER,
+    Kind.CHOICE: _CHOICE_FILLER,
+    Kind.MARK: "\u2000",
+    Kind.WRAP: "\u2001",
+    Kind.BREAK: "\f",
+}
 _LINE = regex.compile(r"[^\n\r\t\v\f\x1c-\x1e\x85\u2028\u2029]+")
-_WRAP = regex.compile(r"(?<=[\S\u2000])[ \t]*+(?:\r\n?|\n)[ \t]*+(?=[\S\u2000])")
-# Lines that begin in lower case, and in which no sentence ends.
-_LIST = regex.compile(
-    r"(?=\p{Ll})(?<=\A|[\n:]\s{0,80}\n)(?:\p{Ll}[^\n.!?]*+(?:\n|\Z)){1,200}+(?=[ \t\r]*+(?:\n|\Z))"
-)
 # Spans that travel as one.
 _MARKER = regex.compile(rf"[{_FILLER}\u2000][{_FILLER}\s]*+|{_CHOICE_FILLER}++")
-_ALIGNED = regex.compile(r"(?<=\S) {3,}+| \| ")  # the columns of a table
+_WIDE_GAP = regex.compile(r"(?<=\S)( {3,}+| \| )(?=\S)")
 _WORDS = regex.compile(rf"[^\P{{L}}{_FILLER}]{{2}}|[\p{{Lo}}]")
 UNREADABLE = regex.compile(rf"(?=.*{OTHER_LETTER.pattern})[\p{{L}}\p{{M}}\p{{N}}]{{2,}}")
-# Where sentencex sees an end and there is none.
-_NO_END = regex.compile(
-    r"""(?<=\b(?:Ms|Mx|Ft|Vol|Cllr|approx)\.) | (?<=\b[ap]\.m\.)\ [A-Z]{2}
-    | ["”’'] | (?<=\b\w\.)\w""",
-    regex.VERBOSE,
-)
+# Where sentencex sees an end and there is none, in any language.
+_NO_END = regex.compile(r"""["”’']|(?<=\b\w\.)\w""")
 # Where to cut an overlong sentence, best first.
 _CLAUSE_BREAKS = [
-    regex.compile(pattern)
-    for pattern in (r"(?<=[.!?;:])\s+|(?<=[。；：])", r"(?<=[,–—])\s+|(?<=[，、])", r"\s+", r"\X\K")
+    regex.compile(each)
+    for each in (r"(?<=[.!?;:])\s+|(?<=[。；：])", r"(?<=[,–—])\s+|(?<=[，、])", r"\s+", r"\X\K")
 ]
 
 
-def unwrapped(whole: Segment, *, warily: bool = False) -> str:
-    """Join hard-wrapped lines. Blank lines, list items and fenced code keep their breaks.
-
-    `warily`, so do lines that seem to end where their writer wanted, as an address's do.
-    """
-    text, outline = whole.text, _outline(*whole)
-    wraps = [wrap.span() for wrap in _WRAP.finditer(outline)]
-    bounds = [0, *chain(*(_forced(text, outline, wraps) if warily else wraps)), len(text)]
-    return " ".join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
-
-
-def _forced(text: str, outline: str, wraps: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    """The breaks within a sentence, and those after a line that is about as long as theirs."""
-    lines = [line.span() for line in regex.finditer(r"[^\r\n]+", outline)]
-    starts = [start for start, _ in lines]
-
-    def line_at(at: int) -> str:
-        return text[slice(*lines[bisect_right(starts, at) - 1])].rstrip()
-
-    pairs = {wrap: (line_at(wrap[0] - 1), line_at(wrap[1])) for wrap in wraps}
-    listed = {at for block in _LIST.finditer(outline) for at in range(*block.span())}
-    pairs = {wrap: pair for wrap, pair in pairs.items() if wrap[0] not in listed}
-    certain = {wrap for wrap, pair in pairs.items() if is_wrapped(*pair)}
-    width = max((len(pairs[wrap][0]) for wrap in certain), default=0)
-    for wrap, (line, below) in pairs.items():
-        needed = len(line) + len(below.split()[0])
-        is_full = width >= _NARROWEST and needed >= _FULL_SHARE * width and len(line) <= _WIDEST
-        if is_full or wrap in certain:
-            yield wrap
-
-
-def is_wrapped(line: str, next_line: str) -> bool:
-    """Whether a sentence seems to run on from one line into the next."""
-    line, next_line = line.strip(), next_line.strip()
-    if not (regex.match(r"[\p{L}\d,]", line[-1:]) and regex.match(r"\p{Ll}+[ ,.]", next_line)):
-        return False
-    is_full = _NARROWEST <= len(line) <= _WIDEST and len(next_line) < len(line) + _RAGGED
-    is_one_sentence = line[0].isupper() and " " in line and next_line[-1] in ".!?"
-    return is_full or (is_one_sentence and len(line) <= _WIDEST and line[-1] != ",")
-
-
 def split_text(whole: Segment, language: str | None) -> Iterator[str | Segment]:
-    """Strings are to be kept as they are."""
-    (text, spans), outline = whole, _outline(*whole)
+    """The sentences, and as strings all that the translation keeps between them."""
+    spans, outline = whole.spans, _outline(whole)
     starts = [span.start for span in spans]
     done = 0
     for start, end in _sentences(outline, language or "en"):
@@ -103,26 +57,50 @@ def split_text(whole: Segment, language: str | None) -> Iterator[str | Segment]:
                 break
             end = spans[last].end
             last += 1
-        yield text[done:start]
-        yield Segment(text[start:end], tuple(span.shifted(-start) for span in spans[first:last]))
+        yield whole.part(done, start).rendered()
+        yield whole.part(start, end)
         done = end
-    yield text[done:]
+    yield whole.part(done, len(outline)).rendered()
 
 
 def _is_within(span: Span, start: int, end: int) -> bool:
     return span.partner is not None and start <= span.partner < end
 
 
-def _outline(text: str, spans: Sequence[Span]) -> str:
+def _outline(whole: Segment) -> str:
     """The text at the same length, with each span as a word, a space or a break."""
-    parts, done = [], 0
-    for span in spans:
+    text, parts, done = whole.text, [], 0
+    for span in whole.spans:
         is_prose = span.kind is Kind.WORD and UNREADABLE.fullmatch(text, span.start, span.end)
         filler = _CHOICE_FILLER if is_prose else _FILLERS[span.kind]
         parts += [text[done : span.start], filler * (span.end - span.start)]
         done = span.end
-    outline = "".join(parts) + text[done:]
-    return _ALIGNED.sub(lambda gap: "\f" * len(gap[0]), outline)
+    return _LINE.sub(lambda line: _with_columns(line[0]), "".join(parts) + text[done:])
+
+
+def _with_columns(line: str) -> str:
+    """Puts a break for each wide gap that parts a table's cells, and not a sentence's words."""
+    parts = _WIDE_GAP.split(line)
+    is_row = not regex.search(r"[.!?]\W*$", line[-9:])
+    for at in range(1, len(parts), 2):
+        left, gap, right = parts[at - 1 : at + 2]
+        last, first = left.rpartition(" ")[2], right.partition(" ")[0]
+        is_open = any(last in word_list("en", name) for name in ("linking", "prepositions"))
+        is_short = len(left.split()) <= 3 and left.split()[:1] != ["I"]
+        is_cell = is_row and is_short and not (first.islower() and len(parts) == 3)
+        begins_anew = (
+            at == 1
+            and is_short
+            and first.istitle()
+            and first != "I"
+            and first.lower() in word_list("en", "openers")
+        )
+        is_wordless = (at == 1 and not _WORDS.search(left) and not left[0].isdigit()) or (
+            is_row and not _WORDS.search(right)
+        )
+        if "|" in gap or (not is_open and (is_cell or begins_anew or is_wordless)):
+            parts[at] = "\f" * len(gap)
+    return "".join(parts)
 
 
 def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
@@ -130,43 +108,40 @@ def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
         if not _WORDS.search(line[0]):
             continue
         # A capital, because a span may well begin a sentence.
-        shown = regex.sub(f"(?<![{_AS_WORDS}])[{_AS_WORDS}]", "X", line[0]).replace("\u2000", " ")
-        for start, end in _bounds(shown, language):
+        shown = regex.sub(f"(?<![{_AS_WORDS}])[{_AS_WORDS}]", "X", line[0])
+        shown = regex.sub(r"\s", " ", shown)
+        for start, end in pairwise([0, *_sentence_ends(shown, language), len(shown)]):
+            start = end - len(shown[start:end].lstrip())
+            end = start + len(shown[start:end].rstrip())
             for clause in _clauses(outline, line.start() + start, line.start() + end):
                 if _WORDS.search(outline, *clause):
                     yield clause
 
 
-def _bounds(line: str, language: str) -> list[tuple[int, int]]:
-    bounds: list[tuple[int, int]] = []
-    for start, end, is_rest in _sentences_by_window(line, language):
-        runs_on = bounds and (
-            is_rest
-            or _NO_END.match(line, last := bounds[-1][1])
-            or ends_in_abbreviation(line[max(last - 10, 0) : last], line[start:end], language)
-        )
-        bounds.append((bounds.pop()[0] if runs_on else start, end))
-    return bounds
+def _sentence_ends(line: str, language: str) -> list[int]:
+    """Those of sentencex, corrected by the language's patterns."""
+    places = [at for at, letter in enumerate(line) if letter != " " or line[at - 1] != " "]
+    line = "".join(line[at] for at in places)  # with single spaces
+    ends = {stop.end() for stop in pattern(language, "sentence_end").finditer(line)}
+    ends.update(_ends_by_window(line, language))
+    exceptions = _NO_END, pattern(language, "no_sentence_end")
+    ends -= {end for end in ends for each in exceptions if each.match(line, end)}
+    return sorted(places[end - 1] + 1 for end in ends)
 
 
-def _sentences_by_window(line: str, language: str) -> Iterator[tuple[int, int, bool]]:
-    """Each one's bounds, and whether it is the rest of one that a window cut.
-
-    sentencex takes time by the square of a line's quotation marks, so it gets a part at a time.
-    """
-    first, is_rest = 0, False
+def _ends_by_window(line: str, language: str) -> Iterator[int]:
+    """sentencex takes time by the square of a line's quotation marks, so it gets it in parts."""
+    first = 0
     while first < len(line):
-        window, found = line[first : first + _WINDOW], [(0, 0)]
+        window, ends = line[first : first + _WINDOW], [0]
         for sentence in filter(None, map(str.strip, sentencex.segment(language, window))):
-            start = window.index(sentence, found[-1][1])
-            found.append((start, start + len(sentence)))
-        del found[0]
-        # The next window begins with this one's last sentence, unless that would gain too little.
-        repeats = first + _WINDOW < len(line) and len(found) > 1 and found[-1][0] > _WINDOW // 2
-        step = found.pop()[0] if repeats else _WINDOW
-        for index, (start, end) in enumerate(found):
-            yield first + start, first + end, is_rest and index == 0
-        first, is_rest = first + step, not repeats
+            ends.append(window.index(sentence, ends[-1]) + len(sentence))
+        ends = ends[1:-1]  # the last sentence may go on
+        yield from (first + end for end in ends)
+        # The next window begins with that sentence, unless it would gain too little.
+        first += (
+            ends[-1] if ends and ends[-1] > _WINDOW // 2 and len(window) == _WINDOW else _WINDOW
+        )
 
 
 def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -177,8 +152,8 @@ def _clauses(outline: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         return
     middle = (start + end) // 2
     for reach in (min((end - start) // 3, LONGEST_SENTENCE), end - start):
-        for pattern in _CLAUSE_BREAKS:
-            found = pattern.finditer(
+        for clause_break in _CLAUSE_BREAKS:
+            found = clause_break.finditer(
                 outline, max(start + 1, middle - reach), min(end, middle + reach)
             )
             breaks = [m for m in found if m.end() < end and outline[m.end() - 1] not in _AS_WORDS]

@@ -1,22 +1,33 @@
-"""Ways of writing that the model can't read, which are taken off a sentence and put back on."""
+"""Capitals and access keys, which the model reads badly, and which its output gets back."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
 
+from t5spec.text.checks.language import words_of
+from t5spec.text.languages.data import compiled, pattern, table
 from t5spec.text.languages.letters import word_frequencies
+from t5spec.text.languages.lexicon import lemma_of
 from t5spec.text.pieces import Edit, Piece, edited, joined
 from t5spec.text.prepare.spans import Segment
 
 _ACCESS_KEY = regex.compile(r"(?<![\w&])(\p{L}*+)([_&])(\p{L}\p{Ll}*+)(?![\w;&])")
 _LONGEST_LABEL = 8  # words
+# Among capitals, these have their case for a reason: "5 mW", "aB3x", "iPhone", "McKay".
+_CASED = regex.compile(
+    r"\b(?:(?<=\d )\p{L}{1,3}|\w*(?:\p{Ll}[\p{Lu}\d]|\d\p{L}|\p{Lu}\d)\w*|\p{Lu}{2,}s)\b"
+)
+# Short words alone, as in "OK" and "EU-US", are abbreviations.
+_SHOUTED = regex.compile(r"\p{Lu}{4}|\p{Lu}{2}\W+\p{Lu}+\W+\p{Lu}{2}|\p{Lu}{2} \p{Lu}{2}")
 _CAPITALS_SHARE = 0.85
+_LONGEST_ACRONYM = 4  # letters
 
 
 class Styling(NamedTuple):
     in_capitals: bool = False
     access_key: str = ""  # a menu's mark and its letter, such as `_O`
+    cased: tuple[str, ...] = ()  # words that keep their case among capitals
 
     def applied(self, pieces: list[Piece], kept: Sequence[Edit]) -> list[Piece]:
         """`kept` are the edits that put spans back, whose text stays as it is."""
@@ -26,7 +37,12 @@ class Styling(NamedTuple):
         covered = {at for edit in kept for at in range(edit.start, edit.end)}
         free = [at for at, letter in enumerate(text) if letter.isalpha() and at not in covered]
         if self.in_capitals:
-            edits |= {at: Edit(at, at + 1, text[at].upper()) for at in free}
+            letters = [letter.upper() for letter in text]
+            for word in self.cased:
+                for found in regex.finditer(rf"(?i)(?<!\p{{L}}){word}(?!\p{{L}})", text):
+                    if found[0] == word or found[0] not in self.cased:
+                        letters[slice(*found.span())] = word
+            edits |= {at: Edit(at, at + 1, letters[at]) for at in free}
         if self.access_key and free:
             mark, letter = self.access_key[0], self.access_key[1]
             at = next((at for at in free if text[at].casefold() == letter.casefold()), free[0])
@@ -35,30 +51,44 @@ class Styling(NamedTuple):
 
     def on_source(self, segment: Segment) -> list[Piece]:
         """For a sentence that needs no model."""
-        spans = (Edit(s.start, s.end, segment.rendered(s.start, s.end)) for s in segment.spans)
+        spans = (
+            Edit(s.start, s.end, segment.part(s.start, s.end).rendered()) for s in segment.spans
+        )
         return self.applied([Piece(segment.text)], list(spans))
 
 
 def unstyled(segment: Segment, language: str | None) -> tuple[Segment, Styling]:
+    """The sentence without its access key, and the styling that its translation is to get."""
     access_key = ""
     if mark := _access_key(segment, language):
         access_key, at = segment.text[mark.start(2) :][:2], mark.start(2)
         spans = (span for span in segment.spans if not span.start <= at < span.end)
-        segment = Segment(segment.text, tuple(spans)).replaced(at, at + 1)
-    words = segment.blanked()
-    letters = [letter for letter in words if letter.isupper() or letter.islower()]
-    capitals = sum(map(str.isupper, letters))
-    # Short words alone, as in "OK" and "EU-US", are abbreviations.
-    is_long = regex.search(r"\p{Lu}{4}|\p{Lu}{2}\W+\p{Lu}+\W+\p{Lu}{2}|\p{Lu}{2} \p{Lu}{2}", words)
-    if not is_long or capitals < _CAPITALS_SHARE * len(letters):
-        return segment, Styling(False, access_key)
-    first = words.index(letters[0])
-    stay = {first, *(match.start() for match in regex.finditer(r"\bI\b", words))}
-    text = "".join(
-        letter if at in stay or words[at] == " " else letter.lower()[0]
-        for at, letter in enumerate(segment.text)
-    )
-    return Segment(text, segment.spans), Styling(True, access_key)
+        segment = Segment(segment.text, tuple(spans)).edited([Edit(at, at + 1, "")])
+    cased = tuple(word for word in _CASED.findall(segment.blanked()) if not word.isupper())
+    words = _CASED.sub(lambda word: word[0] * word[0].isupper(), segment.blanked())
+    capitals, small = sum(map(str.isupper, words)), sum(map(str.islower, words))
+    if _SHOUTED.search(words) and capitals >= _CAPITALS_SHARE * (capitals + small):
+        return segment, Styling(True, access_key, cased)
+    return segment, Styling(False, access_key)
+
+
+def recased(segment: Segment, language: str | None) -> Segment:
+    """A sentence in capitals as it would ordinarily be written, at the same length."""
+    words, letters = segment.blanked(), list(segment.text)
+    name = compiled(language, table(language, "phrases").get("name", {}).get("source", "(?!)"))
+    for word in regex.finditer(r"(?<!\p{L}['’]?)\p{L}++(?:['’]\p{L}++)?", words):
+        text, at = word[0], word.start()
+        is_code = regex.search(r"\d", words[max(at - 1, 0) : word.end() + 1])
+        if is_code or not text.isupper() or pattern(language, "acronym").match(words, at):
+            continue
+        lemma = lemma_of(regex.sub("['’].*", "", text.lower()), language) or ""
+        is_word = not text.isalpha() or lemma.islower()
+        if not is_word and len(text) <= _LONGEST_ACRONYM and not lemma_of(text.title(), language):
+            continue
+        has_capital = regex.match(r"I\b", text) or name.match(words, at) or not words_of(words[:at])
+        small = "".join(letter.lower()[0] for letter in text)
+        letters[at : word.end()] = text[0] + small[1:] if has_capital or not is_word else small
+    return Segment("".join(letters), segment.spans)
 
 
 def _access_key(segment: Segment, language: str | None) -> regex.Match[str] | None:

@@ -1,0 +1,122 @@
+"""Notices a weekday or a clock time that changed, in digits or in words."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+
+from t5spec.text.checks.doubts import Cause, Doubt, quoted
+from t5spec.text.checks.numbers import folded, locale_for, names_of
+from t5spec.text.languages.data import pattern, table
+
+_EARLIEST_START = 6  # a range that ends after noon seldom begins before this hour
+
+
+class Time(NamedTuple):
+    start: int
+    end: int
+    hours: tuple[int, ...]  # on the 24-hour clock; two if the source leaves it open
+    minutes: int = 0
+    seconds: str = ""
+
+    @property
+    def in_digits(self) -> str:
+        return f"{self.hours[0]}:{self.minutes:02}{self.seconds}"
+
+
+def lost_weekdays(
+    source: str, output: str, origin: str | None, target: str | None
+) -> Iterator[Doubt]:
+    """The repair spells an abbreviation out, and puts "on" between a time and its day."""
+    words = table(target, "times")
+    for found in pattern(origin, "weekday").finditer(source) if words else ():
+        theirs, ours = (locale_for(each).days["format"] for each in (origin, target))
+        day, name = next(d for d in theirs["wide"].items() if d[1].startswith(found["day"]))
+        forms = (
+            ours["wide"][day][:-1],
+            ours["abbreviated"][day].rstrip(".") + r"\b",
+            words.get(name, "(?!)"),
+        )
+        if not regex.search(rf"{folded(forms[0])}|\b{folded(forms[1])}|{forms[2]}", folded(output)):
+            rewrite = name if found["after_time"] is None else f"on {name}"
+            problem = f"lacks the day {quoted(found[0])}"
+            yield Doubt(Cause.PHRASE, problem, found.span(), rewrite, ours["wide"][day])
+
+
+def times_in(source: str, language: str | None) -> list[Time]:
+    """Those that aren't written as the 24-hour clock has them, in order."""
+    spoken = list(_spoken_times(source, language))
+    others = (t for t in _clock_times(source, language) if all(t.end != s.end for s in spoken))
+    return sorted([*spoken, *others])
+
+
+def _clock_times(source: str, language: str | None) -> Iterator[Time]:
+    for found in pattern(language, "clock_time").finditer(source):
+        hour, minutes = _on_24_hours(int(found["hour"]), found["half"]), int(found["minutes"] or 0)
+        if found["start"]:
+            first, first_minutes = int(found["first"]), int(found["first_minutes"] or 0)
+            # It is the last such time before the end.
+            hours_before = (hour - first) % 12 or (0 if first_minutes < minutes else 12)
+            start = (hour - hours_before) % 24
+            is_open = start < _EARLIEST_START and hour >= 12
+            yield Time(
+                *found.span("start"), (start + 12, start) if is_open else (start,), first_minutes
+            )
+        yield Time(*found.span("end"), (hour,), minutes, found["seconds"] or "")
+
+
+def _spoken_times(source: str, language: str | None) -> Iterator[Time]:
+    values = table(language, "values")
+    for found in pattern(language, "spoken_time").finditer(source):
+        words = (found[part].lower().replace(" ", "-") for part in ("hour", "minutes"))
+        hour, minutes = (values.get(word) or int(word) for word in words)
+        hours = [_on_24_hours(hour, found["half"])] if found["half"] else [hour, (hour + 12) % 24]
+        if found["before"]:
+            hours, minutes = [(each - 1) % 24 for each in hours], 60 - minutes
+        yield Time(
+            *found.span(), tuple(hours if hours[0] or not hours[1:] else hours[::-1]), minutes
+        )
+
+
+def _on_24_hours(hour: int, half: str) -> int:
+    return hour % 12 + (12 if half in "pP" else 0)
+
+
+def place_of(time: Time, output: str, language: str | None) -> tuple[int, int] | None:
+    """Where a translation has that time, in any of its language's forms."""
+    text, words = folded(output), table(language, "times")
+    locale = locale_for(language)
+    counts_to_24 = locale and "H" in locale.time_formats["short"].pattern
+    for hour in time.hours:
+        own, other = ("am", "pm") if hour < 12 else ("pm", "am")
+        says_half = regex.search(rf"{words.get(own, '(?!)')}|\d ?{own[0]}\.? ?m\b", text)
+        forms = [_forms(hour, time.minutes, language)]
+        if hour == 0:
+            forms.append(_forms(24, time.minutes, language))
+        if (says_half and hour > 12) or not counts_to_24:
+            forms.append(_forms(hour % 12 or 12, time.minutes, language))
+        if hour % 12 == 0 and not time.minutes:
+            forms.append(words.get("noon" if hour else "midnight", "(?!)"))
+        wrong_half = words.get(other, "(?!)") if not says_half and hour <= 12 else "(?!)"
+        wanted = (
+            rf"(?x)(?:{'|'.join(forms)})(?!(?:\ [\w']+){{0,2}}?\ (?:nach|apres-)?(?:{wrong_half}))"
+        )
+        if found := regex.search(wanted, text):
+            return found.span()
+    return None
+
+
+def _forms(hour: int, minutes: int, language: str | None) -> str:
+    def number(value: int) -> str:
+        return (
+            rf"(?<![\w.,:])(?:{'|'.join([f'0?{value}', *names_of(value, language)])})(?![\da-gi-z])"
+        )
+
+    unit = r"\s?(?:[.:,h]|uhr|heures?)\s?"
+    if not minutes:
+        return rf"{number(hour)}(?:{unit}00(?::\d\d)?|(?!{unit}\d\d\b))"
+    idioms = table(language, "times")
+    values = {"h": hour, "n": hour % 12 + 1, "m": minutes, "r": 60 - minutes}
+    numbers = {name: number(value) for name, value in values.items()}
+    spoken = (idioms.get(key, "(?!)").format_map(numbers) for key in (str(minutes), "any"))
+    return "|".join([rf"{number(hour)}{unit}{minutes:02}(?::\d\d)?(?!\d)", *spoken])
