@@ -7,6 +7,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import correlation, median
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
+from bench.rules import rules
 from bench.setup import note, rotated, show
 from sacrebleu import corpus_bleu, corpus_chrf, sentence_chrf
 
@@ -164,6 +166,34 @@ def terms(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator
         yield f"terms {name}", f"{share}; {scores(translations, [[e['de'] for e in listed]])}"
 
 
+def ablation(args: argparse.Namespace, load: Callable[..., Translator]) -> Iterator[Row]:
+    """For each rule, the texts that it changes, and their chrF and warnings with it and without."""
+    translator, rows = load(), list[tuple[str, str, str, Translation]]()
+    for path in args.rules:
+        with path.open(encoding="utf-8", newline="") as file:
+            (_, target), *pairs = csv.reader(file)
+        done = translator.translate([source for source, _ in pairs], target)
+        rows += [(target, pair[0], pair[1], each) for pair, each in zip(pairs, done, strict=True)]
+    for name, rule in rules().items():
+        changed = []
+        for target in {row[0] for row in rows}:
+            own = [row[1:] for row in rows if row[0] == target and rule.may_apply(row[1], row[3])]
+            with rule.switched_off():
+                done = translator.translate([source for source, _, _ in own], target)
+            for (source, reference, usual), other in zip(own, done, strict=True):
+                if (usual.text, usual.warnings) != (other.text, other.warnings):
+                    note(f"{name}: {source!r} gave {usual.text!r}, and without {other.text!r}")
+                    changed.append((reference, usual, other))
+        yield name, _effect(changed) if changed else "changes nothing"
+
+
+def _effect(changed: Sequence[tuple[str, Translation, Translation]]) -> str:
+    references, *both = zip(*changed, strict=True)
+    chrf = " / ".join(f"{corpus_chrf(texts_of(own), [references]).score:.1f}" for own in both)
+    warned = " / ".join(str(sum(bool(each.warnings) for each in own)) for own in both)
+    return f"changes {len(changed)}; with / without: chrF {chrf}, warned {warned}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -174,11 +204,13 @@ def main() -> None:
     add("--labels", type=Path, nargs="+", help="CSV files of interface strings, headed like en,de")
     add("--terms", type=Path, help="the WMT25 terminology task's English-German lines")
     add("--every", type=int, default=1, metavar="N", help="take every Nth line of --terms")
+    add("--rules", type=Path, nargs="+", help="CSV files like --labels, to try each rule on")
+    add("--without", nargs="+", default=[], choices=rules(), metavar="RULE", help="switch off")
     add("--model-name", default="t5-large")
     add("--rounds", type=int, default=1, help="of timing")
     args = parser.parse_args()
     parts = {"cases": cases, "mixed": mixed, "ntrex": quality, "terms": terms}
-    parts |= {"labels": labels, "into_english": into_english}
+    parts |= {"labels": labels, "into_english": into_english, "rules": ablation}
     if not (asked := [part for name, part in parts.items() if getattr(args, name)]):
         parser.error(f"give the data for at least one of {', '.join(parts)}")
     translators: dict[tuple[str, str | None], Translator] = {}
@@ -189,7 +221,10 @@ def main() -> None:
             translators[key].translate(WARM_UP, "de")
         return translators[key]
 
-    show([args.model_name, ""], [row for part in asked for row in part(args, load)])
+    with ExitStack() as stack:
+        for name in args.without:
+            stack.enter_context(rules()[name].switched_off())
+        show([args.model_name, ""], [row for part in asked for row in part(args, load)])
 
 
 if __name__ == "__main__":
