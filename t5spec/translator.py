@@ -41,7 +41,9 @@ class Translator(Core):
     With `retry`, a doubtful sentence is tried again; without, it only gets its warning. `glossary`
     is a dict of terms and their translations, or a table's path. `memory` is the path of a
     translation memory, which is read and added to. `protect` has regular expressions for what is to
-    stay as it is. Each call may bring its own of these four.
+    stay as it is. With `context`, a sentence is translated after the nearest translation by a
+    person, or after the sentence that it refers to. `formality` is "formal" or "informal". Each
+    call may bring its own of these six.
 
     It pickles as its settings, and loads its models again when it is unpickled.
     """
@@ -65,15 +67,16 @@ class Translator(Core):
         glossary: GlossaryChoice = None,
         memory: PathName | Memory | None = None,
         protect: Sequence[str] = (),
+        context: bool = True,
+        formality: str | None = None,
         **options: Any,
     ) -> None:
         if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
             draft_model = None  # beam search doesn't draft
         model = at_revision(model, revision)
         loading = Loading(device, draft_device, dtype, quantize, progress, draft_quantize)
-        super().__init__(
-            (model, draft_model), loading, prefix, Aids(retry, glossary, memory, protect), options
-        )
+        aids = Aids(retry, glossary, memory, protect, context, formality)
+        super().__init__((model, draft_model), loading, prefix, aids, options)
         if self._loads_at_once:
             _ = self.decoder
 

@@ -112,7 +112,7 @@ def scripted(translator, monkeypatch):
             real(self, forcing)
 
         def outcome(self):
-            self.request.forced = ()
+            self.request.forced, self.n_context_tokens = (), 0
             return attempt.RawAttempt.outcome(self)
 
         with monkeypatch.context() as patch:

@@ -222,6 +222,8 @@ def add_checking_flags(group: Any) -> None:
     add(
         "--no-retry", action="store_true", help="only warn of a doubtful sentence, and stream words"
     )
+    add("--formality", choices=["formal", "informal"], help="how to address the reader")
+    add("--no-context", action="store_true", help="each sentence alone, and with no examples")
 
 
 def add_reading_flags(group: Any) -> None:
@@ -263,10 +265,9 @@ def translator_keywords(args: argparse.Namespace) -> dict[str, Any]:
     models = {"model": at_revision(args.model, args.revision), "draft_model": _draft_choice(args)}
     models["prefix"] = args.prefix
     if hasattr(args, "raw"):
-        refuse_together(args, "raw", "glossary", "memory", "protect")
-    checking = given(args, ["glossary", "memory", "protect"]) | (
-        {"retry": False} if args.no_retry else {}
-    )
+        refuse_together(args, "raw", "glossary", "memory", "protect", "formality")
+    checking = given(args, ["glossary", "memory", "protect", "formality"])
+    checking |= {name: False for name in ("retry", "context") if getattr(args, f"no_{name}")}
     return models | loading | settings | checking
 
 

@@ -44,7 +44,7 @@ def is_draft_alone(run: Run) -> bool:
 
 def instructions(keywords: Mapping[str, Any], labels: Mapping[str, str]) -> dict[str, Any]:
     """How to get `Translator(**keywords)`. Flags can't name objects, such as one's own drafter."""
-    usual = vars(Options(seed=0)) | {"retry": True}
+    usual = vars(Options(seed=0)) | {"retry": True, "context": True}
     chosen = {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in keywords.items()
@@ -65,8 +65,8 @@ def instructions(keywords: Mapping[str, Any], labels: Mapping[str, str]) -> dict
 
 
 def _flag(name: str, value: Any) -> Iterator[str]:
-    if name == "retry":
-        yield "--no-retry"
+    if name in ("retry", "context"):
+        yield f"--no-{name}"
     elif value is None:
         yield "--regular-decode"
     elif isinstance(value, PromptLookup):

@@ -130,6 +130,7 @@ def evaluate(
         winner = contestants[advice["run"]]
         shared = {"prefix": prefix, **placement, **keywords}
         shared |= {"retry": task.retry, "glossary": glossary}
+        shared |= {"context": task.context, "formality": task.formality}
         report["recommendation"] = advice | instructions(winner.keywords | shared, winner.labels)
         report["settings"] |= _as_settings(task)
         report["complete"] = True
@@ -143,7 +144,8 @@ def _as_settings(task: Task) -> dict[str, Any]:
     """A setting that older reports lack appears only where it is set, so that they still resume."""
     settings = vars(task) | {"glossary": task.glossary and task.glossary.digest}
     settings["paragraphs"] = task.paragraphs is True
-    defaults = {"retry": True, "glossary": None, "memory": None, "protect": ()}
+    defaults: dict[str, Any] = {"retry": True, "glossary": None, "memory": None, "protect": ()}
+    defaults |= {"context": True, "formality": None, "examples": None, "gains": task.gains}
     return {key: value for key, value in settings.items() if (key, value) not in defaults.items()}
 
 
@@ -156,7 +158,7 @@ def _translating(contestant: Contestant, task: Task, keywords: dict[str, Any]) -
     # Nothing that one run computed may serve another.
     options: dict[str, Any] = keywords | contestant.options | {"encoder_cache_bytes": 0}
     options |= {"prefix": task.prefix, "retry": task.retry, "glossary": task.glossary}
-    options["protect"] = task.protect
+    options |= {"protect": task.protect, "context": task.context, "formality": task.formality}
     translator = Translator(contestant.model, contestant.draft, **options)
     return lambda batch: translator.translate(batch, task.target, task.source, raw=task.raw)
 

@@ -23,6 +23,7 @@ from t5spec.jobs.resuming.journal import (
     work_folder,
 )
 from t5spec.jobs.review import Review
+from t5spec.jobs.shared_context import SharedContext
 from t5spec.jobs.sources import Source
 from t5spec.jobs.updating.keeper import Keeper, Mode
 from t5spec.jobs.workers import Item, Workers
@@ -170,16 +171,22 @@ class Job:
     def _items(self, journal: Journal | None) -> Iterator[Item]:
         for name, open_part in list(self._parts.items()):
             yield Item(name, input := open_part())
+            shared = SharedContext(name, input, self._task)
             for record in input.records():
-                entry = journal.find(record.text) if journal and record.text is not None else None
-                yield Item(name, input, record, None if self._is_corrected(entry) else entry)
+                context, entry = shared.enter(record), None
+                if journal and record.text is not None:
+                    entry = journal.find(record.text, context)
+                entry = None if self._is_corrected(entry) else entry
+                yield Item(name, input, record, entry, shared, context)
 
     def _is_corrected(self, entry: Entry | None) -> bool:
         """Whether the memory has come to say otherwise since the entry was made."""
         if not (entry and (memory := self._task.memory)):
             return False
         for sentence in entry.get("sentences", ()):
-            known = memory.recall(sentence["source"])
+            known = memory.recall(
+                sentence["source"], only_peoples=sentence.get("in_context", False)
+            )
             # Only what the model had no part in is certain, so that may be from a deleted row.
             if known != sentence["text"] and (known or sentence["confidence"] == 1):
                 return True
@@ -202,7 +209,7 @@ class Job:
         if not (record and record.text is not None and entry):
             return item
         if journal and item.stats is not None:
-            journal.append(record.text, entry)
+            journal.append(record.text, entry | {"context": item.context})
         if memory := self._task.memory:
             memory.learn(entry.get("sentences", ()))
         is_named = self._source.is_folder or item.input.kind not in _BY_ROWS

@@ -12,10 +12,11 @@ from t5spec.formats.opening import Input
 from t5spec.formats.pipe import ReadAhead
 from t5spec.jobs.resuming.identity import MARKS, Marks, job_identity
 from t5spec.jobs.resuming.journal import Entry
+from t5spec.jobs.shared_context import SharedContext
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
 from t5spec.text.pipeline import Pipeline
-from t5spec.text.prepare.preparing import Prepared, prepare
+from t5spec.text.prepare.preparing import Prepared
 from t5spec.text.translation import Translation
 
 
@@ -26,18 +27,22 @@ class Item(NamedTuple):
     input: Input
     record: Record | None = None
     entry: Entry | None = None
+    shared: SharedContext | None = None
+    context: str = ""  # as `shared` names it
     stats: Stats | None = None  # None unless this run translated it
 
     @property
     def is_wanted(self) -> bool:
         return bool(self.record and self.record.text is not None and not self.entry)
 
-    def prepared(self, task: Task, decoder: SpeculativeDecoder) -> Prepared | None:
-        """None unless it `is_wanted`."""
-        if self.entry or not self.record or self.record.text is None:
+    def prepared(self, decoder: SpeculativeDecoder) -> Prepared | None:
+        """None unless it `is_wanted`. Call it on all items, in order."""
+        if self.entry and self.shared:
+            self.shared.recall(self.entry)
+        if not (self.is_wanted and self.record and self.shared):
             return None
         with naming(f"{self.input.file.name}, {self.record.place}"):
-            return prepare(self.record.text, task, decoder.engine.vocabulary)
+            return self.shared.prepared(self.record, self.context, decoder.engine.vocabulary)
 
     def with_translation(self, done: Translation | None, decoder: SpeculativeDecoder) -> "Item":
         if not done:
@@ -73,7 +78,7 @@ class OwnWorkers:
         client = (pipeline := Pipeline(decoder)).open(**self._options)
 
         def pending(item: Item) -> PendingText | None:
-            return client.add(text) if (text := item.prepared(task, decoder)) else None
+            return client.add(text) if (text := item.prepared(decoder)) else None
 
         pipe = ReadAhead(items()) if is_pipe else None
         pendings = ((item, pending(item)) for item in pipe or items())

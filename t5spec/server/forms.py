@@ -100,6 +100,8 @@ class Translating(Form):
         NUMERIC,
     ] = None
     retry: Switch = None
+    context: Switch = None
+    formality: Annotated[str | None, Field(description="formal or informal")] = None
     glossary: Terms = None
     protect: Annotated[list[str] | str | None, Field(description="regular expressions")] = None
 

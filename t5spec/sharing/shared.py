@@ -31,6 +31,8 @@ class Wish(NamedTuple):
     retry: bool | None = None
     glossary: Mapping[str, str | None] | None = None
     protect: str | Sequence[str] = ()
+    context: bool | None = None
+    formality: str | None = None
 
     def applied(self, task: Task) -> Task:
         """Its terms are added to the translator's, and beat them."""
@@ -39,9 +41,10 @@ class Wish(NamedTuple):
         glossary = Glossary(self.glossary, task.glossary) if self.glossary else task.glossary
         retry = task.retry if self.retry is None else self.retry
         protect = task.protect + checked_patterns(self.protect)
-        return replace(
-            task, glossary=glossary, retry=retry, protect=protect, paragraphs=self.paragraphs
-        )
+        task = replace(task, glossary=glossary, retry=retry, protect=protect)
+        context = task.context if self.context is None else self.context
+        formality = self.formality or task.formality
+        return replace(task, paragraphs=self.paragraphs, context=context, formality=formality)
 
 
 class Route(NamedTuple):

@@ -1,6 +1,6 @@
 """The texts of one request, plain or HTML. Reading them takes time, so do that off any loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import starmap
@@ -13,6 +13,10 @@ from t5spec.formats.documents.html import HtmlReader
 from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.sharing.model_thread import Order, Reader
 from t5spec.sharing.shared import SharedTranslator, Wish, each_named
+from t5spec.text.checks.formality import own_form
+from t5spec.text.context.choosing import referring_parts
+from t5spec.text.context.examples import ExamplePair
+from t5spec.text.context.occurrence import Address
 from t5spec.text.languages.detection import Detected
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
@@ -36,10 +40,19 @@ class Surroundings:
     """What a sentence had in its text, for the page, which sends each sentence alone."""
 
     wraps: Sequence[tuple[float, str]] = ()
+    previous: tuple[str, str] | None = None  # the sentence that it refers to, and its translation
+    leader: tuple[str, str] | None = None  # the one that set the text's form of address
 
     def applied(self, text: Prepared) -> Prepared:
+        for part in (*(self.previous or ()), *(self.leader or ()), *(w[1] for w in self.wraps)):
+            check_size(part)
+        task = text.task
         first = next((at for at, part in enumerate(text.parts) if isinstance(part, Segment)), 0)
-        return text._replace(wraps={first: list(starmap(Wrap, self.wraps))})
+        return text._replace(
+            wraps={first: list(starmap(Wrap, self.wraps))},
+            lead_in=[ExamplePair(*self.previous)] if self.previous else (),
+            address=Address(self.leader and own_form(*self.leader, task.source, task.target)),
+        )
 
 
 class _Plain:
@@ -130,6 +143,14 @@ class Texts:
         if refusals and len(refusals) == len(texts):
             raise refusals[0]
 
+    def form_of(self, index: int, translation: Translation) -> str | None:
+        """The form of address that a text's translation shows, if the next ones are to keep it."""
+        task = self._texts[index][0].task
+        forms = (
+            own_form(s.source, s.text, task.source, task.target) for s in translation.sentences
+        )
+        return next(filter(None, forms), None) if task.keeps_form else None
+
     def order(self, *, streams: bool = False) -> Order:
         starts = [
             (route.core, partial(text.start, own, streams=streams))
@@ -147,13 +168,20 @@ class Texts:
     def outline(self) -> dict[str, list[Any]]:
         """Their sentences, and what is kept between them."""
         prepared = [each for own in self._prepared for each in own]
-        parts = [_outlined(text, at) for text in prepared for at in range(len(text.parts))]
+        parts = [part for text in prepared for part in _outline(text)]
         return {"parts": parts, "warnings": [each for text in prepared for each in text.warnings]}
 
 
-def _outlined(text: Prepared, index: int) -> dict[str, Any]:
-    if isinstance(part := text.parts[index], str):
-        return {"kept": part}
-    terms = text.task.glossary.find(part) if text.task.glossary else []
-    outline = {"sentence": part.text, "terms": [[t.start, t.translation] for t in terms]}
-    return outline | {"wraps": text.wraps.get(index, ())}
+def _outline(text: Prepared) -> Iterator[dict[str, Any]]:
+    task, referring = text.task, referring_parts(text.parts, text.task)
+    for at, part in enumerate(text.parts):
+        if isinstance(part, str):
+            yield {"kept": part}
+            continue
+        terms = task.glossary.find(part) if task.glossary else []
+        yield {
+            "sentence": part.text,
+            "terms": [[term.start, term.translation] for term in terms],
+            "wraps": text.wraps.get(at, ()),
+            "refersBack": at in referring,
+        }

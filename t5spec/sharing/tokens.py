@@ -8,7 +8,7 @@ from typing import NamedTuple
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.search.base import Likeliest
 from t5spec.text.attempts.outcome import Outcome
-from t5spec.text.attempts.sentence import Sentence
+from t5spec.text.context.occurrence import Occurrence
 from t5spec.text.pending import PendingText
 from t5spec.text.pieces import joined
 
@@ -24,9 +24,9 @@ def tokens_of(pending: PendingText, tokenizer: Tokenizer) -> Iterator[Token | Ou
 
     What lies between two sentences goes with the first one's EOS.
     """
-    lead, sentences, afters = "", list[Sentence](), list[str]()
+    lead, sentences, afters = "", list[Occurrence](), list[str]()
     for part in pending.parts:
-        if isinstance(part, Sentence):
+        if isinstance(part, Occurrence):
             sentences.append(part)
             afters.append("")
         elif afters:
@@ -43,7 +43,7 @@ def tokens_of(pending: PendingText, tokenizer: Tokenizer) -> Iterator[Token | Ou
 
 
 def _of_sentence(
-    sentence: Sentence, after: str, tokenizer: Tokenizer
+    sentence: Occurrence, after: str, tokenizer: Tokenizer
 ) -> Iterator[Token | Outcome | None]:
     def token(text: str, own: int, logprob: float, likeliest: Likeliest) -> Token:
         """Among the likeliest, the token itself is spelled as the text has it."""
@@ -56,8 +56,10 @@ def _of_sentence(
     n_tokens = n_characters = 0
     while not (outcome := sentence.outcome):
         text, request = joined(sentence.settled()), sentence.request
-        if request and text[n_characters:] and n_tokens < len(request.chunks):
-            written, choice = request.chunks[n_tokens].text, request.choices[n_tokens]
+        at = n_tokens + sentence.n_context_tokens
+        if request and text[n_characters:] and at < len(request.chunks):
+            written, choice = request.chunks[at].text, request.choices[at]
+            written = written if n_tokens else written.lstrip()
             # A token that was repaired, and all after it, wait for the sentence's end.
             if text.startswith(written, n_characters):
                 n_tokens, n_characters = n_tokens + 1, n_characters + len(written)

@@ -97,7 +97,7 @@ class Upload(Recorder):
         self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
     ) -> Generator[Item, None, None]:
         decoder, rest = self._core.decoder, items()
-        while group := [(i, i.prepared(task, decoder)) for i in islice(rest, _TEXTS_AT_ONCE)]:
+        while group := [(i, i.prepared(decoder)) for i in islice(rest, _TEXTS_AT_ONCE)]:
             starts = [(self._core, partial(start_plain, [text])) for _, text in group if text]
             order = Order(starts, self._wish.options)
             translations = self._translations(order)

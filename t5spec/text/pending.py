@@ -6,25 +6,26 @@ from statistics import fmean
 from t5spec.decoding.results import Stats
 from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.attempts.sentence import Sentence
+from t5spec.text.context.occurrence import Occurrence
 from t5spec.text.pieces import Piece, joined
 from t5spec.text.prepare.lines import Wrap, rewrapped
 from t5spec.text.translation import TranslatedSentence, Translation
 
 
 class PendingText:
-    """`own` are the sentences that no earlier text had, and whose work counts for this one."""
+    """The lists in `own` gain the sentences that no earlier text had, whose work counts here."""
 
     def __init__(
         self,
-        parts: list[str | Sentence],
-        own: list[Sentence],
+        parts: list[str | Occurrence],
+        own: Sequence[list[Sentence]],
         warnings: list[str],
         wraps: Mapping[int, Sequence[Wrap]] = {},
     ) -> None:
         self.parts = parts
         self._own, self._wraps = own, wraps
         self.warnings = warnings
-        self.sentences = [part for part in parts if isinstance(part, Sentence)]
+        self.sentences = [part for part in parts if isinstance(part, Occurrence)]
         self._unfinished = list(self.sentences)
         self._read_parts = self._read_pieces = 0
 
@@ -32,7 +33,7 @@ class PendingText:
     def joined(cls, texts: Sequence["PendingText"]) -> "PendingText":
         return cls(
             [part for text in texts for part in text.parts],
-            [sentence for text in texts for sentence in text._own],
+            [own for text in texts for own in text._own],
             [warning for text in texts for warning in text.warnings],
         )
 
@@ -43,11 +44,11 @@ class PendingText:
             part = self.parts[self._read_parts]
             pieces = [Piece(part)] if isinstance(part, str) else part.settled()
             if wraps := self._wraps.get(self._read_parts):
-                is_done = isinstance(part, Sentence) and part.outcome
+                is_done = isinstance(part, Occurrence) and part.outcome
                 pieces = rewrapped(pieces, wraps) if is_done else []
             fresh += pieces[self._read_pieces :]
             self._read_pieces = len(pieces)
-            if isinstance(part, Sentence) and not part.outcome:
+            if isinstance(part, Occurrence) and not part.outcome:
                 break
             self._read_parts, self._read_pieces = self._read_parts + 1, 0
         return fresh
@@ -61,8 +62,9 @@ class PendingText:
     @property
     def stats(self) -> Stats:
         """Of the work so far."""
-        running = (each.request.stats for each in self._own if each.request)
-        return Stats.total([*(each.stats for each in self._own), *running])
+        own = [sentence for sentences in self._own for sentence in sentences]
+        running = (each.request.stats for each in own if each.request)
+        return Stats.total([*(each.stats for each in own), *running])
 
     def translation(self) -> Translation:
         """Call it once `is_done`."""
@@ -86,7 +88,13 @@ class PendingText:
         )
         notes = list(dict.fromkeys(note for each in self.sentences for note in each.notes))
         sentences = [
-            TranslatedSentence(sentence.segment.text, each.text, each.confidence, each.warnings)
+            TranslatedSentence(
+                sentence.segment.text,
+                each.text,
+                each.confidence,
+                each.warnings,
+                sentence.is_in_context,
+            )
             for sentence, each in zip(self.sentences, outcomes, strict=True)
         ]
         return Translation(

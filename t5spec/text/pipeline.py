@@ -1,7 +1,9 @@
 """Feeds the sentences of many texts through one batch, and puts the texts together again."""
 
-from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from t5spec.checkpoint.load import describe_model
@@ -12,10 +14,12 @@ from t5spec.decoding.prompts import Prompt
 from t5spec.decoding.request import Request
 from t5spec.errors import OptionError
 from t5spec.text.attempts.attempt import Brief
-from t5spec.text.attempts.frames import frames_labels
 from t5spec.text.attempts.sentence import Sentence
 from t5spec.text.checks.doubts import quoted
 from t5spec.text.checks.judge import thresholds_for
+from t5spec.text.context.choosing import referring_parts, refers_back
+from t5spec.text.context.examples import ExamplePair
+from t5spec.text.context.occurrence import Address, Ask, Occurrence
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
 from t5spec.text.pieces import Piece
@@ -24,6 +28,7 @@ from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
 
 _REMEMBERED_SENTENCES = 2048
+_ROOM = 32  # tokens for a label in its frame
 
 Label = TypeVar("Label")
 
@@ -31,7 +36,7 @@ Label = TypeVar("Label")
 class Client:
     """Texts with one set of options, which the scheduler treats as one caller's.
 
-    A repeated sentence is translated once.
+    A sentence that is repeated in the same context is translated once.
     """
 
     def __init__(self, decoder: SpeculativeDecoder, batch: Batch, options: dict[str, Any]) -> None:
@@ -41,10 +46,13 @@ class Client:
         is_likeliest = not self._options.draft_shapes_text and not self._options.constrains
         model = describe_model(decoder.model)
         self._thresholds = thresholds_for(model) if is_likeliest else None
-        self._frames_labels = frames_labels(model, self._options)
+        # A penalty would count the context as output, and a frame takes tokens.
+        is_free = not (self._options.samples or self._options.constrains)
+        self._takes_context = is_free and (self._options.max_tokens or _ROOM) >= _ROOM
         self.waiting: deque[Sentence] = deque()
         self.running: list[Sentence] = []
-        self._seen: OrderedDict[tuple[Task, Segment], Sentence] = OrderedDict()
+        self._seen: OrderedDict[tuple[Task, Segment, ExamplePair | None], Sentence] = OrderedDict()
+        self._followers: defaultdict[object, list[Occurrence]] = defaultdict(list)
         self._count = 0
         self.n_likeliest = 0  # as a request has it
 
@@ -56,19 +64,69 @@ class Client:
         self._count += sum(isinstance(part, Segment) for part in text.parts)
         if self._options.output_prefix and self._count > 1:
             raise OptionError("`output_prefix` can begin only one sentence; give one at a time")
-        parts: list[str | Sentence] = []
-        own = []
-        for part in text.parts:
+        if not self._takes_context or self._options.output_prefix:
+            text = text._replace(task=replace(text.task, context=False))
+        task, own = text.task, list[Sentence]()
+        ask = partial(self._sentence_for, text, own)
+        address = (text.address or Address()) if task.keeps_form else None
+        referring = referring_parts(text.parts, task)
+        last: Occurrence | None = None
+        parts: list[str | Occurrence] = []
+        for at, part in enumerate(text.parts):
             if isinstance(part, str):
                 parts.append(part)
                 continue
-            if (key := (text.task, part)) not in self._seen:
-                self._seen[key] = Sentence(part, self._brief(text, part))
-                own.append(self._seen[key])
-            self._seen.move_to_end(key)
-            parts.append(self._seen[key])
-        self.waiting += own
-        return PendingText(parts, own, text.warnings, text.wraps)
+            previous: Occurrence | ExamplePair | None = last if at in referring else None
+            if not last:
+                previous = self._lead_in(part, text.lead_in, task, ask)
+            parts.append(last := Occurrence(part, task, ask, previous, address))
+            self._advance(last)
+        return PendingText(parts, [own], text.warnings, text.wraps)
+
+    def _lead_in(
+        self, sentence: Segment, before: Sequence[Segment | ExamplePair], task: Task, ask: Ask
+    ) -> Occurrence | ExamplePair | None:
+        """What a text's first sentence refers to. That is translated, unless it comes as a pair."""
+        if not isinstance(last := before[-1] if before else None, Segment):
+            return last
+        if not refers_back(sentence, last, task):
+            return None
+        previous = self._lead_in(last, before[:-1], task, ask)
+        self._advance(occurrence := Occurrence(last, task, ask, previous, None))
+        return occurrence
+
+    def _sentence_for(
+        self,
+        text: Prepared,
+        own: list[Sentence],
+        segment: Segment,
+        previous: ExamplePair | None,
+        formality: str | None,
+    ) -> Sentence:
+        task = replace(text.task, formality=formality)
+        if (key := (task, segment, previous)) not in self._seen:
+            shown, prefix = quoted(segment.text), self._prefix(text)
+            brief = Brief(task, text.alphabet, shown, prefix, self._thresholds, previous=previous)
+            keeps_beams = self._options.num_alternatives > 0
+            brief = replace(brief, keeps_beams=keeps_beams, tokens=text.tokens)
+            self._seen[key] = Sentence(segment, brief)
+            own.append(self._seen[key])
+            # One that had to wait holds its text up.
+            is_late = previous or formality != text.task.formality
+            (self.waiting.appendleft if is_late else self.waiting.append)(self._seen[key])
+        self._seen.move_to_end(key)
+        return self._seen[key]
+
+    def _advance(self, *occurrences: Occurrence) -> None:
+        """Advances these, and those that waited for them."""
+        ready = deque(occurrences)
+        while ready:
+            occurrence = ready.popleft()
+            state = occurrence.knows_form, occurrence.is_done
+            if awaited := occurrence.advance():
+                self._followers[awaited].append(occurrence)
+            if state != (occurrence.knows_form, occurrence.is_done):
+                ready += self._followers.pop(occurrence, ())
 
     def start_longest_first(self) -> None:
         """So that no long sentence runs on alone at the end."""
@@ -83,7 +141,9 @@ class Client:
     def update(self) -> None:
         for sentence in self.running:
             sentence.update()
-            if not sentence.request and not sentence.is_done:
+            if sentence.is_done:
+                self._advance(*self._followers.pop(sentence, ()))
+            elif not sentence.request:
                 self.waiting.appendleft(sentence)
         self.running = [sentence for sentence in self.running if sentence.request]
         while len(self._seen) > _REMEMBERED_SENTENCES:
@@ -94,18 +154,6 @@ class Client:
         request = self._batch.enqueue(source, options, client=self)
         request.n_likeliest = self.n_likeliest
         return request
-
-    def _brief(self, text: Prepared, sentence: Segment) -> Brief:
-        return Brief(
-            text.task,
-            text.alphabet,
-            quoted(sentence.text),
-            self._prefix(text),
-            self._thresholds,
-            keeps_beams=self._options.num_alternatives > 0,
-            frames_labels=self._frames_labels and text.task.source == "en",
-            tokens=text.tokens,
-        )
 
     def _prefix(self, text: Prepared) -> str:
         """What the one sentence is to begin with: without any bullet or tag that stands before."""

@@ -12,6 +12,7 @@ class TranslatedSentence:
     text: str
     confidence: float  # from 0 to 1; docs/checks.md says what it means
     warnings: list[str]
+    in_context: bool = False  # it depends on the sentence before, or on a form of address
 
 
 @dataclass(frozen=True)

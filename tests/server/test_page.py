@@ -96,7 +96,7 @@ def test_a_text_stays_text_and_the_marks_are_shown_on_request(page, server):
 def test_the_keyboard_reaches_the_result_and_a_copy_is_plain(page):
     clipboard = "navigator.clipboard.readText()"
     text = translate(page, "Thank you.\n\nThe house\nis small.")
-    assert text == "Vielen Dank.\n\nDas Haus ist klein."
+    assert text == "Vielen Dank.\n\nDas Haus\nist klein."
     for key in ("Tab", "Tab", "Tab", "ControlOrMeta+a", "ControlOrMeta+c"):
         page.keyboard.press(key)
     kinds = page.evaluate("navigator.clipboard.read().then(([item]) => item.types)")
@@ -152,6 +152,29 @@ def test_a_doubt_is_marked_with_its_reason_and_alternatives(page):
     expect(page.locator("#term-count")).to_have_text("1 term, 0 in this text")
     page.reload()
     assert finished(page) == f"Vielen Dank. {chosen}"
+
+
+def test_context_and_formality_are_as_in_the_library(page, translator):
+    text = "Hey dude, I love you. Can you call me tomorrow? I bought a new lamp. It is very bright."
+    assert translate(page, text) == translator.translate(text, "de").text
+    page.click("#options summary")
+    page.select_option("#formality", "formal")
+    expect(page.locator("#translation")).to_have_text(
+        translator.translate(text, "de", formality="formal").text
+    )
+
+
+def test_a_choice_outlasts_the_slider_and_is_the_context_of_what_follows(page):
+    translate(page, "Dress code: smart casual-ish. It is very strict.")
+    page.click("#doubts button")
+    other = page.locator("#doubts button[lang]").nth(1)
+    chosen = other.text_content()
+    with page.expect_request("**/translate/stream") as sent:
+        other.click()
+    assert sent.value.post_data_json["surroundings"][0]["previous"][1] == chosen
+    page.click("#options summary")
+    page.fill("#delta", "0.2")
+    assert finished(page).startswith(chosen)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,6 @@ from t5spec.text.prepare.lines import with_wraps
 from t5spec.text.prepare.protecting import find_spans
 from t5spec.text.prepare.spans import Segment
 
-IN_A_MENU = r"File \| Edit \| "
-
 
 def segment(text):
     return Segment(text, find_spans(text, lambda _: True))
@@ -75,14 +73,16 @@ def test_a_word_that_translates_like_its_opposite_is_tried_again_or_told(scripte
     assert "lost the negation in 'Unblock'" in told.warnings[0]
 
 
-def test_a_label_is_read_in_two_frames_and_their_quarrel_is_told(scripted):
-    script = {f"{IN_A_MENU}.*": "Datei | Bearbeiten | Speichern", ".*": 'Option "Speichern"'}
+def test_an_unsure_label_is_read_twice_and_the_quarrel_is_told(scripted, monkeypatch):
+    script = {r".* \| Save": "Speichern", ".*": 'Option "Speichern"'}
+    assert len(scripted("Save", script)[1]) == 1
+    monkeypatch.setattr("t5spec.text.attempts.candidates._SURE_LABEL", 0)
     agreed, asked = scripted("Save", script)
     assert (agreed.text, agreed.warnings, len(asked)) == ("Speichern", [], 2)
     quarrel, _ = scripted("Save", script | {".*": 'Option "Retten"'})
     assert quarrel.warnings == ["the model is unsure of 'Save', and also gave 'Retten' for it"]
     assert quarrel.confidence < agreed.confidence
-    for options in ({"retry": False}, {"max_tokens": 5}):
+    for options in ({"context": False}, {"max_tokens": 5}):
         assert scripted("Save", {".*": "Speichern"}, **options)[1][0] == "Save"
 
 

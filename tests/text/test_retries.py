@@ -166,7 +166,7 @@ def test_markup_that_finds_no_words_is_a_doubt(scripted):
         ("The **<i>old</i> house** is small.", "Das **<i>alte</i> Haus** ist klein."),
         ("_Save the file", "_Speichern der Datei"),
         ("Save the fi&le", "&Speichern der Datei"),
-        ("Save the file_name", "Speichern der file_name"),
+        ("Save the file_name", "Speichern Sie die file_name"),
         (
             "{n, plural, =0 {No photos} one {# photo} other {# photos}}",
             "{n, plural, =0 {Keine Fotos} one {# Foto} other {# Fotos}}",

@@ -31,6 +31,7 @@ _NEXT_DASH = regex.compile(r"(?<=[\r\n])[-–—](?=\d)|(?<=[.!?…] )[-–—](
 _TOKEN = re.compile(rf"({_TAG}|{_TIME})")
 _ENDS = regex.compile(r"""[.!?…♪♫\])。！？:]["”’']*$""")
 _MOST_CUES, _LONGEST_PAUSE = 8, 3.0  # seconds
+_MOST_BEFORE = 3  # sentences through which a pronoun may refer back
 _COMMON_WORD = 3e-4  # more frequent than any name
 
 
@@ -49,6 +50,7 @@ class Subtitles(Prose):
     def find_passages(self) -> None:
         self._is_vtt = self.reading.options.format == "vtt"
         self._shares: list[tuple[int, Passage]] = []  # where each turn begins, and its sentence
+        self._last_end = 0.0  # of the last sentence, in seconds
         group: list[_Turn] = []
         for turn in self._turns():
             if group and not (len(group) < _MOST_CUES and self._goes_on(group[-1], turn)):
@@ -172,6 +174,10 @@ class Subtitles(Prose):
         if not has_words(content):
             return
         passage = self.manuscript.passage(turns[0].start, content)
+        if self._shares and turns[0].seconds[0] - self._last_end <= _LONGEST_PAUSE:
+            earlier = self._shares[-1][1]
+            passage.before = (*earlier.before, earlier.segment)[-_MOST_BEFORE:]
+        self._last_end = turns[-1].seconds[1]
 
         def write(index: int) -> str | None:
             if not passage.is_changed:

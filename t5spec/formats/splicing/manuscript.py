@@ -180,7 +180,7 @@ def character_offsets(data: bytes) -> Sequence[int]:
 
 
 def records_of(passages: Iterable[Passage]) -> Iterator[Record]:
-    return (Record(passage.place, passage.segment, passage) for passage in passages)
+    return (Record(each.place, each.segment, each, before=each.before) for each in passages)
 
 
 def take_translations(translated: Translated) -> None:

@@ -54,12 +54,13 @@ Inline = Words | Code
 class Passage:
     """`translation` is None until one is taken."""
 
-    __slots__ = ("content", "is_changed", "place", "segment", "translation")
+    __slots__ = ("before", "content", "is_changed", "place", "segment", "translation")
 
     def __init__(self, place: str, content: Sequence[Inline]) -> None:
         self.place, self.content = place, content
         self.translation: list[Inline] | None = None
         self.is_changed = False
+        self.before: Sequence[Segment] = ()  # as a `Record` has them
         self.segment = _Tagging(content).segment
 
     def take(self, text: str) -> None:

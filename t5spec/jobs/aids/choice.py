@@ -19,7 +19,7 @@ GlossaryChoice = Mapping[str, str | None] | Glossary | PathName | None
 
 
 class Aids:
-    """Retries, a glossary, a memory and patterns. `keywords` are `Translator`'s for them."""
+    """Retries, a glossary, a memory, patterns and context. `keywords` are `Translator`'s."""
 
     def __init__(
         self,
@@ -27,11 +27,14 @@ class Aids:
         glossary: GlossaryChoice,
         memory: PathName | Memory | None,
         protect: object = None,
+        context: bool = True,
+        formality: str | None = None,
     ) -> None:
         if isinstance(glossary, Mapping) and glossary:
             glossary = Glossary(glossary)
         self.keywords: dict[str, Any] = {"retry": retry, "glossary": glossary, "memory": memory}
         self.keywords["protect"] = checked_patterns(protect)
+        self.keywords |= {"context": context, "formality": formality}
         for name in ("glossary", "memory"):
             if isinstance(self.keywords[name], str | os.PathLike):
                 self.keywords[name] = as_path(self.keywords[name], name).absolute()
@@ -51,22 +54,22 @@ class Aids:
         return {name: options.pop(name) for name in self.keywords if name in options}
 
     def given_to(self, task: Task, own: Mapping[str, Any]) -> Task:
-        retry, glossary, memory, protect = (self.keywords | dict(own)).values()
+        retry, glossary, memory, protect, context, formality = (self.keywords | dict(own)).values()
         if not isinstance(retry, bool):
             raise OptionError(f"`retry` must be true or false, not {retry!r:.40}")
         for name in ("glossary", "memory", "protect"):
             if task.raw and own.get(name):
                 raise OptionError(f"`raw` and `{name}` can't go together; drop one")
         if task.raw:
-            return replace(task, retry=retry)
+            return replace(task, retry=retry, formality=own.get("formality"))
+        task = replace(task, retry=retry, context=context, formality=formality)
         if "glossary" not in own:  # the translator's is read once
             if (pair := (task.source, task.target)) not in self._glossaries:
                 self._glossaries[pair] = _glossary(glossary, task)
             glossary = self._glossaries[pair]
         glossary, memory = _glossary(glossary, task), self._opened(memory, task)
-        return replace(
-            task, retry=retry, glossary=glossary, memory=memory, protect=checked_patterns(protect)
-        )
+        examples, patterns = memory.examples if memory else None, checked_patterns(protect)
+        return replace(task, glossary=glossary, memory=memory, examples=examples, protect=patterns)
 
     def _opened(self, memory: object, task: Task) -> Memory | None:
         if memory is None or isinstance(memory, Memory):

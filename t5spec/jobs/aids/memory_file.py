@@ -14,6 +14,7 @@ from t5spec.errors import OptionWarning
 from t5spec.formats.base import Author, Pair
 from t5spec.formats.registry import check_own_table
 from t5spec.jobs.aids.memory_table import ANY_LANGUAGE, MemoryTable
+from t5spec.text.context.examples import Examples
 from t5spec.text.languages.tags import closest_tag
 from t5spec.text.languages.tasks import Task
 from t5spec.text.memory import Memory
@@ -36,13 +37,13 @@ class MemoryFile(Memory):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets what it knows, but not its file."""
-        return Memory, (), {"_known": self._known}
+        return Memory, (), {"_known": self._known, "examples": Examples(self.examples.pairs)}
 
     def refresh(self) -> None:
         """Takes in what a person or another job has written since."""
         with self._saving:
             if self._table.has_changed:
-                self.replace(self._rows())
+                self.replace(*self._rows())
                 self._tell_of_lost_rows()
 
     def learn(self, sentences: Iterable[Mapping[str, Any]]) -> None:
@@ -79,7 +80,8 @@ class MemoryFile(Memory):
     def _warn(self, problem: str) -> None:
         warnings.warn(f"the `memory` {self.path} {problem}", OptionWarning, stacklevel=1)
 
-    def _rows(self) -> Iterator[tuple[str, str]]:
+    def _rows(self) -> tuple[list[tuple[str, str]], ...]:
+        """People's, and ours."""
         origin = self._source_language
         own = (
             pair
@@ -87,7 +89,10 @@ class MemoryFile(Memory):
             if is_in(pair.language, self._language)
             and is_in(pair.source_language or origin, origin)
         )
-        return ((pair.source, pair.text) for pair in by_rank(own))
+        rows: tuple[list[tuple[str, str]], ...] = [], []
+        for pair in own:
+            rows[pair.author is Author.MODEL].append((pair.source, pair.text))
+        return rows
 
     def _append(self) -> bool:
         languages = self._source_language, self._language

@@ -15,6 +15,9 @@ from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import Options
 from t5spec.text.languages.tasks import Task
 
+# Whether a sentence was tried again or remembered doesn't make its translation unfit.
+_INCIDENTAL = "retry", "memory", "examples", "gains"
+
 
 def job_identity(
     task: Task, options: Options, max_kv_size: int | None, target: object, draft: object
@@ -25,8 +28,7 @@ def job_identity(
     glossary = {"glossary": task.glossary.digest} if task.glossary else {}
     rule = {"accept_rule": mark_of(options.accept_rule)} if callable(options.accept_rule) else {}
     return {
-        # Whether a sentence was tried again or remembered doesn't make its translation unfit.
-        "task": chosen(replace(task, retry=True, memory=None)) | glossary,
+        "task": {k: v for k, v in chosen(task).items() if k not in _INCIDENTAL} | glossary,
         "options": chosen(options) | rule,
         "max_kv_size": max_kv_size,
         "target": target,

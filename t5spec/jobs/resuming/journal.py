@@ -33,16 +33,21 @@ class Journal:
         self._index.execute("create table entries (source text primary key, at) without rowid")
         self.count = -1  # the header is no entry
         for offset, entry in self._log.entries():
-            self._note(entry.get("source", ""), offset)
+            self._note(entry.get("source", "") + _suffix(entry.get("context")), offset)
         if self.count < 0:
             self._note("", self._log.append(header))
 
-    def find(self, text: str | Segment) -> Entry | None:
-        """Among those that were there when it was opened, or were `adopt`ed."""
-        query = "select at from entries where source = ?"
-        if not (found := self.count and self._index.execute(query, [_key(text)]).fetchone()):
+    def find(self, text: str | Segment, context: str = "") -> Entry | None:
+        """Among those that were there when it was opened, or were `adopt`ed.
+
+        An entry that names no context fits any.
+        """
+        query = "select at from entries where source in (?1 || ?2, ?1) order by source desc"
+        found = self.count and self._index.execute(query, [_key(text), _suffix(context)]).fetchone()
+        if not found:
             return None
-        return {key: value for key, value in self._log.at(found[0]).items() if key != "source"}
+        entry = self._log.at(found[0])
+        return {key: value for key, value in entry.items() if key not in ("source", "context")}
 
     def append(self, text: str | Segment, entry: Entry) -> int:
         return self._log.append({"source": _key(text), **entry})
@@ -58,6 +63,10 @@ class Journal:
     def _note(self, key: str, offset: int) -> None:
         self._index.execute("replace into entries values (?, ?)", [key, offset])
         self.count += 1
+
+
+def _suffix(context: str | None) -> str:
+    return "" if context is None else f" {context}"
 
 
 def _key(text: str | Segment) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
-from t5spec.formats.base import Contents, Record, Translated
+from t5spec.formats.base import Author, Bilingual, Contents, Pair, Record, Translated
 from t5spec.formats.revisable import Keyed, Message, UnmatchedError
 from t5spec.jobs.updating.pairing import Mark, digest_of, marked, paired
 from t5spec.jobs.updating.record import Stamp, Stamps
@@ -43,6 +43,15 @@ class CatalogueRevision(Revision):
 
     def records(self) -> Iterator[Record]:
         return self._merged.records() if self._merged else iter(())
+
+    def pairs(self) -> Iterator[Pair]:
+        """The translations that stay."""
+        if isinstance(self._merged, Bilingual):
+            yield from self._merged.pairs()
+            return
+        for key in (key for key in self._ours if key in self._kept):
+            author = Author.PERSON if self._is_edited(self._kept[key]) else Author.MODEL
+            yield Pair("", "", self._ours[key].source, self._theirs[self._kept[key]].text, author)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         assert self._merged

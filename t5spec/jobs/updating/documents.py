@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 from typing import BinaryIO
 
-from t5spec.formats.base import Contents, Record, Translated
+from t5spec.formats.base import Author, Contents, Pair, Record, Translated
 from t5spec.formats.revisable import Outlined, TextBlock, UnmatchedError
 from t5spec.formats.splicing.manuscript import take_translations
 from t5spec.jobs.updating.pairing import Mark, digest_of, marked, paired
@@ -90,6 +90,12 @@ class DocumentRevision(Revision):
     def records(self) -> Iterator[Record]:
         fresh = (block for j, block in enumerate(self._blocks) if j not in self._same)
         return iter({id(each.rest): each for block in fresh for each in block.records}.values())
+
+    def pairs(self) -> Iterator[Pair]:
+        """The blocks that stay, which tell the form of address and are too long to be examples."""
+        for j, i in self._same.items():
+            if i in self._old.blocks and self._blocks[j].records:
+                yield Pair("", "", self._blocks[j].text, self._old.blocks[i].text, Author.UNKNOWN)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         take_translations(translated)

@@ -57,6 +57,8 @@ class _Exchange:
                 if result:
                     done[index] = result
                     message |= {"confidence": result.confidence, "warnings": result.warnings}
+                    if self._form.surroundings:
+                        message["form"] = self.texts.form_of(index, result)
                 if streams:
                     yield message
         translations = [done[index] for index in range(len(done))]

@@ -1,7 +1,7 @@
 // Lists the doubtful sentences, each with its reason, and offers alternatives to them.
 
 import { $, element, fromTemplate, say, setChildren } from "./dom.js";
-import { alternativesTo, modelsText, textOf } from "./sentences.js";
+import { alternativesTo, choose, modelsText, textOf } from "./sentences.js";
 import { requestFields } from "./settings.js";
 import { plainly, reason } from "./wording.js";
 
@@ -18,7 +18,7 @@ function newCard(sentence, onChoice) {
   function choice(text) {
     const option = element("button", { type: "button", textContent: text, lang: $("translation").lang });
     option.addEventListener("click", () => {
-      sentence.chosen = text;
+      choose(sentence, text);
       onChoice();
     });
     return option;

@@ -7,7 +7,7 @@ import { showGlossaryUse } from "./glossary.js";
 import { clearProblem, showProblem } from "./notice.js";
 import "./scrolling.js";
 import { clearResult, isWhole, setParts, showResult, showSpeed } from "./result.js";
-import { split, translateMissing } from "./sentences.js";
+import { inContext, split, translateMissing } from "./sentences.js";
 import { offerLanguages, requestFields, watchSettings } from "./settings.js";
 import { thisTab } from "./storage.js";
 
@@ -45,15 +45,22 @@ async function translate() {
     const [text, fields] = [$("text").value, requestFields()];
     checkLength(text);
     // An empty text is sent too, which tells at once whether a key is needed.
-    const { parts, warnings, used } = await split(text.trim() ? text : "", server.model, fields, signal);
+    const { outline, warnings, used } = await split(text.trim() ? text : "", fields, signal);
     if (signal.aborted) return;
     clearProblem();
     resumeFiles();
-    setParts(parts, warnings);
     showGlossaryUse(text.trim() ? used : undefined);
     isCurrent = true;
-    showResult("busy");
-    showSpeed(await translateMissing(parts, fields, signal, drawSoon));
+    // A round's translations are the context of the next.
+    const [stats, { model }] = [[], server];
+    while (!signal.aborted) {
+      const parts = inContext(outline, model, fields);
+      setParts(parts, warnings);
+      showResult("busy");
+      if (!parts.some((part) => part.isDone === false)) break;
+      stats.push(...(await translateMissing(parts, fields, signal, drawSoon)));
+    }
+    showSpeed(stats);
     if (!signal.aborted) showResult("done");
   } catch (failure) {
     if (signal.aborted) return;
@@ -96,6 +103,7 @@ $("clear").addEventListener("click", () => {
   changed();
 });
 watchSettings(changed);
+addEventListener("alternative", translate);
 watchFiles(translate);
 addEventListener("online", translate);
 addEventListener("pageshow", translate);

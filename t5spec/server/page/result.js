@@ -58,7 +58,7 @@ export function showResult(newState = state) {
   const own = views.filter(isSentence);
   own.forEach(draw);
   const done = own.map(({ part }) => part).filter(({ isDone }) => isDone);
-  const warned = [...new Set(done.filter((sentence) => sentence.warnings.length))];
+  const warned = [...new Set(done.filter((sentence) => sentence.warnings.length || sentence.chosen))];
   showDoubts(warned, warnings, () => showResult());
   const doubtful = warned.filter(isDoubtful);
   const doubts = doubtful.length ? `${counted(doubtful.length, "sentence")} worth a second look` : "Translated";

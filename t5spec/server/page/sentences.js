@@ -8,39 +8,64 @@ const MOST_REMEMBERED = 10_000;
 
 // Each has its `source`, and as they come, its `pieces`, `warnings` and `isDone`.
 const known = new Map(thisTab.get("sentences", []));
+const choices = new Map(thisTab.get("choices", []));
 
 export const modelsText = (sentence) => sentence.pieces.map(({ text }) => text).join("");
 export const textOf = (sentence) => sentence.chosen ?? modelsText(sentence);
 export const isDoubtful = (sentence) => sentence.isDone && sentence.warnings.length > 0 && sentence.chosen === undefined;
-const surroundingsOf = ({ wraps }) => ({ wraps });
+const pairOf = (sentence) => sentence && [sentence.source, textOf(sentence)];
 
-// `parts` are sentences, and the strings between them. `used` are the translations of the terms in them.
-export async function split(text, model, fields, signal) {
-  const { parts, warnings } = await ask("page/sentences", { ...fields, q: text }, signal);
-  const sentenceFor = ({ sentence: source, terms, wraps }) => {
+// `outline` has a text's sentences, and the strings between them. `used` are the translations of the terms in them.
+export async function split(text, fields, signal) {
+  const { parts: outline, warnings } = await ask("page/sentences", { ...fields, q: text }, signal);
+  const used = outline.flatMap(({ terms = [] }) => terms.map(([, translation]) => translation));
+  return { outline, warnings, used };
+}
+
+// Each sentence in its context, as far as that is known. One that `waits` needs an earlier one's translation.
+export function inContext(outline, model, fields) {
+  const sentenceFor = ({ sentence: source, terms }, surroundings) => {
     // So a new term sends only the sentences that hold it.
-    const key = JSON.stringify([model, fields.source, fields.target, fields.delta, terms, source, wraps]);
-    const sentence = known.get(key) ?? { key, source, wraps, pieces: [], warnings: [], isDone: false };
+    const key = JSON.stringify([model, fields.source, fields.target, fields.delta, fields.formality, terms, source, surroundings]);
+    const sentence = known.get(key) ?? { key, source, surroundings, pieces: [], warnings: [], isDone: false };
+    // A choice outlasts a change of leniency or of context.
+    sentence.choiceKey = JSON.stringify([fields.source, fields.target, fields.formality, terms, source, surroundings.wraps]);
+    sentence.chosen = choices.get(sentence.choiceKey);
     known.delete(key); // the map is in the order of use
     known.set(key, sentence);
     return sentence;
   };
-  const used = parts.flatMap(({ terms = [] }) => terms.map(([, translation]) => translation));
-  return { parts: parts.map((part) => part.kept ?? sentenceFor(part)), warnings, used };
+  let previous;
+  let leader; // the first that shows a form of address, which the later ones keep to
+  let isSettled = true; // all so far are translated
+  return outline.map((part) => {
+    if (part.kept) return part.kept;
+    if (part.refersBack && !previous.isDone) {
+      isSettled = false;
+      return (previous = { source: part.sentence, pieces: [], warnings: [], isDone: false, waits: true });
+    }
+    const surroundings = { wraps: part.wraps, previous: part.refersBack ? pairOf(previous) : undefined };
+    let sentence = sentenceFor(part, surroundings);
+    const mayStray = leader && sentence.form && (sentence.form !== leader.form || leader.chosen !== undefined);
+    if (mayStray && sentence.chosen === undefined) sentence = sentenceFor(part, { ...surroundings, leader: pairOf(leader) });
+    if (isSettled && sentence.form) leader ??= sentence;
+    isSettled &&= sentence.isDone;
+    return (previous = sentence);
+  });
 }
 
 // Returns the statistics of each sentence that it translated.
 export async function translateMissing(parts, fields, signal, onProgress) {
-  const missing = [...new Set(parts.filter((part) => part.isDone === false))];
+  const missing = [...new Set(parts.filter((part) => part.isDone === false && !part.waits))];
   const stats = [];
   for (let first = 0; first < missing.length; first += AT_ONCE) {
     const group = missing.slice(first, first + AT_ONCE);
     for (const sentence of group) sentence.pieces = [];
-    const request = { ...fields, q: group.map(({ source }) => source), surroundings: group.map(surroundingsOf) };
-    const answer = await follow("translate/stream", request, signal, "translatedText", ({ index, pieces, warnings }) => {
+    const request = { ...fields, q: group.map(({ source }) => source), surroundings: group.map((each) => each.surroundings) };
+    const answer = await follow("translate/stream", request, signal, "translatedText", ({ index, pieces, warnings, form }) => {
       const sentence = group[index];
       sentence.pieces = [...sentence.pieces, ...pieces];
-      if (warnings) Object.assign(sentence, { warnings, isDone: true });
+      if (warnings) Object.assign(sentence, { warnings, form, isDone: true });
       onProgress();
     });
     stats.push(...answer.stats);
@@ -48,8 +73,14 @@ export async function translateMissing(parts, fields, signal, onProgress) {
   return stats;
 }
 
+export function choose(sentence, text) {
+  choices.set(sentence.choiceKey, (sentence.chosen = text));
+  thisTab.set("choices", [...choices]);
+  dispatchEvent(new Event("alternative"));
+}
+
 export async function alternativesTo(sentence, fields) {
-  const { alternatives } = await ask("translate", { ...fields, q: sentence.source, surroundings: [surroundingsOf(sentence)], alternatives: 3 });
+  const { alternatives } = await ask("translate", { ...fields, q: sentence.source, surroundings: [sentence.surroundings], alternatives: 3 });
   return alternatives;
 }
 

@@ -46,6 +46,7 @@ export function offerLanguages(offered, usual, serversDelta) {
 
 export function watchSettings(onChange) {
   for (const id of ["join", "marks"]) $(id).checked = recall(id, $(id).defaultChecked);
+  $("formality").value = recall("formality", "");
   $("key").value = thisTab.get("key", "");
   const onLanguage = () => {
     offerTargets($("target").value);
@@ -56,6 +57,7 @@ export function watchSettings(onChange) {
     source: onLanguage,
     target: onLanguage,
     delta: () => remember("delta", Number($("delta").value)),
+    formality: () => remember("formality", $("formality").value),
     join: () => remember("join", $("join").checked),
     marks: () => remember("marks", $("marks").checked),
     glossary: () => lasting.set(glossaryName(), $("glossary").value),
@@ -80,6 +82,7 @@ export const requestFields = () => ({
   source: $("source").value,
   target: $("target").value,
   delta: Number($("delta").value),
+  formality: $("formality").value,
   paragraphs: $("join").checked && "auto",
   glossary: glossary(),
 });

@@ -16,12 +16,18 @@ from t5spec.text.checks.judge import Thresholds, doubts_about
 from t5spec.text.checks.language import words_of
 from t5spec.text.checks.loops import LoopWatch
 from t5spec.text.checks.quotations import QUOTES, closings
+from t5spec.text.context.choosing import Context, as_prompt
+from t5spec.text.context.examples import ExamplePair
 from t5spec.text.languages.alphabet import Alphabet
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import GAP, Edit, Piece, blanked, edited, joined
 from t5spec.text.prepare.markers import Masked
 from t5spec.text.prepare.spans import Segment, Span
 from t5spec.text.prepare.styling import Styling, recased
+
+# After another sentence the model is apt to stop early, so less shortness is allowed.
+_SLACK = 10  # characters
+_OF_CONTEXT = r"^[\s|]+|\s*\|.*"  # the model may go on with a bar of its own
 
 
 class Frame(NamedTuple):
@@ -43,7 +49,7 @@ class Brief:
     thresholds: Thresholds | None = None  # None where unlikely tokens are chosen on purpose
     keeps_beams: bool = False  # its alternatives are wanted
     styling: Styling = field(default_factory=Styling)
-    frames_labels: bool = False  # the model is known to gain by it
+    previous: ExamplePair | None = None  # the sentence that it refers back to
     tokens: Sequence[int] = ()  # as `Prepared` has them
 
 
@@ -56,6 +62,7 @@ class Candidate(NamedTuple):
     hidden: frozenset[Span] = frozenset()  # terms and numbers that go through it as markers
     rewrites: frozenset[Edit] = frozenset()
     is_recased: bool = False
+    context: Context = ()
 
     def applied(self, segment: Segment, brief: Brief, *, rewrites: bool = True) -> Segment:
         segment = recased(segment, brief.task.source) if self.is_recased else segment
@@ -75,6 +82,7 @@ class RawAttempt:
     """The model's own output for the text as it is."""
 
     request: Request
+    n_context_tokens = 0  # at the start of its request's output
 
     def __init__(self, segment: Segment, brief: Brief) -> None:
         self._segment, self._brief = segment, brief
@@ -95,8 +103,12 @@ class RawAttempt:
         assert result
         others = [self._judged(each, self._chunks(each)) for each in result.alternatives]
         best = self._judged(result, self.request.chunks)
-        choices = self.request.choices[: len(best.tokens)] if self.request.n_likeliest else []
-        return replace(best, alternatives=others, likeliest=[each.likeliest for each in choices])
+        choices = self.request.choices[self.n_context_tokens :] if self.request.n_likeliest else []
+        return replace(
+            best,
+            alternatives=others,
+            likeliest=[each.likeliest for each in choices[: len(best.tokens)]],
+        )
 
     def _chunks(self, result: Result) -> list[Chunk]:
         text = self._brief.alphabet.tokenizer.stream()
@@ -118,16 +130,18 @@ class Attempt(RawAttempt):
 
     def __init__(self, segment: Segment, brief: Brief, candidate: Candidate = PLAIN) -> None:
         super().__init__(candidate.applied(segment, brief, rewrites=False), brief)
-        self._frame = candidate.frame or Frame()
+        self._frame, self._context = candidate.frame or Frame(), candidate.context
         self._masked = Masked(candidate.applied(segment, brief), candidate.style, brief.alphabet)
         self._prefix = self._masked.hide(brief.prefix)
         self._loop: range | None = None  # the tokens that only repeat, up to where it was stopped
 
     def start(self, submit: Callable[..., Request]) -> None:
         task, frame = self._brief.task, self._frame
-        prompt = task.prefix + frame.before + self._masked.text + frame.after
-        self.request = submit(prompt, output_prefix=self._prefix)
-        skipped = len(self._brief.alphabet.tokenizer.encode(task.prefix))
+        sources, translations = as_prompt(self._context)
+        prompt = task.prefix + sources + frame.before + self._masked.text + frame.after
+        self.request = submit(prompt, output_prefix=translations or self._prefix)
+        self.n_context_tokens = len(self.request.forced) if translations else 0
+        skipped = len(self._brief.alphabet.tokenizer.encode((task.prefix + sources).rstrip()))
         self._source_tokens = self.request.source[skipped:]
         self._loops, self._watched = LoopWatch(self._source_tokens), len(self.request.forced)
 
@@ -172,8 +186,12 @@ class Attempt(RawAttempt):
                 Doubt(Cause.LOOP, f"the model repeated itself on {shown}, and was stopped")
             )
         elif not was_cut:
-            counts = len(self._source_tokens), len(chunks)
+            counts = len(self._source_tokens), len(chunks) - self.n_context_tokens
             doubts += doubts_about(self._segment.blanked(), words, task, shown, counts)
+            length = len(self._segment.blanked().strip())
+            if self._brief.previous in self._context and len(words) < length - _SLACK:
+                warning = f"the translation of {shown} is short, and may lack a part"
+                doubts.append(Doubt(Cause.LENGTH, warning))
         thresholds = self._brief.thresholds
         if thresholds and likelihood < thresholds.warn and not loop:
             warning = f"the model is unsure of its translation of {shown}, which may be invented"
@@ -190,7 +208,9 @@ class Attempt(RawAttempt):
         whole = [*pieces[:head], Piece(restored.before), *pieces[head:], Piece(restored.after)]
         tokens, score = [chunk.token for chunk in chunks], likelihood if loop else result.score
         pieces = [piece for piece in whole if piece.text]
-        return Outcome(pieces, doubts, tokens, logprobs, score, likelihood, was_cut)
+        written_from = self.n_context_tokens
+        scores = tokens[written_from:], logprobs[written_from:], score, likelihood
+        return Outcome(pieces, doubts, *scores, was_cut)
 
     def _lead_in(self, chunks: Sequence[Chunk]) -> int:
         """How many tokens translate the words of the frame."""
@@ -202,10 +222,11 @@ class Attempt(RawAttempt):
     def _written(self, chunks: Sequence[Chunk]) -> list[Piece]:
         """The output with its markers and gaps, and without what came of the frame."""
         pieces = _pieces(chunks[len(self.request.forced) :], self._brief.alphabet.tokenizer.unknown)
-        leftovers = regex.finditer(self._frame.leftovers, joined(pieces))
-        pieces = edited(
-            pieces, [Edit(*each.span(), "".join(each.groups(""))) for each in leftovers]
-        )
+        for leftovers in (_OF_CONTEXT if self._context else "(?!)", self._frame.leftovers):
+            found = regex.finditer(leftovers, joined(pieces))
+            pieces = edited(
+                pieces, [Edit(*each.span(), "".join(each.groups(""))) for each in found]
+            )
         return [Piece(self._prefix), *pieces] if self._prefix else pieces
 
     def _finished(

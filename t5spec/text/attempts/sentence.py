@@ -38,6 +38,15 @@ class Sentence:
             raise self._end
         return self._end
 
+    @property
+    def text(self) -> str | None:
+        """Its translation, if it is done and didn't fail."""
+        return self._end.text if isinstance(self._end, Outcome) else None
+
+    @property
+    def n_context_tokens(self) -> int:
+        return self._attempt.n_context_tokens if self._attempt else 0
+
     def start(self, submit: Callable[..., Request]) -> None:
         with self._failing_alone():
             attempt = self._attempt = self._attempt or next(self._strategy)

@@ -22,6 +22,7 @@ class Cause(Enum):
     SOURCE = auto()
     AMBIGUITY = auto()
     PHRASE = auto()
+    FORMALITY = auto()
 
 
 # In the units of a mean log-probability, of which a good attempt loses 0.3 and an invention 1.3.
@@ -37,6 +38,7 @@ WEIGHTS = {
     Cause.TERM: 0.8,
     Cause.SPAN: 0.8,
     Cause.UNIT: 0.5,
+    Cause.FORMALITY: 0.5,
     Cause.LENGTH: 0.5,
     Cause.NEGATION: 0.5,
     Cause.AMBIGUITY: 0.5,

@@ -12,6 +12,7 @@ from t5spec.text.checks import numbers, units
 from t5spec.text.checks.copies import is_copy
 from t5spec.text.checks.denials import changed_denial
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
+from t5spec.text.checks.formality import wrong_form
 from t5spec.text.checks.language import other_language, words_of
 from t5spec.text.checks.phrases import wrong_phrases
 from t5spec.text.checks.times import lost_weekdays, place_of, times_in
@@ -61,6 +62,7 @@ def doubts_about(
     ]
     if tokens[0] > max(tokens[1] / _FEW_TOKENS_SHARE, _FEWEST_TOKENS_JUDGED):
         found.append(_TOO_SHORT)
+    found += wrong_form(source, output, task.source, task.target, task.formality)
     about = f"the translation of {shown}"
     return [doubt._replace(warning=f"{about} {doubt.warning}") for doubt in dict.fromkeys(found)]
 

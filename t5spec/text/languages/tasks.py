@@ -9,6 +9,7 @@ from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
 from t5spec.decoding.prompts import check_prompt, check_text
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
+from t5spec.text.context.examples import Examples
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.tags import (
     closest_tag,
@@ -49,6 +50,32 @@ class Task:
     glossary: Glossary | None = None
     memory: Memory | None = None
     protect: tuple[str, ...] = ()  # regular expressions
+    context: bool = True
+    formality: str | None = None
+    examples: Examples | None = None  # as they were when the task began
+    gains: frozenset[str] = frozenset()  # the model's, of "context", "formal" and "informal"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.context, bool):
+            raise OptionError(f"`context` must be true or false, not {self.context!r:.40}")
+        if self.formality not in (None, "formal", "informal"):
+            raise OptionError(f"`formality` must be formal or informal, not {self.formality!r:.40}")
+        if self.formality and self.raw:
+            raise OptionError("`raw` and `formality` can't go together; drop one")
+        if self.formality and self.formality not in self.gains:
+            raise OptionError(
+                f"this model can't be made to write {self.formality}ly here, so drop `formality`; "
+                "t5-base and t5-large can, from English into German, French and Romanian"
+            )
+
+    @property
+    def uses_context(self) -> bool:
+        return self.context and "context" in self.gains and not self.raw
+
+    @property
+    def keeps_form(self) -> bool:
+        """Whether a text's first form of address is imposed on the rest."""
+        return self.uses_context and self.retry and "informal" in self.gains and not self.formality
 
     @property
     def takes_any_source(self) -> bool:
@@ -65,6 +92,8 @@ class Languages:
         self._prefix = None if prefix is None else _checked_prefix(prefix)
         family = family_of(model.origin, model.config, model.tokenizer)
         self._tags = tuple(language_tags(model.tokenizer)) if family is Family.MADLAD else ()
+        self._is_measured = family is Family.T5 and not self._taught
+        self._is_small = model.config.is_small
         self.reads_any = bool(self._tags)  # its prompt names only the target
         self.needs_source = prefix is None and not self._tags
         plain = tuple(filter(is_plain_language, self._tags))
@@ -100,7 +129,7 @@ class Languages:
             taught = ", ".join(" to ".join(map(language_name, each)) for each in self._taught)
             message = f"{self._model} was trained for {taught}, and may be worse at {pair}"
             warnings.warn(f"{message} than its base", T5SpecWarning, stacklevel=2)
-        return Task(f"translate {pair}: ", origin, to, raw, paragraphs)
+        return Task(f"translate {pair}: ", origin, to, raw, paragraphs, gains=self._gains(to))
 
     def split_prompt(
         self, prompt: str, *, raw: bool = False, paragraphs: Paragraphs = "auto"
@@ -120,6 +149,12 @@ class Languages:
                 task = self.task(target, source, paragraphs=paragraphs)
             return task, prompt[match.end() :]
         return Task(raw=True), prompt
+
+    def _gains(self, target: str) -> frozenset[str]:
+        """As docs/context.md has measured. A trained model learnt its sentences alone."""
+        says_informal = target == "de" or not self._is_small
+        gains = ["context", "formal"] + ["informal"] * says_informal
+        return frozenset(gains if self._is_measured else ())
 
     def _code(self, language: str) -> str:
         """As the model spells it. One that it lacks comes back in a form that it doesn't have."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
 from t5spec.decoding.prompts import Vocabulary, check_text
 from t5spec.errors import T5SpecError
 from t5spec.text.checks.numbers import localised
+from t5spec.text.context.examples import ExamplePair
 from t5spec.text.languages.alphabet import Alphabet, alphabet_for
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import blanked
@@ -19,6 +20,9 @@ from t5spec.text.prepare.normalising import normalised
 from t5spec.text.prepare.protecting import protected, with_uncarried
 from t5spec.text.prepare.spans import Kind, Segment, Span
 from t5spec.text.prepare.splitting import split_text
+
+if TYPE_CHECKING:
+    from t5spec.text.context.occurrence import Address
 
 MAX_TEXT_CHARACTERS = 1_000_000
 _QUANTITY = regex.compile(r"(?:[\d., ]*+[\p{Sc}<>≤≥≈~±×]=?)++[\d., ]++")
@@ -33,6 +37,8 @@ class Prepared(NamedTuple):
     warnings: list[str]
     tokens: Sequence[int] = ()  # a raw prompt that no text spells
     wraps: Mapping[int, Sequence[Wrap]] = {}  # by the index of their part
+    lead_in: Sequence[Segment | ExamplePair] = ()  # the sentences before it
+    address: "Address | None" = None  # if it shares its form of address with other texts
 
 
 def check_size(text: str, what: str = "the text") -> None:
@@ -48,8 +54,13 @@ def check(text: str, task: Task, vocabulary: Vocabulary) -> None:
         vocabulary.source(task.prefix + text)
 
 
-def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepared:
-    """A `Segment` is from a parser, which has resolved its references and joined its lines."""
+def prepare(
+    given: str | Segment, task: Task, vocabulary: Vocabulary, before: Sequence[Segment] = ()
+) -> Prepared:
+    """A `Segment` is from a parser, which has resolved its references and joined its lines.
+
+    `before` are the texts that this one goes on from, as a subtitle does.
+    """
     text = given.text if isinstance(given, Segment) else given
     check(text, task, vocabulary)
     text = str(text)  # not NumPy's kind
@@ -64,7 +75,9 @@ def prepare(given: str | Segment, task: Task, vocabulary: Vocabulary) -> Prepare
     for index, part in enumerate(parts):
         if isinstance(part, Segment):
             parts[index], wraps[index] = unwrapped(part)
-    return Prepared(task, alphabet, parts, list(_warnings(whole)), wraps=wraps)
+    earlier = (part for each in before for part in prepare(each, task, vocabulary).parts)
+    lead_in = [part for part in earlier if isinstance(part, Segment)]
+    return Prepared(task, alphabet, parts, list(_warnings(whole)), (), wraps, lead_in)
 
 
 def prepare_tokens(tokens: Sequence[int], task: Task, vocabulary: Vocabulary) -> Prepared:
@@ -105,7 +118,7 @@ def _localised_numbers(whole: Segment, task: Task) -> Iterator[Span]:
 def _remembered(whole: Segment, task: Task) -> list[str | Segment]:
     """A text that the memory has whole, as an imported message, isn't cut into sentences."""
     text = whole.text
-    known = task.memory and task.memory.recall(core := text.strip())
+    known = task.memory and task.memory.recall(core := text.strip(), only_peoples=True)
     if not known or known.count("\n") != core.count("\n"):
         return []
     start = text.index(core)

@@ -1,0 +1,33 @@
+"""Tells whether a translation addresses its reader formally or informally."""
+
+from collections.abc import Iterator
+
+from t5spec.text.checks.doubts import Cause, Doubt
+from t5spec.text.checks.quotations import QUOTES
+from t5spec.text.languages.data import pattern
+
+FORMS = "formal", "informal"
+
+
+def forms_in(source: str, output: str, origin: str | None, target: str | None) -> list[str]:
+    """A word that may also be a plural or a third person counts only if the source agrees."""
+    found = [form for form in FORMS if pattern(target, form).search(output)]
+    if pattern(origin, "second_person").search(source) and not found:
+        found += ["formal"] if pattern(target, "maybe_formal").search(output) else []
+    is_plural = pattern(origin, "several_readers").search(source)
+    is_both = is_plural and pattern(target, "plural_you").search(output)
+    return [] if is_both else found
+
+
+def own_form(source: str, output: str, origin: str | None, target: str | None) -> str | None:
+    """The writer's own form, which a sentence that quotes someone doesn't show."""
+    found = forms_in(source, output, origin, target)
+    return found[-1] if found and set(QUOTES).isdisjoint(source) else None
+
+
+def wrong_form(
+    source: str, output: str, origin: str | None, target: str | None, wanted: str | None
+) -> Iterator[Doubt]:
+    for form in forms_in(source, output, origin, target) if wanted else ():
+        if form != wanted:
+            yield Doubt(Cause.FORMALITY, f"is {form}, and should be {wanted}")
