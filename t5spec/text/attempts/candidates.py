@@ -11,7 +11,7 @@ from t5spec.text.context.choosing import (
     fixed_examples,
     form_example,
     is_label,
-    nearest_example,
+    near_examples,
 )
 from t5spec.text.pieces import Edit
 from t5spec.text.prepare.markers import STYLES
@@ -32,8 +32,8 @@ def first_candidate(segment: Segment, brief: Brief, terms: frozenset[Span]) -> C
 
 def _context(segment: Segment, brief: Brief) -> Context:
     task, form = brief.task, form_example(segment, brief.task)
-    if example := brief.previous or nearest_example(segment, task):
-        return (*form, example)
+    if examples := (brief.previous,) if brief.previous else near_examples(segment, task):
+        return form + examples
     wants_label = task.uses_context and is_label(segment.text) and not form
     return fixed_examples("label", task) if wants_label else form
 

@@ -13,7 +13,7 @@ from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
-from t5spec.text.context.choosing import nearest_example
+from t5spec.text.context.choosing import near_examples
 from t5spec.text.languages.data import pattern
 from t5spec.text.languages.tags import language_name
 from t5spec.text.pieces import Piece
@@ -47,7 +47,7 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
         # Plural forms that share their source can't share a row.
         is_form = any(span.reading not in (None, "1", "7") for span in segment.spans)
         # Our own rows knew nothing of this context, or of a person's later correction.
-        has_context = brief.previous or task.formality or nearest_example(segment, task)
+        has_context = brief.previous or task.formality or near_examples(segment, task)
         text = task.memory.recall(segment.text, only_peoples=bool(has_context))
         if text and not is_form:
             return Outcome([Piece(text)], list(_lost_spans(segment, text, brief)))

@@ -9,7 +9,7 @@ from t5spec.text.languages.data import language_data, pattern, table
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pieces import Edit
 from t5spec.text.prepare.protecting import find_spans
-from t5spec.text.prepare.spans import Kind, Segment
+from t5spec.text.prepare.spans import Segment
 
 # In words. T5 loses parts of a long sentence that it reads after another.
 _LONGEST_LABEL, _LONGEST_TAUGHT, _LONGEST_FOLLOWER, _LONGEST_LEADER = 4, 12, 16, 40
@@ -47,11 +47,11 @@ def referring_parts(parts: Sequence[str | Segment], task: Task) -> set[int]:
     return found
 
 
-def nearest_example(sentence: Segment, task: Task) -> ExamplePair | None:
+def near_examples(sentence: Segment, task: Task) -> Context:
     is_short = len(sentence.text.split()) <= _LONGEST_TAUGHT and "|" not in sentence.text
     if not (task.examples and task.uses_context and is_short):
-        return None
-    return task.examples.nearest(sentence.text)
+        return ()
+    return task.examples.covering(sentence.text)
 
 
 def fixed_examples(name: str, task: Task) -> Context:
@@ -75,5 +75,5 @@ def as_prompt(context: Sequence[ExamplePair]) -> tuple[str, str]:
 def _without_spans(text: str) -> str:
     """Or the model would copy them into the sentence that follows."""
     spans = find_spans(text, lambda _: True)
-    edits = (Edit(s.start, s.end, "X" if s.kind is Kind.WORD else "") for s in spans)
+    edits = (Edit(s.start, s.end, "") for s in spans)
     return " ".join(Segment(text).edited(edits).text.replace("|", " ").split())

@@ -13,7 +13,7 @@ _LONGEST = 160  # characters of an example's source
 _STEM = 5  # letters
 _MOST_POSTINGS = 4000  # that a search reads; the rarest stems' come first
 _SHORTLIST = 12
-_LEAST_SIMILARITY = 0.2
+_LEAST_SIMILARITY = 0.3
 _WORD = regex.compile(r"(?<![{%<$/\w])\p{L}++")
 
 
@@ -30,6 +30,14 @@ class Examples:
 
     def __init__(self, pairs: Mapping[str, str]) -> None:
         self.pairs = pairs
+
+    def covering(self, source: str) -> tuple[ExamplePair, ...]:
+        """The nearest example, after the one that is nearest to the words that it lacks."""
+        if not (first := self.nearest(source)):
+            return ()
+        rest = (stem for stem in _stems(source) if stem not in _stems(first.source))
+        second = self.nearest(" ".join(rest))
+        return (second, first) if second else (first,)
 
     def nearest(self, source: str) -> ExamplePair | None:
         """None unless one is near enough to teach anything."""
