@@ -85,7 +85,7 @@ class Record(NamedTuple):
     rest: Any = None  # whatever the format needs to write the record again
     is_null: bool = False  # a cell of data that has no text
     ends_row: bool = True  # a row has a record for each column that is translated
-    before: Sequence[Segment] = ()  # the texts that it goes on from, as a subtitle does
+    before: Sequence[str | Segment] = ()  # the texts that it goes on from, as a subtitle does
 
     @property
     def words(self) -> str:

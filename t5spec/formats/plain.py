@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import BinaryIO
 
+import regex
+
 from t5spec.formats.base import Reading, Record, Translated
 from t5spec.formats.pipe import ReadAhead
 from t5spec.formats.revisable import TextBlock
 from t5spec.formats.textfile import TextFile, TextWriter, without_end
 from t5spec.text.languages.data import pattern
 from t5spec.text.languages.tasks import Task
-from t5spec.text.prepare.code import begins_prose
+from t5spec.text.prepare.code import LONG_QUOTE, begins_prose
 from t5spec.text.prepare.lines import ends_sentence, may_run_on
 from t5spec.text.prepare.preparing import MAX_TEXT_CHARACTERS, with_structure
 
 _SIGNATURE = pattern("en", "signature")
+_FENCE = regex.compile(rf"^\s*(?:```|~~~)(?!.*```)|\$\$|<!--|-->|{LONG_QUOTE.pattern}")
 _MOST_HELD = 2000  # lines
 _PATIENCE = 0.5  # seconds that an unfinished sentence waits for a pipe's next line
 
@@ -42,9 +45,10 @@ class PlainText:
             lines = (text for run in runs for text in _connected(run))
         elif self._paragraphs:
             lines = _paragraphs(lines)
-        number = 1
+        number, before = 1, list[str]()
         for text in lines:
-            yield Record(f"line {number}", text)
+            yield Record(f"line {number}", text, before=tuple(before))
+            before = [*before[-2:], text] if text.strip() and self._paragraphs == "auto" else []
             number += text.count("\n") + 1
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
@@ -107,7 +111,7 @@ def _independent_runs(lines: Iterator[str]) -> Iterator[list[str]]:
             held, size, is_fenced = [], 0, False
         held.append(line)
         size += len(line) + 1
-        is_fenced ^= line.lstrip().startswith(("```", "~~~"))
+        is_fenced ^= len(_FENCE.findall(line)) % 2 == 1
         is_finished = not is_fenced and begins_prose(line) and ends_sentence(line)
         if isinstance(lines, ReadAhead) and not lines.is_ready(0 if is_finished else _PATIENCE):
             yield held

@@ -175,7 +175,7 @@ class Job:
             for record in input.records():
                 context, entry = shared.enter(record), None
                 if journal and record.text is not None:
-                    entry = journal.find(record.text, context)
+                    entry = journal.find(record.text, context.digest)
                 entry = None if self._is_corrected(entry) else entry
                 yield Item(name, input, record, entry, shared, context)
 
@@ -209,7 +209,7 @@ class Job:
         if not (record and record.text is not None and entry):
             return item
         if journal and item.stats is not None:
-            journal.append(record.text, entry | {"context": item.context})
+            journal.append(record.text, entry | {"context": item.context.digest})
         if memory := self._task.memory:
             memory.learn(entry.get("sentences", ()))
         is_named = self._source.is_folder or item.input.kind not in _BY_ROWS

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from t5spec.decoding.prompts import Vocabulary
 from t5spec.formats.base import Author, Bilingual, Record
@@ -16,10 +17,21 @@ from t5spec.jobs.updating.revision import Revision
 from t5spec.text.checks.formality import own_form
 from t5spec.text.context.examples import Examples
 from t5spec.text.context.occurrence import Address
+from t5spec.text.languages.data import pattern
 from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.preparing import Prepared, prepare
+from t5spec.text.prepare.spans import Segment
 
 _LONGEST_RUN = 20  # lines of plain text with no blank one; more make a corpus, and no letter
+
+
+class RecordContext(NamedTuple):
+    document: str = ""  # the one whose form of address it keeps to
+    before: Sequence[str | Segment] = ()
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(tuple(self)).encode()).hexdigest()[:8]
 
 
 class SharedContext:
@@ -32,19 +44,23 @@ class SharedContext:
         self._is_one_text &= task.uses_context and task.paragraphs is not False
         self._run = 0
 
-    def enter(self, record: Record) -> str:
-        """Takes each record in order. Returns a digest of the context that it is translated in."""
+    def enter(self, record: Record) -> RecordContext:
+        """Takes each record in order."""
         if self._input.kind == "txt":
             self._run = self._run + 1 if record.words.strip() else 0
             self._is_one_text &= self._run <= _LONGEST_RUN
-        context = str(self._name) if self._is_one_text else [each.text for each in record.before]
-        return hashlib.sha256(repr(context).encode()).hexdigest()[:8] if context else ""
+        is_linked = self._task.uses_context and (self._is_one_text or self._input.kind != "txt")
+        may_refer = is_linked and pattern(self._task.source, "anaphor").search(record.words)
+        return RecordContext(
+            str(self._name) if self._is_one_text else "", record.before if may_refer else ()
+        )
 
-    def prepared(self, record: Record, context: str, vocabulary: Vocabulary) -> Prepared:
-        assert record.text is not None
+    def prepared(
+        self, text: str | Segment, context: RecordContext, vocabulary: Vocabulary
+    ) -> Prepared:
         task, address = self._shared
-        text = prepare(record.text, task, vocabulary, record.before)
-        return text._replace(address=address if context and not record.before else None)
+        prepared = prepare(text, task, vocabulary, context.before)
+        return prepared._replace(address=address if context.document else None)
 
     def recall(self, entry: Entry) -> None:
         """Takes the form that an earlier run gave to the input's first texts."""

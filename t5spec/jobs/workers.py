@@ -12,7 +12,7 @@ from t5spec.formats.opening import Input
 from t5spec.formats.pipe import ReadAhead
 from t5spec.jobs.resuming.identity import MARKS, Marks, job_identity
 from t5spec.jobs.resuming.journal import Entry
-from t5spec.jobs.shared_context import SharedContext
+from t5spec.jobs.shared_context import RecordContext, SharedContext
 from t5spec.text.languages.tasks import Task
 from t5spec.text.pending import PendingText
 from t5spec.text.pipeline import Pipeline
@@ -28,7 +28,7 @@ class Item(NamedTuple):
     record: Record | None = None
     entry: Entry | None = None
     shared: SharedContext | None = None
-    context: str = ""  # as `shared` names it
+    context: RecordContext = RecordContext()
     stats: Stats | None = None  # None unless this run translated it
 
     @property
@@ -39,10 +39,10 @@ class Item(NamedTuple):
         """None unless it `is_wanted`. Call it on all items, in order."""
         if self.entry and self.shared:
             self.shared.recall(self.entry)
-        if not (self.is_wanted and self.record and self.shared):
+        if self.entry or not (self.record and self.shared) or self.record.text is None:
             return None
         with naming(f"{self.input.file.name}, {self.record.place}"):
-            return self.shared.prepared(self.record, self.context, decoder.engine.vocabulary)
+            return self.shared.prepared(self.record.text, self.context, decoder.engine.vocabulary)
 
     def with_translation(self, done: Translation | None, decoder: SpeculativeDecoder) -> "Item":
         if not done:

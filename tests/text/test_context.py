@@ -115,7 +115,8 @@ def test_an_update_learns_from_a_persons_edit(translate):
         ("You came.", "Sie kamen.", "de", "formal"),
         ("Your book", "Dein Buch", "de", "informal"),
         ('He said: "Can you come?"', "Er sagte: „Kannst du kommen?“", "de", None),
-        ("The tone of the meeting", "Le ton du rendez-vous chez Sanchez", "fr", None),
+        ("The tone of the meeting", "Le ton du rendez-vous chez lui", "fr", None),
+        ("Sanchez had a rude tone.", "Sanchez a haussé son ton.", "fr", None),
         ("Close the door.", "Fermez la porte.", "fr", "formal"),
         ("Can you all come?", "Pouvez-vous tous venir ?", "fr", None),
         ("I love you.", "Je t'aime.", "fr", "informal"),
@@ -166,6 +167,7 @@ def subtitles(*lines):
 @pytest.mark.parametrize(
     ("name", "content", "target", "wanted"),
     [
+        ("a.txt", "It was built in 1900.\n\n" + HOUSE.replace(". ", ".\n"), "fr", "Elle"),
         ("a.md", NOTE.replace(". ", ".\n\nThe house is small.\n\n"), "de", "Kannst du"),
         (
             "a.srt",

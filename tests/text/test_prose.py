@@ -132,6 +132,8 @@ def test_a_number_beside_a_sign_gets_the_targets_separators(parts, text, rendere
         '{\n  "name": "apple",\n  "tags": ["red"]\n}',
         ".heading {\n  color: red;\n}",
         "pip install requests",
+        "cd my-project\nmkdir build\npython main.py",
+        "server:\n  host: localhost\n  debug: true",
         "```\nThe house\nis small.\n```",
     ],
 )
@@ -147,6 +149,17 @@ def test_code_never_reaches_the_model(sentences, code):
         "Price = cost + margin",
         "rights kept by the author(s) and the performer(s);",
         "import your contacts from a file",
+        "import duties",
+        "use sunscreen;",
+        "if the temperature is > 30 degrees, do the following:",
+        "print (optional) and sign the form",
+        "sudo is needed because the folder belongs to root",
+        "wifi = terrible, breakfast = great",
+        "Total = 5 + 3 = 8 apples",
+        "The function returns user.age if it is set.",
+        "Call user.save after editing order.total in the code.",
+        "Sort by product.price and show customer.address.",
+        "Add 2 tbsp. Dijon mustard.",
     ],
 )
 def test_prose_that_resembles_code_is_translated(sentences, text):
@@ -154,8 +167,37 @@ def test_prose_that_resembles_code_is_translated(sentences, text):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "API keys are read from the environment.",
+        "NOTE: you need admin rights.",
+        "then restart the server.",
+        "thanks a lot",
+        "* a towel;",
+        "\n# Usage and examples",
+    ],
+)
+def test_prose_beside_code_is_translated(sentences, line):
+    assert sentences(f"pip install requests\n{line}") == [line.lstrip("\n*# ")]
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "We met the delegation from the United\nStates in Paris last week.",
+        "Our office will be closed from Monday 23 December until\n2 January.",
+        'Wait until the download has finished and click\n"Continue" in the window.',
+        "THE PROGRAM IS PROVIDED AS IS, WITHOUT ANY WARRANTY, EITHER\nEXPRESSED OR IMPLIED.",
+    ],
+)
+def test_a_wrap_may_come_before_a_capital(sentences, text):
+    assert sentences(text) == [text.replace("\n", " ")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "are you coming tonight to the party\nyes i will be there around eight\nsee you.",
         "Things to do today\ncall the dentist about the appointment on Friday\nbuy a present",
         "Please buy these things on your way home\nbrown bread\nmilk\neggs",
         "Dear Mary,\nthank you for your letter.",

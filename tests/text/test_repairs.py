@@ -72,7 +72,8 @@ def test_another_language_is_left_and_a_stream_tells(translator):
 
 
 def test_a_file_is_taken_as_the_library_takes_its_text(translator, translate):
-    text = f"{WRAPPED}def f(x):\n    return x\n\nBest wishes,\nMark Price\n"
+    code = 'def f(x):\n    """\nThank you.\n    """\n    return x\n'
+    text = f"{WRAPPED}{code}\nBest wishes,\nMark Price\n"
     Path("in.txt").write_text(text)
     translated = translate("--input", "in.txt")
     assert (translated.out, "warning" in translated.err) == (

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import regex
+
 from t5spec.text.checks.doubts import Cause, Doubt
 from t5spec.text.checks.quotations import QUOTES
 from t5spec.text.languages.data import pattern
@@ -11,6 +13,8 @@ FORMS = "formal", "informal"
 
 def forms_in(source: str, output: str, origin: str | None, target: str | None) -> list[str]:
     """A word that may also be a plural or a third person counts only if the source agrees."""
+    names = set(regex.findall(r"\p{Lu}\w{3,}", source))  # "Sanchez" is no verb
+    output = regex.sub(r"\w+", lambda word: "x" if word[0] in names else word[0], output)
     found = [form for form in FORMS if pattern(target, form).search(output)]
     if pattern(origin, "second_person").search(source) and not found:
         found += ["formal"] if pattern(target, "maybe_formal").search(output) else []

@@ -11,6 +11,7 @@ from t5spec.text.pieces import Edit, Piece, blanked, edited, joined
 from t5spec.text.prepare.spans import Kind, Segment, Span
 
 _NARROWEST, _WIDEST = 28, 130  # hard-wrapped lines, in characters
+_HEADLINE = 36  # a shorter line needs a surer sign that it goes on
 _FULL_SHARE = 0.85  # of the widest line; those of a PDF are equal in points, not in characters
 _LINE = regex.compile(r"(?m)^(?P<indent>[ \t>]*+)(?P<words>\S(?:.*\S)?)")
 _STOP = regex.compile(r"""[.!?:;…][\p{Pf}"')\]*_]*+(?= |$)""")
@@ -95,10 +96,12 @@ def _wrapped_pairs(chain: list[regex.Match[str]]) -> Iterator[tuple[regex.Match[
     last_stop = max((at for at, line in enumerate(chain) if _STOP.search(line[0])), default=0)
     begins = bool(chain) and _begins_sentence(chain[0][0])
     full = [_is_full(above[0], below["words"], width) for above, below in pairs]
-    is_even = all(full[:last_stop]) and last_stop > 1
+    is_even = all(full[:last_stop]) and any("," in line[0] for line in chain[: last_stop - 1])
     is_prose = any(
-        _dangles(above[0], below["words"]) or (_is_small(below["words"]) and (begins or is_even))
-        for above, below in pairs[:last_stop]
+        _dangles(above[0], below["words"])
+        or (_is_small(below["words"]) and (begins or (last_stop > 1 and is_even)))
+        or (begins and is_full and _is_cut_phrase(above[0], below["words"]))
+        for (above, below), is_full in zip(pairs[:last_stop], full, strict=False)
     )
     for at, (above, below) in enumerate(pairs):
         line, is_small = above[0], _is_small(below["words"])
@@ -120,6 +123,22 @@ def _is_full(line: str, below: str, width: int) -> bool:
     return len(line) + 1 + len(below.split()[0]) >= max(_NARROWEST, _FULL_SHARE * width)
 
 
+def _is_cut_phrase(line: str, below: str) -> bool:
+    """Whether a break seems to part a name, or a word from its number or its quotation."""
+    words = line.split()
+    first = regex.sub(r"\W", "", below.split()[0])
+    if (
+        len(line) < _HEADLINE
+        or not line[-1].isalpha()
+        or first.lower() in word_list("en", "openers")
+    ):
+        return False
+    if line.isupper():
+        return below.isupper()
+    is_sentence = sum(word.islower() for word in words) > len(words) / 2
+    return is_sentence and words[-1].istitle() == below[0].isupper()
+
+
 def _is_small(line: str) -> bool:
     return bool(regex.match(r"\p{Ll}++(?![\w.]\w)", line))
 
@@ -130,7 +149,8 @@ def _begins_sentence(line: str) -> bool:
 
 def _dangles(line: str, below: str) -> bool:
     """Whether the line ends with a word that needs another after it."""
-    is_open = any(_last_word(line) in word_list("en", name) for name in ("linking", "prepositions"))
+    last = _last_word(line.lower() if line.isupper() and below.isupper() else line)
+    is_open = any(last in word_list("en", name) for name in ("linking", "prepositions"))
     return is_open or _ends_in_abbreviation(line, below)
 
 

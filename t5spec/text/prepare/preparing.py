@@ -55,7 +55,7 @@ def check(text: str, task: Task, vocabulary: Vocabulary) -> None:
 
 
 def prepare(
-    given: str | Segment, task: Task, vocabulary: Vocabulary, before: Sequence[Segment] = ()
+    given: str | Segment, task: Task, vocabulary: Vocabulary, before: Sequence[str | Segment] = ()
 ) -> Prepared:
     """A `Segment` is from a parser, which has resolved its references and joined its lines.
 
@@ -75,8 +75,9 @@ def prepare(
     for index, part in enumerate(parts):
         if isinstance(part, Segment):
             parts[index], wraps[index] = unwrapped(part)
+    has_bullet = any(isinstance(part, str) and part.strip("> ") for part in parts[:1])
     earlier = (part for each in before for part in prepare(each, task, vocabulary).parts)
-    lead_in = [part for part in earlier if isinstance(part, Segment)]
+    lead_in = [] if has_bullet else [part for part in earlier if isinstance(part, Segment)]
     return Prepared(task, alphabet, parts, list(_warnings(whole)), (), wraps, lead_in)
 
 
