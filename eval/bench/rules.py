@@ -41,7 +41,8 @@ def rules() -> dict[str, Rule]:
     found, english = {}, data.language_data("en")
     for table in (protecting.BREAKS, protecting.MARKS, protecting.WORDS, protecting.PAIRS):
         for name, source in table.items():
-            found[f"span.{name}"] = _entry(table, name, _NEVER, regex.compile(f"(?mx){source}"))
+            off = f"{_NEVER}(?:{source})"  # its groups have to stay
+            found[f"span.{name}"] = _entry(table, name, off, regex.compile(f"(?mx){source}"))
     for name in code.CODE_LINES:
         found[f"code.{name}"] = Rule(_replacing(code.CODE_LINES, name, _NEVER), _has_code)
     for name in _ENGLISH_PATTERNS.split():

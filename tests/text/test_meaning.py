@@ -58,7 +58,7 @@ def test_denials_are_checked_in_both_directions(source, output, pair, change):
 
 
 def test_a_prefix_is_a_denial():
-    words = "Unblock deselect disallow Undo non-empty until design desk".split()
+    words = "Unblock deselect disallow Undo non-empty until display default".split()
     assert list(map(unprefixed, words)) == ["block", "select", "allow", "do", "empty"] + [None] * 3
     assert says_no_more("Blockieren Sie einen Benutzer", "Benutzer blockieren", "de")
     assert not says_no_more("Benutzer entsperren", "Benutzer sperren", "de")

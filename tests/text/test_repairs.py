@@ -24,6 +24,8 @@ WRAPPED = "The house\nis small.\n\nThank you.\n"
         ("Gate 4 until 6 pm", "de", "Tor 4 bis 18 Uhr", "Tor 16 bis 18 Uhr"),
         ("We have 3 PM roles.", "de", "Wir haben 3 PM-Rollen.", "Wir haben 3 Rollen."),
         ("At half past nine.", "de", "Um halb zehn.", "Um halb neun."),
+        ("At ten past six in the evening.", "de", "Um 18.10 Uhr.", "Um 6.10 Uhr."),
+        ("I woke at half past one.", "fr", "Réveil à 1 h 30.", "Réveil à 13 h 30."),
         ("At a quarter to nine.", "fr", "À neuf heures moins le quart.", "À neuf heures et quart."),
         ("At half past eight.", "ro", "La opt și jumătate.", "La jumătatea a opta."),
         ("At 3 a.m. Sunday.", "de", "Sonntag um 3 Uhr.", "Um 3 Uhr."),
@@ -51,6 +53,17 @@ def test_a_rewriting_is_kept_only_if_it_passes(scripted):
     told, _ = scripted(text, script | {".*": "Wir essen um 5:30 Uhr."})
     assert told.text == "Wir essen um halb sechs."
     assert "the time 'half past six'" in told.warnings[0]
+
+
+def test_a_range_is_repaired_as_a_whole(scripted):
+    script = {".*14:00-21:00.*": "Wir öffnen 14-21 Uhr.", ".*": "Wir öffnen 2-21 Uhr."}
+    translation, _ = scripted("We open 2-9 pm.", script)
+    assert (translation.text, translation.warnings) == ("Wir öffnen 14-21 Uhr.", [])
+
+
+def test_a_marker_that_the_model_drops_is_no_repair(scripted):
+    translation, _ = scripted("It is 45 miles (72 km) away.", {".*": "Es ist 72 km entfernt."})
+    assert translation.text == "Es ist 72 km entfernt."
 
 
 def test_a_doubtful_end_loses_no_sentence(scripted):

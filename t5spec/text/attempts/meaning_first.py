@@ -1,6 +1,7 @@
 """Inline markup can change what the model understands: "Do <b>not</b> restart" became an order.
 
-So such a sentence is also translated without its markup, which is then put on the right words.
+So where a check fails, marked words are copied or the sentence negates, it is also translated
+without its markup, which is then put on the right words.
 """
 
 from collections import Counter
@@ -14,6 +15,7 @@ import regex
 from t5spec.text.attempts.attempt import Attempt, Brief
 from t5spec.text.attempts.outcome import Outcome
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
+from t5spec.text.checks.copies import needs_translating
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
 from t5spec.text.languages.data import pattern
@@ -48,10 +50,18 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
     if not pairs:
         return marked
     negation = pattern(target, "negation_word")
-    bare = yield from best_of_attempts(_without(segment, pairs), brief)
     stripped, contents = _stripped(marked.text, pairs)
     # The model tends to take what is marked for a name, and to copy it.
     copied = set(words_of(" ".join(contents))) & set(words_of(segment.text))
+    is_copied = any(needs_translating(word, source, target) for word in copied)
+    if not (
+        marked.doubts
+        or is_copied
+        or "" in contents
+        or pattern(source, "negation").search(segment.text)
+    ):
+        return marked
+    bare = yield from best_of_attempts(_without(segment, pairs), brief)
     is_sound = copied <= set(words_of(bare.text)) and marked.penalty <= bare.penalty
     is_sound &= not marked.has(Cause.SPAN)
     if marked.penalty < bare.penalty or (is_sound and _say_the_same(stripped, bare.text, target)):

@@ -78,7 +78,7 @@ def _language(source: str, output: str, origin: str | None, target: str | None) 
 
 def _length(source: str, output: str, origin: str | None, target: str | None) -> Iterator[Doubt]:
     length, written = (len(" ".join(text.split())) for text in (source, output))
-    spoken = sum(t.end - t.start - len(t.in_digits) for t in times_in(source, origin))
+    spoken = sum(t.end - t.start - len("12:00") for t in times_in(source, origin))
     theirs, ours = (language_data(each).get("length") for each in (origin, target))
     if theirs and ours:
         expected = length * ours / theirs
@@ -101,11 +101,11 @@ def _numbers(source: str, output: str, origin: str | None, target: str | None) -
     for time in times:
         place = place_of(time, output, target)
         output = blanked(output, [place] if place else [])
-        # A range is repaired as a whole.
-        problem = f"may have the time {quoted(source[time.start : time.end])} wrong"
         if not place:
-            is_time_wrong = True
-            yield Doubt(Cause.NUMBER, problem, time[:2], time.in_digits, time.in_digits)
+            is_time_wrong, (start, end, digits) = True, time.repair
+            problem = f"may have the time {quoted(source[start:end])} wrong"
+            rendering = regex.sub(r" \p{L}+ ", "-", digits)
+            yield Doubt(Cause.NUMBER, problem, (start, end), digits, rendering)
     source = blanked(source, (time[:2] for time in times))
     for kind, compare in (("number", numbers.compare), ("unit of", units.compare)):
         missing, added = compare(source, output, origin, target)

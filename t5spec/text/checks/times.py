@@ -8,6 +8,7 @@ import regex
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.numbers import folded, locale_for, names_of
 from t5spec.text.languages.data import pattern, table
+from t5spec.text.pieces import Edit
 
 _EARLIEST_START = 6  # a range that ends after noon seldom begins before this hour
 
@@ -15,13 +16,9 @@ _EARLIEST_START = 6  # a range that ends after noon seldom begins before this ho
 class Time(NamedTuple):
     start: int
     end: int
-    hours: tuple[int, ...]  # on the 24-hour clock; two if the source leaves it open
-    minutes: int = 0
-    seconds: str = ""
-
-    @property
-    def in_digits(self) -> str:
-        return f"{self.hours[0]}:{self.minutes:02}{self.seconds}"
+    hours: tuple[int, ...]  # on the 24-hour clock; two if a range leaves it open
+    minutes: int
+    repair: Edit  # puts it in digits, and with it the other end of its range
 
 
 def lost_weekdays(
@@ -53,16 +50,17 @@ def times_in(source: str, language: str | None) -> list[Time]:
 def _clock_times(source: str, language: str | None) -> Iterator[Time]:
     for found in pattern(language, "clock_time").finditer(source):
         hour, minutes = _on_24_hours(int(found["hour"]), found["half"]), int(found["minutes"] or 0)
+        repair = Edit(*found.span(), f"{hour}:{minutes:02}{found['seconds'] or ''}")
         if found["start"]:
             first, first_minutes = int(found["first"]), int(found["first_minutes"] or 0)
             # It is the last such time before the end.
             hours_before = (hour - first) % 12 or (0 if first_minutes < minutes else 12)
             start = (hour - hours_before) % 24
-            is_open = start < _EARLIEST_START and hour >= 12
-            yield Time(
-                *found.span("start"), (start + 12, start) if is_open else (start,), first_minutes
-            )
-        yield Time(*found.span("end"), (hour,), minutes, found["seconds"] or "")
+            hours = (start + 12, start) if start < _EARLIEST_START and hour >= 12 else (start,)
+            between = source[found.end("start") : found.start("end")]
+            repair = repair._replace(text=f"{hours[0]}:{first_minutes:02}{between}{repair.text}")
+            yield Time(*found.span("start"), hours, first_minutes, repair)
+        yield Time(*found.span("end"), (hour,), minutes, repair)
 
 
 def _spoken_times(source: str, language: str | None) -> Iterator[Time]:
@@ -70,16 +68,14 @@ def _spoken_times(source: str, language: str | None) -> Iterator[Time]:
     for found in pattern(language, "spoken_time").finditer(source):
         words = (found[part].lower().replace(" ", "-") for part in ("hour", "minutes"))
         hour, minutes = (values.get(word) or int(word) for word in words)
-        hours = [_on_24_hours(hour, found["half"])] if found["half"] else [hour, (hour + 12) % 24]
+        hour = _on_24_hours(hour, found["half"]) if found["half"] else hour
         if found["before"]:
-            hours, minutes = [(each - 1) % 24 for each in hours], 60 - minutes
-        yield Time(
-            *found.span(), tuple(hours if hours[0] or not hours[1:] else hours[::-1]), minutes
-        )
+            hour, minutes = (hour - 1) % 24 or (0 if found["half"] else 12), 60 - minutes
+        yield Time(*found.span(), (hour,), minutes, Edit(*found.span(), f"{hour}:{minutes:02}"))
 
 
 def _on_24_hours(hour: int, half: str) -> int:
-    return hour % 12 + (12 if half in "pP" else 0)
+    return hour % 12 + (0 if half.lower() in ("a", "morning") else 12)
 
 
 def place_of(time: Time, output: str, language: str | None) -> tuple[int, int] | None:
