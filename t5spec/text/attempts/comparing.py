@@ -44,10 +44,14 @@ class Affirmations:
 
 def disagreement(best: Outcome, others: Sequence[Outcome], brief: Brief) -> Iterator[Doubt]:
     """A label that the model understands comes out much the same in any frame."""
-    texts = [each.text for each in others if each is not best and each.penalty <= best.penalty]
+    texts = [
+        each.text for each in others if each is not best and not each.has(Cause.EMPTY, Cause.NUMBER)
+    ]
     other = min(texts, key=lambda text: _likeness(best.text, text), default=best.text)
     if _likeness(best.text, other) + best.likelihood < _LEAST_SUPPORT:
-        warning = f"the model is unsure of {brief.shown}, and also gave {quoted(other)} for it"
+        is_copy = any(each.text == other and each.has(Cause.COPY) for each in others)
+        instead = "once left it untranslated" if is_copy else f"also gave {quoted(other)} for it"
+        warning = f"the model is unsure of {brief.shown}, and {instead}"
         yield Doubt(Cause.AMBIGUITY, warning)
 
 

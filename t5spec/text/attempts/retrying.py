@@ -24,7 +24,7 @@ from t5spec.text.prepare.spans import Segment
 # Yields each attempt that it wants made, gets its outcome, and returns the final one.
 Attempts = Generator[RawAttempt, Outcome, Outcome]
 
-_MOST_RETRIES = 4
+_MOST_RETRIES = 4  # besides the two that drop a context
 _LONGEST_NAME = 3  # words
 
 
@@ -51,7 +51,7 @@ def best_of_attempts(segment: Segment, brief: Brief) -> Attempts:
         if not brief.task.retry or (outcome.was_cut and len(tried) == 1):  # others would be cut too
             return tried[candidate]
         candidates = repairs(segment, brief, spans, best, tried)
-        is_spent = len(tried) > _MOST_RETRIES
+        is_spent = len(tried) > _MOST_RETRIES + 2 * bool(first.context)
         candidate = None if is_spent else next((r for r in candidates if r not in tried), None)
     outcome = _with_best_others(tried[best], list(tried.values()))
     if is_label(segment.text) and first.context and brief.thresholds and not terms:
