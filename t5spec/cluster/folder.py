@@ -82,6 +82,7 @@ class RayWorkers:
         self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
     ) -> Generator[Item, None, None]:
         keywords = self._keywords | vars(task) | {"progress": False}
+        del keywords["examples"], keywords["gains"]  # each worker has its memory's and its model's
         for role in ("model", "draft_model"):  # a worker has another current folder
             if isinstance(name := keywords[role], str) and Path(name).exists():
                 keywords[role] = str(Path(name).resolve())

@@ -59,6 +59,8 @@ def sentences(parts):
         "We close at 5 p.m.| Customers must leave.",
         "Name|     Price|     Quantity",
         "I met   John yesterday",
+        "We need   5 apples",
+        "Timeout|    The time to wait.",
     ],
 )
 def test_sentences_end_where_a_reader_ends_them(sentences, text):

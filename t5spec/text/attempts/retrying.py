@@ -61,16 +61,14 @@ def best_of_attempts(segment: Segment, brief: Brief) -> Attempts:
 
 
 def _best_of(tried: dict[Candidate, Outcome], brief: Brief) -> Candidate:
-    """A rewriting or a marker counts only if it fails fewer checks than every candidate without one.
+    """The surest. A rewriting or a marker has to fail fewer checks than every plain reading.
 
-    So does a candidate that lacks the sentence before, since no check tells a pronoun's gender.
+    So has a candidate that lacks the sentence before, since no check tells a pronoun's gender.
     """
 
     def is_last_resort(candidate: Candidate) -> bool:
-        return bool(candidate.rewrites or candidate.hidden) or brief.previous not in (
-            None,
-            *candidate.context,
-        )
+        lacks_previous = brief.previous and brief.previous not in candidate.context
+        return bool(candidate.rewrites or candidate.hidden or lacks_previous)
 
     faults = {each: (outcome.penalty, len(outcome.doubts)) for each, outcome in tried.items()}
     least = min((faults[each] for each in tried if not is_last_resort(each)), default=(math.inf, 0))

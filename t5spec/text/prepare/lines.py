@@ -161,13 +161,16 @@ def _last_word(line: str) -> str:
 def unwrapped(sentence: Segment) -> tuple[Segment, tuple[Wrap, ...]]:
     """A sentence on one line, and the breaks that it had."""
     text, spans = sentence.text, [span for span in sentence.spans if span.kind is Kind.WRAP]
-    wraps = tuple(Wrap(span.start / len(text), text[span.start : span.end]) for span in spans)
     # A word that was broken at a hyphen is whole again.
-    edits = (
+    edits = [
         Edit(s.start, s.end, "" if regex.match(r"(?r)\p{L}-", text, endpos=s.start) else " ")
         for s in spans
-    )
-    return sentence.edited(edits), wraps
+    ]
+    line, wraps, removed = sentence.edited(edits), [], 0
+    for start, end, space in edits:
+        wraps.append(Wrap((start - removed) / len(line.text), text[start:end]))
+        removed += end - start - len(space)
+    return line, tuple(wraps)
 
 
 def rewrapped(pieces: Sequence[Piece], wraps: Sequence[Wrap]) -> list[Piece]:

@@ -55,8 +55,10 @@ def _apostrophes(segment: Segment) -> Iterator[Edit]:
 
 
 def _missing_spaces(segment: Segment) -> Iterator[Edit]:
-    """After the stop in "It was dirty.we left"."""
+    """After the stop in "It was dirty.we left", and the slash in "doctor /nurse"."""
     words = segment.blanked()
+    for slash in regex.finditer(r"(?<=\w )/(?=\p{L})", words):
+        yield Edit(*slash.span(), "/ ")
     for found in regex.finditer(r"(?<![\w.])\p{L}{2,}+(?:\.\p{L}++)++", words):
         if is_prose(words, *found.span()):
             stops = regex.finditer(r"\.", words, pos=found.start(), endpos=found.end())

@@ -14,6 +14,7 @@ from t5spec.text.prepare.spans import Kind, Segment, Span
 # T5 learnt from single sentences, and leaves out more and more of a longer input.
 LONGEST_SENTENCE = 400
 _MOST_MARKERS = 32
+_LONGEST_CELL = 3  # words
 _WINDOW = 4000  # characters
 
 _FILLER = "\ua7b5"  # a lower-case letter that no real text is likely to hold
@@ -84,23 +85,23 @@ def _with_columns(line: str) -> str:
     is_row = not regex.search(r"[.!?]\W*$", line[-9:])
     for at in range(1, len(parts), 2):
         left, gap, right = parts[at - 1 : at + 2]
-        last, first = left.rpartition(" ")[2], right.partition(" ")[0]
-        is_open = any(last in word_list("en", name) for name in ("linking", "prepositions"))
-        is_short = len(left.split()) <= 3 and left.split()[:1] != ["I"]
-        is_cell = is_row and is_short and not (first.islower() and len(parts) == 3)
-        begins_anew = (
-            at == 1
-            and is_short
-            and first.istitle()
-            and first != "I"
-            and first.lower() in word_list("en", "openers")
-        )
-        is_wordless = (at == 1 and not _WORDS.search(left) and not left[0].isdigit()) or (
-            is_row and not _WORDS.search(right)
-        )
-        if "|" in gap or (not is_open and (is_cell or begins_anew or is_wordless)):
+        if "|" in gap or _parts_cells(left, right, is_row, has_more_gaps=len(parts) > 3):
             parts[at] = "\f" * len(gap)
     return "".join(parts)
+
+
+def _parts_cells(left: str, right: str, is_row: bool, *, has_more_gaps: bool) -> bool:
+    """`is_row` says that the line doesn't end like a sentence."""
+    words, following, openers = left.split(), right.split()[0], word_list("en", "openers")
+    if len(words) > _LONGEST_CELL or words[-1] in word_list("en", "linking") | word_list(
+        "en", "prepositions"
+    ):
+        return is_row and not _WORDS.search(right)
+    if is_row and (has_more_gaps or not following.islower()):
+        return words[0].lower() not in openers or not words[1:]
+    # A term or an option, and then its description.
+    is_described = following.istitle() and following != "I" and following.lower() in openers
+    return is_described or not (has_more_gaps or _WORDS.search(left) or left[0].isdigit())
 
 
 def _sentences(outline: str, language: str) -> Iterator[tuple[int, int]]:
