@@ -1,7 +1,7 @@
 """Inline markup can change what the model understands: "Do <b>not</b> restart" became an order.
 
-So where a check fails, marked words are copied or the sentence negates, it is also translated
-without its markup, which is then put on the right words.
+So a sentence that negates, stresses one word, fails a check or has its marked words copied is also
+translated without its markup, which is then put on the right words.
 """
 
 from collections import Counter
@@ -15,10 +15,10 @@ import regex
 from t5spec.text.attempts.attempt import Attempt, Brief
 from t5spec.text.attempts.outcome import Outcome
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
-from t5spec.text.checks.copies import needs_translating
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import words_of
 from t5spec.text.languages.data import pattern
+from t5spec.text.languages.lexicon import lemma_of
 from t5spec.text.pieces import Edit, edited
 from t5spec.text.prepare.protecting import find_spans
 from t5spec.text.prepare.spans import Segment, Span
@@ -53,13 +53,11 @@ def meaning_first(segment: Segment, brief: Brief) -> Attempts:
     stripped, contents = _stripped(marked.text, pairs)
     # The model tends to take what is marked for a name, and to copy it.
     copied = set(words_of(" ".join(contents))) & set(words_of(segment.text))
-    is_copied = any(needs_translating(word, source, target) for word in copied)
-    if not (
-        marked.doubts
-        or is_copied
-        or "" in contents
-        or pattern(source, "negation").search(segment.text)
-    ):
+    is_copied = any(lemma_of(word, source) for word in copied)
+    insides = (segment.text[pair.first.end : pair.second.start] for pair in pairs)
+    is_stressed = any(inside.isalpha() and inside.islower() for inside in insides)
+    negates = pattern(source, "negation").search(segment.text)
+    if not (marked.doubts or "" in contents or is_copied or is_stressed or negates):
         return marked
     bare = yield from best_of_attempts(_without(segment, pairs), brief)
     is_sound = copied <= set(words_of(bare.text)) and marked.penalty <= bare.penalty
