@@ -14,7 +14,7 @@ from t5spec.formats.opening import Input
 from t5spec.formats.revisable import Keyed, Outlined
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.updating.revision import Revision
-from t5spec.text.checks.formality import own_form
+from t5spec.text.checks.formality import own_forms
 from t5spec.text.context.examples import Examples
 from t5spec.text.context.occurrence import Address
 from t5spec.text.languages.data import pattern
@@ -84,5 +84,4 @@ class SharedContext:
         return task, Address(max(forms, key=forms.__getitem__, default=None))
 
     def _forms(self, pairs: Iterable[tuple[str, str]]) -> Iterator[str]:
-        forms = (own_form(*pair, self._task.source, self._task.target) for pair in pairs)
-        return filter(None, forms)
+        return own_forms(pairs, self._task.source, self._task.target)

@@ -13,7 +13,7 @@ from t5spec.formats.documents.html import HtmlReader
 from t5spec.formats.splicing.manuscript import Manuscript
 from t5spec.sharing.model_thread import Order, Reader
 from t5spec.sharing.shared import SharedTranslator, Wish, each_named
-from t5spec.text.checks.formality import own_form
+from t5spec.text.checks.formality import own_form, own_forms
 from t5spec.text.context.choosing import referring_parts
 from t5spec.text.context.examples import ExamplePair
 from t5spec.text.context.occurrence import Address
@@ -146,10 +146,8 @@ class Texts:
     def form_of(self, index: int, translation: Translation) -> str | None:
         """The form of address that a text's translation shows, if the next ones are to keep it."""
         task = self._texts[index][0].task
-        forms = (
-            own_form(s.source, s.text, task.source, task.target) for s in translation.sentences
-        )
-        return next(filter(None, forms), None) if task.keeps_form else None
+        pairs = ((each.source, each.text) for each in translation.sentences)
+        return next(own_forms(pairs, task.source, task.target), None) if task.keeps_form else None
 
     def order(self, *, streams: bool = False) -> Order:
         starts = [

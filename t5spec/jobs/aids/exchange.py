@@ -10,7 +10,7 @@ from t5spec.errors import OptionError
 from t5spec.formats.base import Author, Pair
 from t5spec.formats.catalogues.tmx import write_tmx
 from t5spec.formats.registry import check_own_table
-from t5spec.jobs.aids.memory_file import by_rank, is_in
+from t5spec.jobs.aids.memory_file import is_in
 from t5spec.jobs.aids.memory_table import MemoryTable
 from t5spec.jobs.aids.pairs import read_pairs
 from t5spec.jobs.ledger import Ledger
@@ -84,7 +84,9 @@ def export_pairs(memory: Path, output: Path, source: str | None, target: str | N
 
 def _in_force(pairs: Iterable[Pair], source: str) -> dict[_Key, Pair]:
     named = (pair._replace(source_language=pair.source_language or source) for pair in pairs)
-    return {_key(pair): pair for pair in by_rank(named)}
+    # Of two with one source the later counts, so a person's come after all of ours.
+    ranked = sorted(named, key=lambda pair: pair.author is not Author.MODEL)
+    return {_key(pair): pair for pair in ranked}
 
 
 def _key(pair: Pair) -> _Key:

@@ -101,11 +101,6 @@ class MemoryFile(Memory):
         )
 
 
-def by_rank(pairs: Iterable[Pair]) -> list[Pair]:
-    """Of two with one source the later counts, so a person's come after all of ours."""
-    return sorted(pairs, key=lambda pair: pair.author is not Author.MODEL)
-
-
 @lru_cache(256)
 def is_in(name: str, language: str) -> bool:
     """Any `name` is in no particular `language`."""

@@ -1,6 +1,6 @@
 """Tells whether a translation addresses its reader formally or informally."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import regex
 
@@ -27,6 +27,13 @@ def own_form(source: str, output: str, origin: str | None, target: str | None) -
     """The writer's own form, which a sentence that quotes someone doesn't show."""
     found = forms_in(source, output, origin, target)
     return found[-1] if found and set(QUOTES).isdisjoint(source) else None
+
+
+def own_forms(
+    pairs: Iterable[tuple[str, str]], origin: str | None, target: str | None
+) -> Iterator[str]:
+    """The `own_form` of each source and translation that shows one."""
+    return filter(None, (own_form(*pair, origin, target) for pair in pairs))
 
 
 def wrong_form(

@@ -1,6 +1,7 @@
 """Reads a language's word lists and patterns from the TOML file that has its code as a name."""
 
 import tomllib
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ def language_data(language: str | None) -> dict[str, Any]:
     return tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
 
 
-def table(language: str | None, name: str) -> dict[str, Any]:
-    return dict(language_data(language).get(name, {}))
+def table(language: str | None, name: str) -> Mapping[str, Any]:
+    found: Mapping[str, Any] = language_data(language).get(name, {})
+    return found
 
 
 @cache
