@@ -16,7 +16,7 @@ from t5spec.errors import OptionError
 from t5spec.formats.base import FileOptions
 from t5spec.formats.textfile import TextWriter, check_encoding
 from t5spec.jobs.folder import source_at
-from t5spec.jobs.plan import ledger_for
+from t5spec.jobs.plan import conflicts_for
 from t5spec.jobs.review import Review, check_least_sure
 from t5spec.jobs.sources import DatasetSource, Source
 from t5spec.progress import note
@@ -132,12 +132,12 @@ def _translate_text(
     args: argparse.Namespace, translator: Translator, task: Task, text: str
 ) -> None:
     check_encoding(args.output_encoding, "output_encoding")
-    ledger = ledger_for([task], args.glossary)
+    conflicts = conflicts_for([task], args.glossary)
     if args.output:
         check_writable(args.output)
-        ledger.writes(args.output, "the `output`")
+        conflicts.writes(args.output, "the `output`")
     check_least_sure(args.least_sure, args.review)
-    review = Review(args.review, ledger, least_sure=args.least_sure)
+    review = Review(args.review, conflicts, least_sure=args.least_sure)
     pieces, pending = translator.begin(text, task)
     with ExitStack() as stack:
         out: BinaryIO = sys.stdout.buffer

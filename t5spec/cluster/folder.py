@@ -18,8 +18,8 @@ from t5spec.errors import OptionError, OptionWarning, T5SpecError
 from t5spec.formats.base import FileOptions
 from t5spec.formats.registry import format_of
 from t5spec.formats.textfile import TextFile
+from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.folder import FolderSource
-from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.resuming.identity import MARKS, Marks, chosen, job_identity
 from t5spec.jobs.sources import Warn
 from t5spec.jobs.workers import Item
@@ -42,10 +42,10 @@ class TableFolder(FolderSource):
             warn(OptionWarning(f"{name} is neither Parquet nor JSON Lines, and is left out"))
         self.copied = []
 
-    def enter_output(self, output: Path, ledger: Ledger) -> None:
+    def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
         if output.is_dir() and any(output.iterdir()):
             raise OptionError(f"{output} exists already; name a new folder as `output`")
-        super().enter_output(output, ledger)
+        super().enter_output(output, conflicts)
 
     def _is_translated(self, name: Path, file: TextFile) -> bool:
         is_table = format_of(name) in ("parquet", "jsonl") or name.suffix.lower() == ".json"

@@ -124,7 +124,7 @@ class Contents(Protocol):
 class Parsed(Protocol):
     """Contents that were parsed whole, which need not be done again for another language."""
 
-    def turn_to(self, reading: Reading) -> None:
+    def set_target(self, reading: Reading) -> None:
         """It differs from the last one only in its target."""
 
 

@@ -35,7 +35,7 @@ class Input:
             check_size(record.words, f"{self.file.name}, {record.place}")
             yield record
 
-    def turn_to(self, task: Task | None) -> bool:
+    def set_target(self, task: Task | None) -> bool:
         """Whether it could be made to serve that task, without being opened again."""
         old, new = self.reading, replace(self.reading, task=task)
         if self._state_now() != self._state:
@@ -44,7 +44,7 @@ class Input:
             return True
         if not isinstance(self.contents, Parsed) or new.source != old.source:
             return False
-        self.contents.turn_to(new)
+        self.contents.set_target(new)
         self.reading = new
         return True
 

@@ -20,7 +20,7 @@ from t5spec.formats.base import FileOptions, Reading, listed
 from t5spec.formats.opening import Input, kind_of, open_input
 from t5spec.formats.registry import FORMATS, UNTRANSLATED_PROSE, format_of, suffix_of
 from t5spec.formats.textfile import TextFile
-from t5spec.jobs.ledger import Ledger
+from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.sources import Opener, Parts, Source, Warn
 from t5spec.text.languages.tasks import Task
 
@@ -72,7 +72,7 @@ class FolderSource(Source):
         translated = {name: file.path for name, file in self.files.items()}
         return translated | {name: self._folder / name for name in self.copied}
 
-    def enter_output(self, output: Path, ledger: Ledger) -> None:
+    def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
         ours, theirs = self._folder.resolve(), output.resolve()
         if output.exists() and not output.is_dir():
             raise OptionError(f"{output} is a file; name a folder as the `output` of a folder")
@@ -82,7 +82,7 @@ class FolderSource(Source):
             )
         for name in (*self.files, *self.copied):
             is_folder = (self._folder / name).is_dir() and not (self._folder / name).is_symlink()
-            ledger.writes_within(output, name, is_folder=is_folder)
+            conflicts.writes_within(output, name, is_folder=is_folder)
 
     @contextmanager
     def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:

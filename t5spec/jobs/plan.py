@@ -7,8 +7,8 @@ from typing import BinaryIO
 from t5spec.atomic import check_writable
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.jobs.aids.memory_file import MemoryFile, remembering
+from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.job import Job
-from t5spec.jobs.ledger import Ledger
 from t5spec.jobs.observer import Observer
 from t5spec.jobs.review import Review, check_least_sure
 from t5spec.jobs.sources import Source
@@ -44,7 +44,7 @@ def run_jobs(
             f"`{mode.name.lower()}` works on the `output` of a file or a folder, and not with "
             "`json`, `dataset` or `ray`"
         )
-    ledger = ledger_for(tasks, glossary, source)
+    conflicts = conflicts_for(tasks, glossary, source)
     places: list[tuple[Path | BinaryIO, Review]] = []
     for task in tasks:
         own = _for_language(output, task, are_several, source) if isinstance(output, Path) else None
@@ -56,8 +56,8 @@ def run_jobs(
                 if path and (LANGUAGE in str(given) or path.parent == given):
                     _make_folder(path.parent)
             if own:
-                _enter_output(source.named_for(task.target), own, ledger, mode)
-        places.append((own or output, Review(own_review, ledger, source.path, least_sure)))
+                _enter_output(source.named_for(task.target), own, conflicts, mode)
+        places.append((own or output, Review(own_review, conflicts, source.path, least_sure)))
     named = output if isinstance(output, Path) and not as_json else None
     with source.opened(named, is_streamed=not isinstance(output, Path)):
         jobs = [
@@ -83,22 +83,22 @@ def run_jobs(
         raise OptionError(f"{count} failed, and all else was written; the first: {failures[0]}")
 
 
-def ledger_for(
+def conflicts_for(
     tasks: Sequence[Task], glossary: Path | None, source: Source | None = None
-) -> Ledger:
+) -> PathConflicts:
     """With all that the tasks read, and their memory."""
-    ledger, memory = Ledger(), tasks[0].memory
+    conflicts, memory = PathConflicts(), tasks[0].memory
     for path in source.translated if source else ():
-        ledger.reads(path, "the input")
+        conflicts.reads(path, "the input")
     if glossary:
-        ledger.reads(glossary, "the `glossary`")
+        conflicts.reads(glossary, "the `glossary`")
     # A memory may be kept in the folder that it serves, and is then only copied.
     if isinstance(memory, MemoryFile):
-        ledger.writes(memory.path, "the `memory`")
+        conflicts.writes(memory.path, "the `memory`")
     if source and source.path:
         for name in source.copied:
-            ledger.reads(source.path / name, "the input")
-    return ledger
+            conflicts.reads(source.path / name, "the input")
+    return conflicts
 
 
 def _for_language(path: Path, task: Task, are_several: bool, source: Source | None = None) -> Path:
@@ -120,12 +120,12 @@ def _make_folder(path: Path) -> None:
         raise T5SpecError(f"can't make the folder {path}: {error.strerror}") from error
 
 
-def _enter_output(source: Source, output: Path, ledger: Ledger, mode: Mode) -> None:
+def _enter_output(source: Source, output: Path, conflicts: PathConflicts, mode: Mode) -> None:
     is_in_place = source.path and source.path.resolve() == output.resolve()
     if mode is Mode.UPDATE and source.is_bilingual and is_in_place:
         check_writable(output)
     else:
-        source.enter_output(output, ledger)
+        source.enter_output(output, conflicts)
     if source.is_updatable:
         record = record_path(output.resolve(), source.is_folder)
-        ledger.writes_within(record.parent, Path(record.name))
+        conflicts.writes_within(record.parent, Path(record.name))

@@ -9,7 +9,7 @@ from t5spec.atomic import check_writable
 from t5spec.errors import OptionError, check_whole
 from t5spec.formats.registry import check_own_table
 from t5spec.formats.tables.cells import write_table
-from t5spec.jobs.ledger import Ledger
+from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.updating.revision import Change
 
@@ -35,7 +35,11 @@ class Review:
     """With no `path`, it only counts. It has the `least_sure` sentences too, warned of or not."""
 
     def __init__(
-        self, path: Path | None, ledger: Ledger, source: Path | None = None, least_sure: int = 0
+        self,
+        path: Path | None,
+        conflicts: PathConflicts,
+        source: Path | None = None,
+        least_sure: int = 0,
     ) -> None:
         self.path, self._source, self._least_sure = path, source, least_sure
         self._unwarned: dict[str, _Finding] = {}  # by the source
@@ -44,7 +48,7 @@ class Review:
         if path:
             check_own_table(path, "review")
             check_writable(path)
-            ledger.writes(path, "the `review`")
+            conflicts.writes(path, "the `review`")
 
     def add(self, place: str, source: str, entry: Entry) -> None:
         doubtful = [sentence for sentence in entry.get("sentences", ()) if sentence["warnings"]]

@@ -14,7 +14,7 @@ from t5spec.formats.registry import FORMATS, format_of
 from t5spec.formats.tables.arrow import table_format
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
-from t5spec.jobs.ledger import Ledger
+from t5spec.jobs.conflicts import PathConflicts
 from t5spec.text.languages.tasks import Task
 
 Opener = Callable[[TextFile, Path | None, Reading], Input]
@@ -53,10 +53,10 @@ class Source:
         own = FORMATS.get(self.options.format or format_of(self.path) or "")
         return bool(own and own.is_bilingual and not self.is_folder)
 
-    def enter_output(self, output: Path, ledger: Ledger) -> None:
+    def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
         """Refuses one that can't be written, or not without harm."""
         check_writable(output)
-        ledger.writes(output, "the `output`")
+        conflicts.writes(output, "the `output`")
 
     @contextmanager
     def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:
@@ -81,7 +81,7 @@ class Source:
 
     def _kept(self, opener: Opener, file: TextFile, named: Path | None, reading: Reading) -> Input:
         """So that a file is parsed once, for all its languages."""
-        if not ((kept := self._inputs.get((opener, named))) and kept.turn_to(reading.task)):
+        if not ((kept := self._inputs.get((opener, named))) and kept.set_target(reading.task)):
             kept = self._inputs[opener, named] = opener(file, named, reading)
         return kept
 
@@ -111,8 +111,8 @@ class DatasetSource(Source):
         table = open_dataset(self.file, self._dataset, reading, kind)
         return {Path(): lambda: Input(self.file, "dataset", table, reading)}
 
-    def enter_output(self, output: Path, ledger: Ledger) -> None:
-        super().enter_output(output, ledger)
+    def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
+        super().enter_output(output, conflicts)
         if (folder := Path(self.file.name)).exists() and output.resolve().is_relative_to(
             folder.resolve()
         ):

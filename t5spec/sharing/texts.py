@@ -10,7 +10,7 @@ from t5spec.decoding.options import PLAIN
 from t5spec.decoding.results import Stats
 from t5spec.errors import T5SpecError
 from t5spec.formats.documents.html import HtmlReader
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.sharing.model_thread import Order, Reader
 from t5spec.sharing.shared import SharedTranslator, Wish, each_named
 from t5spec.text.checks.formality import own_form, own_forms
@@ -66,9 +66,9 @@ class _Plain:
 class _Markup(_Plain):
     def __init__(self, text: str, task: Task) -> None:
         check_size(text)
-        self._manuscript = Manuscript("the text", text, task.target)
-        HtmlReader(self._manuscript, task.source or "en").read(text)
-        self.passages = [passage.segment for passage in self._manuscript.passages]
+        self._buffer = SourceBuffer("the text", text, task.target)
+        HtmlReader(self._buffer, task.source or "en").read(text)
+        self.passages = [passage.segment for passage in self._buffer.passages]
 
     def start(self, prepared: Sequence[Prepared], client: Client, streams: bool) -> Reader:
         parts = [client.add(each) for each in prepared]
@@ -77,9 +77,9 @@ class _Markup(_Plain):
         def read() -> tuple[Sequence[Piece], Any]:
             if not whole.is_done:
                 return (), None
-            for passage, part in zip(self._manuscript.passages, parts, strict=True):
+            for passage, part in zip(self._buffer.passages, parts, strict=True):
                 passage.take(part.translation().text)
-            text = self._manuscript.translated()
+            text = self._buffer.translated()
             return [Piece(text)], replace(whole.translation(), text=text)
 
         return read

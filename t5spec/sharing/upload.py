@@ -16,7 +16,7 @@ from t5spec.decoding.results import Stats
 from t5spec.errors import RequestError, T5SpecError
 from t5spec.formats.base import ColumnError, FileOptions, Record
 from t5spec.formats.registry import format_of
-from t5spec.formats.splicing.manuscript import WATCH
+from t5spec.formats.splicing.buffer import WATCH
 from t5spec.formats.splicing.passage import Passage
 from t5spec.jobs.observer import Recorder
 from t5spec.jobs.resuming.journal import Entry

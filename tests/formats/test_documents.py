@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 
 from t5spec import T5SpecError
 from t5spec.formats.documents.markdown.tree import OPTIONS
-from t5spec.formats.splicing.passage import Code, Passage, Words, text_of
+from t5spec.formats.splicing.passage import InlineTag, Passage, Words, text_of
 
 
 @pytest.mark.parametrize(
@@ -39,13 +39,16 @@ def test_a_file_keeps_its_bytes_and_its_line_ends_change_no_passage(run, name, m
 
 @given(st.lists(st.sampled_from(["<1>", "</1>", "<2>", "</2>", "<3/>", "<9/>", "a "]), max_size=9))
 def test_whatever_becomes_of_the_tags_each_code_comes_out_once(pieces):
-    inner = Code(["b"], content=[Words("y")])
-    passage = Passage("", [Code(["a"], content=[Words("x"), inner]), Code(["c"])])
+    inner = InlineTag(["b"], content=[Words("y")])
+    passage = Passage("", [InlineTag(["a"], content=[Words("x"), inner]), InlineTag(["c"])])
     passage.take("".join(pieces))
 
     def codes(content):
         return [
-            n for i in content if isinstance(i, Code) for n in (*i.opening, *codes(i.content or ()))
+            n
+            for i in content
+            if isinstance(i, InlineTag)
+            for n in (*i.opening, *codes(i.content or ()))
         ]
 
     assert sorted(codes(passage.translation)) == ["a", "b", "c"]

@@ -8,7 +8,7 @@ import pytest
 from test_files import THANKS, write
 
 from t5spec import T5SpecError
-from t5spec.jobs import ledger
+from t5spec.jobs import conflicts
 
 FOLDERS = ["--input", "src", "--output", "out"]
 
@@ -58,7 +58,7 @@ def test_a_calls_own_glossary_is_spared_too(translator):
 
 def test_names_that_differ_only_in_case_clash_where_that_is_ignored(translate, monkeypatch):
     flags = ["--input", "src/items.csv", "--output", "new.csv", "--review", "NEW.csv"]
-    monkeypatch.setattr(ledger, "_ignores_case", lambda path: True)
+    monkeypatch.setattr(conflicts, "_ignores_case", lambda path: True)
     assert translate(*flags).refuses("NEW.csv", "new.csv")
 
 

@@ -8,7 +8,7 @@ from t5spec.formats.apps.monolingual import Monolingual, branch_of
 from t5spec.formats.catalogues.grafting import Member
 from t5spec.formats.catalogues.template import Printf
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.passage import Code, Inline, has_words
+from t5spec.formats.splicing.passage import Inline, InlineTag, has_words
 from t5spec.formats.splicing.xml import Element
 from t5spec.text.languages.plurals import example_of
 from t5spec.text.prepare.spans import Kind
@@ -22,8 +22,8 @@ class Resources(Monolingual):
     declaration, has_references = xml.DECLARATION, True
 
     def find_passages(self) -> None:
-        manuscript, members = self.manuscript, []
-        if (root := xml.parse(manuscript)).name != "resources":
+        buffer, members = self.buffer, []
+        if (root := xml.parse(buffer)).name != "resources":
             raise OptionError(
                 f"{self.file.name} is XML, but not Android's strings; `format` txt reads it as text"
             )
@@ -34,14 +34,14 @@ class Resources(Monolingual):
                 name = f"{each.name} {each.get('name')} {each.get('product') or ''}".strip()
                 members.append((name.removeprefix("string "), each.start, each.start, each.end))
             else:  # Android takes it from the default resources, and its lint objects to a copy
-                start = done + len(manuscript.text[done : each.start].rstrip())
-                manuscript.splice(start, each.end, str)
+                start = done + len(buffer.text[done : each.start].rstrip())
+                buffer.splice(start, each.end, str)
                 members.append(
                     (f"<{each.name} {each.get('name')}", each.start, each.start, each.end)
                 )
             done = each.end
-        inner = branch_of(manuscript, range(root.inner_start, len(manuscript.text)), members)
-        self.tree = inner._replace(head=manuscript.text[: root.inner_start])
+        inner = branch_of(buffer, range(root.inner_start, len(buffer.text)), members)
+        self.tree = inner._replace(head=buffer.text[: root.inner_start])
 
     def words_of(self, leaf: Member) -> str:
         return re.sub(r"\A<[^>]*>|</[\w-]+>\Z", "", leaf.tail).strip()
@@ -52,7 +52,7 @@ class Resources(Monolingual):
         for name, item in {"": element}.items() if element.name == "string" else items.items():
             number = example_of(name, self.reading.target) if element.name == "plurals" else 0
             write = self._translate(item, is_format, number)
-            self.manuscript.splice(item.inner_start, item.inner_end, write)
+            self.buffer.splice(item.inner_start, item.inner_end, write)
         for form in self.missing_forms(items):
             write = self._translate(
                 items["other"], is_format, example_of(form, self.reading.target)
@@ -63,8 +63,8 @@ class Resources(Monolingual):
         self, form: str, plural: Element, other: Element, write: Callable[[], str | None]
     ) -> None:
         text, opening = (
-            self.manuscript.text,
-            xml.start_tag(self.manuscript, other, {"quantity": form}),
+            self.buffer.text,
+            xml.start_tag(self.buffer, other, {"quantity": form}),
         )
         before, source = (
             text[plural.inner_start : other.start],
@@ -79,19 +79,19 @@ class Resources(Monolingual):
         content = list(self._content(item, printf))
         if not has_words(content) or item.text.lstrip().startswith(("@", "?")):  # a reference
             return lambda: None
-        passage = self.manuscript.passage(item.inner_start, content)
+        passage = self.buffer.passage(item.inner_start, content)
 
         def write() -> str | None:
             if not passage.is_changed:
                 return None
-            is_data = "<![CDATA[" in self.manuscript.text[item.inner_start : item.inner_end]
+            is_data = "<![CDATA[" in self.buffer.text[item.inner_start : item.inner_end]
             is_data &= not item.children
 
             def escape(words: str) -> str:
                 words = _escaped(printf.escaped(words))
                 return words.replace("]]>", "]]&gt;") if is_data else xml.escape(words)
 
-            text = self.manuscript.written(printf.numbered(passage), escape)
+            text = self.buffer.written(printf.numbered(passage), escape)
             text = re.sub(r"\A(?=[@?])", r"\\", text)
             text = f'"{text}"' if re.search(r"\A | \Z|  ", text) else text
             return f"<![CDATA[{text}]]>" if is_data else text
@@ -106,9 +106,9 @@ class Resources(Monolingual):
                     each = each.rstrip(" \t\r\n") if index == len(element.content) - 1 else each
                 yield from printf.content(_ESCAPED.sub(self._unescaped, each), _in_xml)
             elif each.name == "g" or not each.content:  # xliff:g marks what isn't translated
-                yield Code([each.whole], Kind.WORD, reading=printf.reading(each.text))
+                yield InlineTag([each.whole], Kind.WORD, reading=printf.reading(each.text))
             else:
-                yield Code(
+                yield InlineTag(
                     [each.tags[0]], Kind.MARK, list(self._content(each, printf)), [each.tags[1]]
                 )
 

@@ -8,7 +8,7 @@ from typing import Any
 from fluent.syntax import FluentParser, ast
 
 from t5spec.formats.apps.monolingual import Monolingual, branch_of
-from t5spec.formats.splicing.passage import Code, Inline, Words, has_words
+from t5spec.formats.splicing.passage import Inline, InlineTag, Words, has_words
 from t5spec.text.languages.plurals import CATEGORIES, example_of
 from t5spec.text.prepare.spans import Kind
 
@@ -17,17 +17,17 @@ _NO_PROSE = re.compile(r"(?i).*(?:key|keycode|style|width|height|url|href)")
 
 class Fluent(Monolingual):
     def find_passages(self) -> None:
-        manuscript, members = self.manuscript, []
-        if stray := re.search(r"\r(?!\n)", manuscript.text):  # a comment would hide all after it
-            raise manuscript.damaged(stray.start(), "ends in a lone CR; Fluent needs line feeds")
+        buffer, members = self.buffer, []
+        if stray := re.search(r"\r(?!\n)", buffer.text):  # a comment would hide all after it
+            raise buffer.damaged(stray.start(), "ends in a lone CR; Fluent needs line feeds")
         try:
-            entries: Any = FluentParser().parse(manuscript.text).body
+            entries: Any = FluentParser().parse(buffer.text).body
         except RecursionError:
-            raise manuscript.damaged(0, "begins a file that is nested too deep") from None
+            raise buffer.damaged(0, "begins a file that is nested too deep") from None
         for entry in entries:
             if isinstance(entry, ast.Junk):
                 fault: Any = entry.annotations[0]
-                raise manuscript.damaged(fault.span.start, f"isn't Fluent ({fault.message})")
+                raise buffer.damaged(fault.span.start, f"isn't Fluent ({fault.message})")
             if isinstance(entry, ast.Message):
                 self._read(entry.value)
                 for attribute in entry.attributes:
@@ -36,20 +36,20 @@ class Fluent(Monolingual):
             if isinstance(entry, ast.Message | ast.Term):
                 own: Any = entry
                 dash = "-" * isinstance(entry, ast.Term)
-                value = manuscript.text.index("=", own.id.span.end) + 1
-                end = value + len(manuscript.text[value : own.span.end].rstrip())
+                value = buffer.text.index("=", own.id.span.end) + 1
+                end = value + len(buffer.text[value : own.span.end].rstrip())
                 members.append((dash + own.id.name, own.id.span.start - len(dash), value, end))
-        self.tree = branch_of(manuscript, range(len(manuscript.text)), members)
+        self.tree = branch_of(buffer, range(len(buffer.text)), members)
 
     def _read(self, pattern: Any, count: tuple[str, int] = ("", 0)) -> None:
         if pattern:
             for each in pattern.elements:
                 if isinstance(select := getattr(each, "expression", None), ast.SelectExpression):
                     self._read_variants(select)
-            self.manuscript.splice(*self._span(pattern), self._translate(pattern, count))
+            self.buffer.splice(*self._span(pattern), self._translate(pattern, count))
 
     def _read_variants(self, select: Any) -> None:
-        text, target = self.manuscript.text, self.reading.target
+        text, target = self.buffer.text, self.reading.target
         variable = text[select.selector.span.start : select.selector.span.end]
         variants = {
             getattr(each.key, "name", None) or each.key.value: each for each in select.variants
@@ -67,16 +67,16 @@ class Fluent(Monolingual):
             self.insert(line, partial(self._variant, opening, write, other.value))
 
     def _variant(self, opening: str, write: Callable[[], str | None], pattern: Any) -> str:
-        text = write() or self.manuscript.copied([range(*self._span(pattern))])
-        return opening + text + self.manuscript.newline
+        text = write() or self.buffer.copied([range(*self._span(pattern))])
+        return opening + text + self.buffer.newline
 
     def _translate(self, pattern: Any, count: tuple[str, int]) -> Callable[[], str | None]:
         if not has_words(content := list(self._content(pattern, count))):
             return lambda: None
-        passage = self.manuscript.passage(self._span(pattern)[0], content)
+        passage = self.buffer.passage(self._span(pattern)[0], content)
 
         def write() -> str | None:
-            text = self.manuscript.written(passage.translation or (), _escaped).strip()
+            text = self.buffer.written(passage.translation or (), _escaped).strip()
             # At a line's start, these would begin a variant or an attribute.
             text = re.sub(r"(\A|\n\n *)([\[*.])", r'\1{ "\2" }', text)
             return text if passage.is_changed else None
@@ -84,25 +84,25 @@ class Fluent(Monolingual):
         return write
 
     def _content(self, pattern: Any, count: tuple[str, int]) -> Iterator[Inline]:
-        text, (done, end) = self.manuscript.text, self._span(pattern)
+        text, (done, end) = self.buffer.text, self._span(pattern)
         spans: list[Any] = [
             each.span for each in pattern.elements if isinstance(each, ast.Placeable)
         ]
         for start, stop in [*((each.start, each.end) for each in spans), (end, end)]:
             for index, part in enumerate(re.split(r"((?:\r?\n *){2,})", text[done:start])):
                 yield (
-                    Code([part], Kind.BREAK)
+                    InlineTag([part], Kind.BREAK)
                     if index % 2
                     else Words(re.sub(r" *\r?\n *", " ", part))
                 )
             if start < (done := stop):
                 is_count = text[start:stop].strip("{ }") == count[0]
-                yield Code(
+                yield InlineTag(
                     [range(start, stop)], Kind.WORD, reading=str(count[1]) if is_count else None
                 )
 
     def _span(self, pattern: Any) -> tuple[int, int]:
-        written = self.manuscript.text[(start := pattern.span.start) : pattern.span.end]
+        written = self.buffer.text[(start := pattern.span.start) : pattern.span.end]
         return start + len(written) - len(written.lstrip()), start + len(written.rstrip())
 
 

@@ -15,8 +15,8 @@ from t5spec.formats.catalogues.grafting import Member
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
 from t5spec.formats.catalogues.template import Template
 from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.manuscript import (
-    Manuscript,
+from t5spec.formats.splicing.buffer import (
+    SourceBuffer,
 )
 from t5spec.formats.splicing.passage import Inline, Passage
 from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
@@ -79,14 +79,14 @@ class Messages(Monolingual):
         self._given: str | None = None
         super().__init__(file, reading)
 
-    def turn_to(self, reading: Reading) -> None:
+    def set_target(self, reading: Reading) -> None:
         for name in ("tree", "leaves"):
             vars(self).pop(name, None)
-        super().turn_to(reading)
+        super().set_target(reading)
 
     def find_passages(self) -> None:
         self.passage_at: dict[int, Passage] = {}
-        self._given = text = self._given or self.manuscript.text
+        self._given = text = self._given or self.buffer.text
         name, target, self._added_lines = self.file.name, self.reading.target, list[int]()
         if self.reading.task and self.reading.task.raw:
             raise OptionError(f"`raw` would break the messages of {name}; drop it")
@@ -98,17 +98,17 @@ class Messages(Monolingual):
                 leaves = list(_leaves(json.loads(text, object_pairs_hook=_Object), "", True))
         except (ValueError, RecursionError) as error:
             raise T5SpecError(f"{not_json(name, error)}; mend it") from None
-        self.manuscript = Manuscript(name, text, target)
+        self.buffer = SourceBuffer(name, text, target)
         strings = (leaf for leaf in leaves if isinstance(leaf[1], str))
         for (key, value, is_message), match in zip(strings, _STRING.finditer(text), strict=True):
             if key == "@@locale":
-                self.manuscript.splice(*match.span(), self._locale)
+                self.buffer.splice(*match.span(), self._locale)
             elif is_message:
                 self._translate(key, value, match.span())
 
     @cached_property
     def tree(self) -> Member:  # type: ignore[override]
-        return tree_of(self.manuscript.text)
+        return tree_of(self.buffer.text)
 
     @cached_property
     def leaves(self) -> dict[str, Member]:
@@ -126,21 +126,21 @@ class Messages(Monolingual):
         return list(map(message, self.leaves.values()))
 
     def _locale(self) -> str | None:
-        return self.manuscript.target and json.dumps(self.manuscript.target)
+        return self.buffer.target and json.dumps(self.buffer.target)
 
     def _place(self, at: int) -> str:
-        return f"line {self.manuscript.line(at) - bisect_right(self._added_lines, at)}"
+        return f"line {self.buffer.line(at) - bisect_right(self._added_lines, at)}"
 
     def _translate(self, key: str, value: str, span: tuple[int, int]) -> None:
         def write(content: Sequence[Inline]) -> str:
-            text = template.finished(self.manuscript.written(content, str))
+            text = template.finished(self.buffer.written(content, str))
             return json.dumps(text, ensure_ascii=False)
 
         form = FORM.fullmatch(key)
         count = str(example_of(form[2], self.reading.target)) if form else None
         template = Template(value, _COUNT, lambda each: count if each == "{{count}}" else None)
         place = self._place(span[0])
-        if passage := self.manuscript.translate(*span, template.content, write, place):
+        if passage := self.buffer.translate(*span, template.content, write, place):
             self.passage_at[span[0]] = passage
 
 

@@ -9,8 +9,8 @@ from typing import BinaryIO, Self
 from t5spec.formats.base import Contents, Reading, Record, Translated
 from t5spec.formats.catalogues.grafting import Keys, Member, grafted
 from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.manuscript import (
-    Manuscript,
+from t5spec.formats.splicing.buffer import (
+    SourceBuffer,
     TextDocument,
     records_of,
     take_translations,
@@ -29,9 +29,9 @@ class Monolingual(TextDocument):
     separator = ""  # between two members
     tree: Member
 
-    def turn_to(self, reading: Reading) -> None:
-        self.reading, text = reading, self.manuscript.text
-        self.manuscript = Manuscript(self.file.name, text, reading.target)
+    def set_target(self, reading: Reading) -> None:
+        self.reading, text = reading, self.buffer.text
+        self.buffer = SourceBuffer(self.file.name, text, reading.target)
         self.find_passages()
 
     @cached_property
@@ -41,7 +41,7 @@ class Monolingual(TextDocument):
 
     def messages(self) -> list[Message]:
         def message(leaf: Member) -> Message:
-            text, place = self.words_of(leaf), self.manuscript.place(leaf.start)
+            text, place = self.words_of(leaf), self.buffer.place(leaf.start)
             return Message(leaf.key, place, text, text, bool(text.strip()))
 
         return list(map(message, self.leaves.values()))
@@ -50,7 +50,7 @@ class Monolingual(TextDocument):
         return leaf.tail.strip()
 
     def passages_of(self, leaves: Iterable[Member]) -> Iterator[Passage]:
-        starts, passages = self.manuscript.starts, self.manuscript.passages
+        starts, passages = self.buffer.starts, self.buffer.passages
         for leaf in leaves:
             first, end = (bisect_left(starts, leaf.start + n) for n in (0, len(leaf.tail)))
             yield from passages[first:end]
@@ -65,7 +65,7 @@ class Monolingual(TextDocument):
         return [each for each in needed if each not in own]
 
     def insert(self, at: int, write: Callable[[], str]) -> None:
-        self.manuscript.splice(at, at, write)
+        self.buffer.splice(at, at, write)
 
 
 class _Grafted:
@@ -79,11 +79,11 @@ class _Grafted:
     def write(self, out: BinaryIO, translated: Translated) -> None:
         take_translations(translated)
         new, old = self._new, self._old
-        new.manuscript.sort()
+        new.buffer.sort()
         values = {
             key: old.leaves[self._kept[key]].tail
             if key in self._kept
-            else new.manuscript.copied([range(leaf.start, leaf.start + len(leaf.tail))])
+            else new.buffer.copied([range(leaf.start, leaf.start + len(leaf.tail))])
             for key, leaf in new.leaves.items()
         }
         gone = old.leaves.keys() - new.leaves.keys() - self._kept.keys()
@@ -92,7 +92,7 @@ class _Grafted:
 
 
 def branch_of(
-    manuscript: Manuscript,
+    buffer: SourceBuffer,
     whole: range,
     members: Iterable[tuple[str, int, int | Member, int]],
     key: str = "",
@@ -101,8 +101,8 @@ def branch_of(
 
     A comment belongs to the member under it, unless a blank line lies between them.
     """
-    text, done, keys, children = manuscript.text, whole.start, Keys(), list[Member]()
-    top = "" if whole.start else manuscript.newline
+    text, done, keys, children = buffer.text, whole.start, Keys(), list[Member]()
+    top = "" if whole.start else buffer.newline
     for name, start, value, end in members:
         gap = (top if not children else "") + text[done:start]
         apart, space, comment = _divided(gap)

@@ -28,17 +28,17 @@ class _Entries(Monolingual):
     entry: re.Pattern[str]
 
     def find_passages(self) -> None:
-        manuscript, at, members = self.manuscript, 0, []
-        while (entry := self.entry.match(manuscript.text, at)) and entry["key"] is not None:
+        buffer, at, members = self.buffer, 0, []
+        while (entry := self.entry.match(buffer.text, at)) and entry["key"] is not None:
             at, has_value = entry.end(), entry["value"] is not None
             start = entry.start("value") if has_value else at
             members.append((_unescaped(entry["key"].strip('"')), entry.start("key"), start, at))
             if has_value:
                 self.translate(entry["value"], entry.span("value"))
         if not entry:
-            at += len(re.match(_GAP, manuscript.text[at:], re.S)[0])  # type: ignore[index]
-            raise manuscript.damaged(at, 'is no entry like "key" = "value";')
-        self.tree = branch_of(manuscript, range(len(manuscript.text)), members)
+            at += len(re.match(_GAP, buffer.text[at:], re.S)[0])  # type: ignore[index]
+            raise buffer.damaged(at, 'is no entry like "key" = "value";')
+        self.tree = branch_of(buffer, range(len(buffer.text)), members)
 
     def translate(self, value: str, span: tuple[int, int]) -> None:
         raise NotImplementedError
@@ -53,14 +53,12 @@ class AppleStrings(_Entries):
     def translate(self, value: str, span: tuple[int, int]) -> None:
         def write(_: Sequence[Inline]) -> str:
             assert passage
-            text = template.finished(
-                self.manuscript.written(printf.numbered(passage), printf.escaped)
-            )
+            text = template.finished(self.buffer.written(printf.numbered(passage), printf.escaped))
             return '"{}"'.format(text.translate(_ESCAPES).replace('"', '\\"'))
 
         printf = Printf(text := _unescaped(value[1:-1] if value[0] == '"' else value))
         template = Template(text, printf.grammar)
-        passage = self.manuscript.translate(*span, template.content, write)
+        passage = self.buffer.translate(*span, template.content, write)
 
 
 class Properties(_Entries):
@@ -68,7 +66,7 @@ class Properties(_Entries):
 
     def find_passages(self) -> None:
         # Older readers take any file for Latin-1, so only one that is UTF-8 already stays so.
-        self._is_escaped = self.file.is_legacy or self.manuscript.text.isascii()
+        self._is_escaped = self.file.is_legacy or self.buffer.text.isascii()
         super().find_passages()
 
     def words_of(self, leaf: Member) -> str:
@@ -80,7 +78,7 @@ class Properties(_Entries):
 
         def write(_: Sequence[Inline]) -> str:
             assert passage
-            text = template.finished(self.manuscript.written(printf.numbered(passage), escape))
+            text = template.finished(self.buffer.written(printf.numbered(passage), escape))
             text = re.sub(r"\A(?=[ =:])", r"\\", text.translate(_ESCAPES))
             return re.sub(r"[^\0-~]", _as_units, text) if self._is_escaped else text
 
@@ -89,7 +87,7 @@ class Properties(_Entries):
         if has_arguments := bool(re.search(r"\{\d+[,}]", text)):
             text = text.replace("''", "'")
         template = Template(text, (printf := Printf(text)).grammar)
-        passage = self.manuscript.translate(*span, template.content, write)
+        passage = self.buffer.translate(*span, template.content, write)
 
 
 def _unescaped(text: str) -> str:

@@ -11,7 +11,7 @@ from t5spec.formats.base import Contents
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
 from t5spec.formats.catalogues.template import Printf, Template
 from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.manuscript import TextDocument
+from t5spec.formats.splicing.buffer import TextDocument
 from t5spec.formats.splicing.passage import Passage
 from t5spec.formats.tables.jsonl import not_json
 from t5spec.text.languages.plurals import categories_of, example_of
@@ -23,7 +23,7 @@ class StringCatalogue(TextDocument):
     is_bilingual, keeps_dropped = True, False
 
     def find_passages(self) -> None:
-        text, self._language = self.manuscript.text, (self.reading.target or "").replace("_", "-")
+        text, self._language = self.buffer.text, (self.reading.target or "").replace("_", "-")
         try:
             self._root = json.loads(text)
             self._filled: list[tuple[Json, Passage, partial[str]]] = []
@@ -38,20 +38,20 @@ class StringCatalogue(TextDocument):
             raise T5SpecError(f"{not_json(self.file.name, error)}; mend it") from None
         except (ValueError, KeyError, TypeError, AttributeError):
             raise T5SpecError(f"{self.file.name} is no string catalogue of Xcode's") from None
-        self.manuscript.splice(0, len(text.rstrip()), self._written)
+        self.buffer.splice(0, len(text.rstrip()), self._written)
 
     def messages(self) -> list[Message]:
         def message(key: str, entry: Json) -> Message:
             own = entry.get("localizations", {}).get(self._language, {})
             source, text = ("\n".join(_values(each)) for each in (self._source(key), own))
             return Message(
-                key, self.manuscript.place(self._starts[key]), source, text, key not in self._added
+                key, self.buffer.place(self._starts[key]), source, text, key not in self._added
             )
 
         return [message(*each) for each in self._root["strings"].items()]
 
     def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
-        root = json.loads(self.manuscript.text)
+        root = json.loads(self.buffer.text)
         for key, entry in root["strings"].items():
             theirs = old._root["strings"].get(kept.get(key, key), {}).get("localizations", {})
             left = (root["sourceLanguage"], None if key in kept else self._language)
@@ -76,7 +76,7 @@ class StringCatalogue(TextDocument):
             if name == "stringUnit":
                 printf = Printf(value["value"], number)
                 template = Template(value["value"], printf.grammar, printf.reading)
-                passage = self.manuscript.passage(at, template.content)
+                passage = self.buffer.passage(at, template.content)
                 self._filled.append(
                     (value, passage, partial(self._text, passage, template, printf))
                 )
@@ -90,20 +90,20 @@ class StringCatalogue(TextDocument):
                 self._fill(value, at, number)
 
     def _text(self, passage: Passage, template: Template, printf: Printf) -> str:
-        return template.finished(self.manuscript.written(printf.numbered(passage), printf.escaped))
+        return template.finished(self.buffer.written(printf.numbered(passage), printf.escaped))
 
     def _written(self) -> str | None:
         if all(passage.translation is None for _, passage, _ in self._filled):
             return None
         for unit, _, text in self._filled:
             unit |= {"state": "needs_review", "value": text()}
-        root = json.loads(self.manuscript.text)
+        root = json.loads(self.buffer.text)
         for key, own in self._added.items():
             entry = root["strings"][key]
             entry["localizations"] = dict(
                 sorted((entry.get("localizations", {}) | {self._language: own}).items())
             )
-        return _dumped(root).replace("\n", self.manuscript.newline)
+        return _dumped(root).replace("\n", self.buffer.newline)
 
 
 def _values(node: Json) -> Iterator[str]:

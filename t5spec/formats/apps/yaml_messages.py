@@ -24,20 +24,20 @@ _BESIDE_A_MESSAGE = ("id", "description", "hash")  # in Hugo's, beside `translat
 
 class YamlMessages(Monolingual):
     def find_passages(self) -> None:
-        manuscript = self.manuscript
+        buffer = self.buffer
         try:
-            root = yaml.compose(manuscript.text, yaml.SafeLoader)  # which expands nothing
+            root = yaml.compose(buffer.text, yaml.SafeLoader)  # which expands nothing
             if not isinstance(root, yaml.CollectionNode):
                 raise OptionError(
                     f"{self.file.name} has no YAML messages; `format` txt reads it as text"
                 )
             self._steps: set[int] = set()  # of its indentation
             self._language: Any = root.value[0][0] if _has_language_key(root) else None
-            self.tree = self._branch(root, range(len(manuscript.text)), "")
+            self.tree = self._branch(root, range(len(buffer.text)), "")
         except (yaml.YAMLError, RecursionError) as error:
             at = getattr(getattr(error, "problem_mark", None), "index", 0)
             problem = getattr(error, "problem", "it is too deep, or has a control character")
-            raise manuscript.damaged(at, f"isn't YAML ({problem})") from None
+            raise buffer.damaged(at, f"isn't YAML ({problem})") from None
 
     def words_of(self, leaf: Member) -> str:
         return "" if (words := leaf.tail.strip()) in ('""', "''", "~") else words
@@ -51,7 +51,7 @@ class YamlMessages(Monolingual):
         if not _is_branch(node):  # a list at the top, which can only be replaced whole
             self._read(node)
             return branch_of(
-                self.manuscript,
+                self.buffer,
                 whole,
                 [("messages", node.start_mark.index, node.start_mark.index, self._end(node))],
             )
@@ -59,7 +59,7 @@ class YamlMessages(Monolingual):
         for name, value in node.value:
             start, after = name.start_mark.index, name.end_mark.index
             if value.start_mark.index < after:  # an alias
-                end = re.compile(r"[^*]*\*[^\s,]*").match(self.manuscript.text, after).end()  # type: ignore[union-attr]
+                end = re.compile(r"[^*]*\*[^\s,]*").match(self.buffer.text, after).end()  # type: ignore[union-attr]
                 members.append((str(name.value), start, after, end))
             elif _is_branch(value):
                 members.append(
@@ -67,21 +67,19 @@ class YamlMessages(Monolingual):
                 )
             else:
                 self._read(value)
-                colon = self.manuscript.text.index(":", after) + 1
+                colon = self.buffer.text.index(":", after) + 1
                 members.append((str(name.value), start, colon, max(self._end(value), colon)))
-        return branch_of(self.manuscript, whole, members, key)
+        return branch_of(self.buffer, whole, members, key)
 
     def _subtree(self, name: Any, value: Any, key: str) -> Member:
-        text, first = self.manuscript.text, value.value[0][0].start_mark
+        text, first = self.buffer.text, value.value[0][0].start_mark
         self._steps.add(first.column - name.start_mark.column)
         line = re.compile(r"[^\r\n]*").match(text, name.end_mark.index)
         assert line
         if name is self._language:
             language = (self.reading.target or "").replace("_", "-")
             written = json.dumps(language) if language == "no" else language  # or it is false
-            self.manuscript.splice(
-                name.start_mark.index, name.end_mark.index, lambda: written or None
-            )
+            self.buffer.splice(name.start_mark.index, name.end_mark.index, lambda: written or None)
         own = "" if name is self._language else f"{key}.{name.value}".lstrip(".")
         branch = self._branch(value, range(line.end(), self._end(value)), own)
         return branch._replace(head=text[name.start_mark.index : line.end()])
@@ -89,7 +87,7 @@ class YamlMessages(Monolingual):
     def _read(self, node: Any, number: int = 0) -> None:
         if isinstance(node, yaml.ScalarNode):
             if write := self._translate(node, number):
-                self.manuscript.splice(self._start(node), self._end(node), write)
+                self.buffer.splice(self._start(node), self._end(node), write)
             return
         is_list, done = isinstance(node, yaml.SequenceNode), node.start_mark.index
         pairs: list[Any] = [(None, each) for each in node.value] if is_list else node.value
@@ -107,9 +105,7 @@ class YamlMessages(Monolingual):
             if isinstance(other, yaml.ScalarNode):
                 write = self._translate(other, example_of(form, self.reading.target))
                 gap = (
-                    ", "
-                    if node.flow_style
-                    else self.manuscript.newline + " " * name.start_mark.column
+                    ", " if node.flow_style else self.buffer.newline + " " * name.start_mark.column
                 )
                 self.insert(name.start_mark.index, partial(_form, form, write, other.value, gap))
 
@@ -122,10 +118,10 @@ class YamlMessages(Monolingual):
         )
         if not has_words(template.content):
             return None
-        passage = self.manuscript.passage(self._start(node), template.content)
+        passage = self.buffer.passage(self._start(node), template.content)
 
         def write() -> str | None:
-            text = template.finished(self.manuscript.written(passage.translation or (), str))
+            text = template.finished(self.buffer.written(passage.translation or (), str))
             as_yaml = yaml.safe_dump(
                 [text], allow_unicode=True, width=1 << 30, default_flow_style=True
             )
@@ -136,7 +132,7 @@ class YamlMessages(Monolingual):
 
     def _start(self, node: Any) -> int:
         """After its anchor and its tag."""
-        named = re.compile(r"(?:[&!]\S*\s*)*").match(self.manuscript.text, node.start_mark.index)
+        named = re.compile(r"(?:[&!]\S*\s*)*").match(self.buffer.text, node.start_mark.index)
         return named.end() if named else 0
 
     def _end(self, node: Any) -> int:
@@ -146,7 +142,7 @@ class YamlMessages(Monolingual):
             last = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
             if last.start_mark.index > start:
                 return self._end(last)
-        return int(start + len(self.manuscript.text[start:end].rstrip()))
+        return int(start + len(self.buffer.text[start:end].rstrip()))
 
 
 def _form(name: str, write: Callable[[], str | None] | None, source: str, gap: str) -> str:

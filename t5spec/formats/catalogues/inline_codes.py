@@ -2,7 +2,7 @@
 
 import re
 
-from t5spec.formats.splicing.passage import Code, Inline, Passage, Words
+from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, Words
 from t5spec.formats.splicing.xml import Element
 from t5spec.text.prepare.spans import Kind
 
@@ -15,7 +15,7 @@ _IDENTITY = [re.compile(rf"""[^>]*?\s{name}\s*=\s*["']([^"']*)""") for name in (
 def tagged_alike(text: str, source: Element, target: Element) -> tuple[str, str]:
     """As a memory has them, with one number for the same code in both. `text` is their file's."""
 
-    def identity(code: Code) -> str | None:
+    def identity(code: InlineTag) -> str | None:
         return next(
             (found[1] for each in _IDENTITY if (found := each.match(text, code.start))), None
         )
@@ -32,19 +32,23 @@ def content_of(element: Element, keeps_space: bool) -> list[Inline]:
             content.append(Words(each if keeps_space else re.sub(r"\s*\n\s*", " ", each)))
         elif each.name in _PAIRS and each.content and not _is_protected(each):
             opening, closing = each.tags
-            content.append(Code([opening], Kind.MARK, content_of(each, keeps_space), [closing]))
+            content.append(
+                InlineTag([opening], Kind.MARK, content_of(each, keeps_space), [closing])
+            )
         elif opened and _closes(each, opened[-1][0]):
             first, index = opened.pop()
-            pair = Code([first.whole], Kind.MARK, content[index + 1 :], [each.whole])
+            pair = InlineTag([first.whole], Kind.MARK, content[index + 1 :], [each.whole])
             content[index:] = [
-                Code([range(first.start, each.end)], Kind.WORD) if _is_protected(first) else pair
+                InlineTag([range(first.start, each.end)], Kind.WORD)
+                if _is_protected(first)
+                else pair
             ]
         else:
             if each.name in _HALVES.values() and len(opened) < 3:
                 opened.append((each, len(content)))
             is_break = each.get("ctype") == "lb" or each.get("subType") in ("xlf:lb", "xlf:pb")
             kind = Kind.BREAK if is_break else Kind.MARK if each.name in _MARKS else Kind.WORD
-            content.append(Code([each.whole], kind))
+            content.append(InlineTag([each.whole], kind))
     return content
 
 

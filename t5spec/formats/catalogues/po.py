@@ -14,7 +14,7 @@ from t5spec.formats.catalogues.po_entries import PoEntry, entries_in, written_fi
 from t5spec.formats.catalogues.po_merging import merged
 from t5spec.formats.catalogues.template import Printf, Template
 from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.manuscript import TextDocument
+from t5spec.formats.splicing.buffer import TextDocument
 from t5spec.formats.splicing.passage import Passage
 from t5spec.text.languages.plurals import EXAMPLES
 from t5spec.text.languages.tags import find_code
@@ -29,7 +29,7 @@ class Catalogue(TextDocument):
 
     @cached_property
     def _parsed(self) -> list[PoEntry]:
-        return list(entries_in(self.manuscript))
+        return list(entries_in(self.buffer))
 
     def find_passages(self) -> None:
         entries = self._parsed
@@ -51,17 +51,17 @@ class Catalogue(TextDocument):
             if settings == self._settings or all(each.translation is None for each in passages):
                 return None
             text = "".join(f"{name}: {value}\n" for name, value in settings.items() if name)
-            field = written_field("msgstr", text, newline := self.manuscript.newline)
+            field = written_field("msgstr", text, newline := self.buffer.newline)
             return field if header else f'msgid ""{newline}{field}{newline * 2}'
 
         last = header and list(header.fields.values())[-1]
-        self.manuscript.splice(*((last.start("key"), last.end()) if last else (0, 0)), write_header)
+        self.buffer.splice(*((last.start("key"), last.end()) if last else (0, 0)), write_header)
         passages = [passage for entry in empty for passage in self._fill(entry)]
 
     def records(self) -> Iterator[Record]:
         if stale := [entry for entry in self._parsed if entry.is_stale]:
             self.file.remark(
-                f"{self.file.name}, {self.manuscript.place(stale[0].start)}: a fuzzy entry has the "
+                f"{self.file.name}, {self.buffer.place(stale[0].start)}: a fuzzy entry has the "
                 f"translation of an earlier source, and is left ({len(stale):,} in all); `update` "
                 "translates those afresh"
             )
@@ -70,7 +70,7 @@ class Catalogue(TextDocument):
     def messages(self) -> list[Message]:
         def message(entry: PoEntry) -> Message:
             source, text = "\n".join(entry.sources), "\n".join(filter(None, entry.translations))
-            place = self.manuscript.place(entry.start)
+            place = self.buffer.place(entry.start)
             return Message(entry.key, place, source, text, not _is_open(entry), entry.is_stale)
 
         return [message(entry) for entry in self._parsed if entry.key]
@@ -92,7 +92,7 @@ class Catalogue(TextDocument):
 
     def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
         changed = {entry.key for entry in old._parsed} - kept.keys()
-        return Catalogue(old.file, self.reading, merged(self._parsed, old.manuscript, changed))
+        return Catalogue(old.file, self.reading, merged(self._parsed, old.buffer, changed))
 
     def _completed_settings(self, is_begun: bool) -> dict[str, str]:
         """The header's, for the target language. One that has translations keeps its own."""
@@ -126,13 +126,13 @@ class Catalogue(TextDocument):
                 [n for n in EXAMPLES if form_of(n) == form] for form in range(int(count) or 1)
             ]
         except (IndexError, ValueError, ArithmeticError):
-            raise self.manuscript.damaged(
+            raise self.buffer.damaged(
                 at, f"has Plural-Forms that can't be read: {forms:.80}"
             ) from None
         return [next((n for n in own if n > 1), own[0] if own else 7) for own in numbers]
 
     def _fill(self, entry: PoEntry) -> list[Passage]:
-        manuscript, newline = self.manuscript, self.manuscript.newline
+        buffer, newline = self.buffer, self.buffer.newline
         flags = next((each for each in entry.comments if each["comment"].startswith("#,")), None)
         flagged = " ".join(entry.remarks(","))
         sources = {"msgstr": ("msgid", 0)}
@@ -148,14 +148,14 @@ class Catalogue(TextDocument):
             for key, (source, number) in sources.items()
             if key not in entry.fields or not entry.text(key)
         }
-        passages = {k: manuscript.passage(entry.start, t.content) for k, t in templates.items()}
+        passages = {k: buffer.passage(entry.start, t.content) for k, t in templates.items()}
         if not passages:
             return []
         first = next(iter(passages.values()))
 
         def write_field(key: str) -> str:
             if key not in passages:
-                return manuscript.text[entry.fields[key].start("key") : entry.fields[key].end()]
+                return buffer.text[entry.fields[key].start("key") : entry.fields[key].end()]
             return written_field(
                 key, templates[key].finished(self._text_of(passages[key], formats)), newline
             )
@@ -164,13 +164,11 @@ class Catalogue(TextDocument):
             return lambda: None if first.translation is None else write()
 
         fields = if_filled(lambda: newline.join(map(write_field, sources)))
-        manuscript.splice(written[0].start("key"), written[-1].end(), fields)
+        buffer.splice(written[0].start("key"), written[-1].end(), fields)
         if not re.search(r"\bfuzzy\b", flagged):
             earlier = (c.start("comment") for c in entry.comments if c["comment"].startswith("#|"))
             at = flags.start("comment") + 2 if flags else next(earlier, entry.start)
-            manuscript.splice(
-                at, at, if_filled(lambda: " fuzzy," if flags else f"#, fuzzy{newline}")
-            )
+            buffer.splice(at, at, if_filled(lambda: " fuzzy," if flags else f"#, fuzzy{newline}"))
         return list(passages.values())
 
     def _text_of(self, passage: Passage, formats: set[str]) -> str:
@@ -183,7 +181,7 @@ class Catalogue(TextDocument):
                 "another order, so they would get each other's values; give them names"
             )
         doubled = "%" if formats.intersection(_PRINTF) else "'" if "java" in formats else ""
-        return self.manuscript.written(translation, lambda text: text.replace(doubled, 2 * doubled))
+        return self.buffer.written(translation, lambda text: text.replace(doubled, 2 * doubled))
 
 
 def _is_open(entry: PoEntry) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 
 _STRING = r'"(?:[^"\\\r\n]++|\\.)*+"'
 _TOKEN = re.compile(
@@ -74,13 +74,13 @@ def _unescaped(escape: re.Match[str]) -> str:
     return bytes(value % 256 for value in values).decode(errors="replace")
 
 
-def entries_in(manuscript: Manuscript) -> Iterator[PoEntry]:
+def entries_in(buffer: SourceBuffer) -> Iterator[PoEntry]:
     entry, at = PoEntry([], {}), 0
     while True:
-        if not (token := _TOKEN.match(manuscript.text, at)):
-            rest = manuscript.text[at : at + 200]
+        if not (token := _TOKEN.match(buffer.text, at)):
+            rest = buffer.text[at : at + 200]
             at += len(rest) - len(rest.lstrip())
-            raise manuscript.damaged(at, "is neither a comment, nor a keyword with a closed string")
+            raise buffer.damaged(at, "is neither a comment, nor a keyword with a closed string")
         key, is_end = token["key"] or "", not token.lastgroup
         has_translation = any(name.startswith("msgstr") for name in entry.fields)
         if entry.fields and (
@@ -88,7 +88,7 @@ def entries_in(manuscript: Manuscript) -> Iterator[PoEntry]:
         ):
             if not _ORDER.fullmatch(" ".join(entry.fields)):
                 problem = f"has an entry of {', '.join(entry.fields)}; it needs msgid, then msgstr"
-                raise manuscript.damaged(entry.start, problem)
+                raise buffer.damaged(entry.start, problem)
             yield entry
             entry = PoEntry([], {})
         if is_end:

@@ -4,16 +4,16 @@ import re
 from collections.abc import Container, Iterable, Iterator
 
 from t5spec.formats.catalogues.po_entries import PoEntry, entries_in
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 
 
-def all_entries(manuscript: Manuscript) -> Iterator[PoEntry]:
+def all_entries(buffer: SourceBuffer) -> Iterator[PoEntry]:
     """The obsolete ones too, as they would be if they weren't."""
-    text = re.sub(r"(?m)^#~(?:(\|)| ?)", lambda found: "#|" if found[1] else "", manuscript.text)
-    return entries_in(Manuscript(manuscript.name, text))
+    text = re.sub(r"(?m)^#~(?:(\|)| ?)", lambda found: "#|" if found[1] else "", buffer.text)
+    return entries_in(SourceBuffer(buffer.name, text))
 
 
-def merged(template: Iterable[PoEntry], old: Manuscript, changed: Container[str]) -> str:
+def merged(template: Iterable[PoEntry], old: SourceBuffer, changed: Container[str]) -> str:
     """The template's entries in its order, and then all others as obsolete ones."""
     entries, ours = list(all_entries(old)), {entry.key: entry for entry in template}
     theirs = {entry.key: entry for entry in entries}

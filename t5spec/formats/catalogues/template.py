@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import regex
 
-from t5spec.formats.splicing.passage import Code, Inline, Passage, with_placeholders
+from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, with_placeholders
 from t5spec.text.pieces import Piece, joined
 from t5spec.text.prepare.icu import OPENING
 from t5spec.text.prepare.lines import rewrapped, unwrapped, with_wraps
@@ -91,7 +91,7 @@ class Printf:
         """For a text that is a part of a message."""
         pattern = regex.compile(f"{self.grammar}|{_CONVENTIONS}", regex.VERBOSE)
         for item in with_placeholders(text, pattern, self.reading):
-            if isinstance(item, Code):
+            if isinstance(item, InlineTag):
                 item = replace(
                     item,
                     opening=[escape(str(item.opening[0]))],
@@ -107,10 +107,14 @@ class Printf:
         """Directives with no name take their values in order, so moved ones have to be numbered."""
         translation = passage.translation or []
         before, after = (
-            [i for i in items if isinstance(i, Code) and regex.fullmatch(_UNNAMED, str(i.shown))]
+            [
+                i
+                for i in items
+                if isinstance(i, InlineTag) and regex.fullmatch(_UNNAMED, str(i.shown))
+            ]
             for items in (passage.content, translation)
         )
         if before == after:
             return translation
         numbered = {code: f"%{n}${str(code.shown)[1:]}" for n, code in enumerate(before, 1)}
-        return [Code([numbered[i]]) if i in numbered else i for i in translation]
+        return [InlineTag([numbered[i]]) if i in numbered else i for i in translation]

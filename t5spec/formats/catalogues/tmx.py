@@ -9,7 +9,7 @@ from t5spec.errors import T5SpecError
 from t5spec.formats.base import Author, Pair
 from t5spec.formats.catalogues.inline_codes import tagged_alike
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import TextDocument
+from t5spec.formats.splicing.buffer import TextDocument
 from t5spec.text.languages.tags import find_code
 
 _HEADER = (
@@ -24,7 +24,7 @@ class Tmx(TextDocument):
     declaration = xml.DECLARATION
 
     def find_passages(self) -> None:
-        self._root = xml.parse(self.manuscript)
+        self._root = xml.parse(self.buffer)
         if self._root.name != "tmx":
             raise T5SpecError(f"{self.file.name} is XML, but no TMX; export it as that")
 
@@ -45,7 +45,7 @@ class Tmx(TextDocument):
             )
             for language, segment in variants:
                 if source and find_code(language) != origin:
-                    texts = tagged_alike(self.manuscript.text, source[1], segment)
+                    texts = tagged_alike(self.buffer.text, source[1], segment)
                     yield Pair(source[0], language, *texts, author)
 
 

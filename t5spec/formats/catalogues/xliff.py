@@ -12,7 +12,7 @@ from t5spec.formats.catalogues.inline_codes import content_of, tagged_alike
 from t5spec.formats.catalogues.xliff_units import Units
 from t5spec.formats.revisable import Message, UnmatchedError
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import TextDocument
+from t5spec.formats.splicing.buffer import TextDocument
 from t5spec.formats.splicing.passage import Passage
 from t5spec.formats.splicing.xml import Element
 from t5spec.text.languages.tags import find_code
@@ -27,11 +27,11 @@ class Xliff(TextDocument):
 
     @cached_property
     def _root(self) -> Element:
-        return xml.parse(self.manuscript)
+        return xml.parse(self.buffer)
 
     @cached_property
     def _units(self) -> Units:
-        return Units(self.manuscript, self._root)
+        return Units(self.buffer, self._root)
 
     def find_passages(self) -> None:
         self._open: set[Element] = set()  # the segments to fill
@@ -61,7 +61,7 @@ class Xliff(TextDocument):
             is_stale = (
                 any(_has_target(each) for each in segments if each in self._open) and text != source
             )
-            place = self.manuscript.place(unit.start)
+            place = self.buffer.place(unit.start)
             notes = [note.text.strip() for note in unit.descendants("note")]
             return Message(key, place, source, text, is_done, is_stale, notes=notes)
 
@@ -77,7 +77,7 @@ class Xliff(TextDocument):
                 if source and target and segment not in self._open:
                     state = f"{target.get('state')} {segment.get('subState')}"
                     author = Author.UNCHECKED if "needs-" in state else Author.PERSON
-                    texts = tagged_alike(self.manuscript.text, source, target)
+                    texts = tagged_alike(self.buffer.text, source, target)
                     yield Pair(origin, language or target.get("lang") or "", *texts, author)
 
     def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
@@ -110,34 +110,32 @@ class Xliff(TextDocument):
                 yield from self._segments(child, is_allowed, keeps_space)
 
     def _fill(self, segment: Element, keeps_space: bool) -> Passage:
-        manuscript, target = self.manuscript, segment.child("target")
+        buffer, target = self.buffer, segment.child("target")
         source = segment.child("seg-source") or segment.child("source")
         assert source
         keeps_space |= source.attributes.get("xml:space") == "preserve"
-        passage = manuscript.passage(source.start, content_of(source, keeps_space))
+        passage = buffer.passage(source.start, content_of(source, keeps_space))
         state: dict[str, str | None] = {"state": "needs-review-translation"}
         if not self._is_first_version:  # which has no such state, but lets a tool refine one
             refined = xml.start_tag(
-                manuscript, segment, {"state": "translated", "subState": "t5spec:needs-review"}
+                buffer, segment, {"state": "translated", "subState": "t5spec:needs-review"}
             )
-            manuscript.splice(
-                segment.start, segment.inner_start, partial(_if_done, passage, refined)
-            )
+            buffer.splice(segment.start, segment.inner_start, partial(_if_done, passage, refined))
             state = {}
         if target:
-            opening = re.sub(r"/>\Z", ">", xml.start_tag(manuscript, target, state))
+            opening = re.sub(r"/>\Z", ">", xml.start_tag(buffer, target, state))
         else:
             state |= {"xml:space": space} if (space := source.attributes.get("xml:space")) else {}
-            before = manuscript.text[segment.inner_start : source.start]
+            before = buffer.text[segment.inner_start : source.start]
             attributes = "".join(f' {name}="{value}"' for name, value in state.items())
             opening = f"{before[len(before.rstrip()) :]}<{source.prefix}target{attributes}>"
 
         def write() -> str | None:
-            content = manuscript.written(passage.translation or (), xml.escape)
+            content = buffer.written(passage.translation or (), xml.escape)
             return _if_done(passage, f"{opening}{content}</{(target or source).prefix}target>")
 
         place = (target.start, target.end) if target else (source.end, source.end)
-        manuscript.splice(*place, write)
+        buffer.splice(*place, write)
         return passage
 
     def _set_language(self, owner: Element, key: str, passage: Passage, *, is_begun: bool) -> None:
@@ -150,8 +148,8 @@ class Xliff(TextDocument):
                 "beside them; you may have meant another file"
             )
             return
-        tag = xml.start_tag(self.manuscript, owner, {key: target.replace("_", "-")})
-        self.manuscript.splice(owner.start, owner.inner_start, partial(_if_done, passage, tag))
+        tag = xml.start_tag(self.buffer, owner, {key: target.replace("_", "-")})
+        self.buffer.splice(owner.start, owner.inner_start, partial(_if_done, passage, tag))
 
 
 def _if_done(passage: Passage, text: str) -> str | None:

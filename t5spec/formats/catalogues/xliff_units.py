@@ -2,19 +2,19 @@
 
 from t5spec.formats.catalogues.grafting import Keys, Member
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.xml import Element
 
 _UNITS, _GROUPS = ("trans-unit", "unit"), ("xliff", "file", "body", "group")
 
 
 class Units:
-    def __init__(self, manuscript: Manuscript, root: Element) -> None:
-        self._manuscript, self._root, self._keys = manuscript, root, Keys()
+    def __init__(self, buffer: SourceBuffer, root: Element) -> None:
+        self._buffer, self._root, self._keys = buffer, root, Keys()
         self.by_key: dict[str, Element] = {}
         # Tools disagree on a file's name, so only several need theirs.
         self._has_several = sum(each.name == "file" for each in root.children) > 1
-        self._tree = self._member(root, manuscript.text[: root.start], "")
+        self._tree = self._member(root, buffer.text[: root.start], "")
 
     def tree(self, like: Element | None = None) -> Member:
         """With the namespaces of `like` too."""
@@ -24,17 +24,17 @@ class Units:
             for name, value in theirs.items()
             if name.startswith("xmlns:") and name not in self._root.attributes
         }
-        head, end = xml.start_tag(self._manuscript, self._root, missing), self._root.end
-        return self._tree._replace(head=head, tail=self._tree.tail + self._manuscript.text[end:])
+        head, end = xml.start_tag(self._buffer, self._root, missing), self._root.end
+        return self._tree._replace(head=head, tail=self._tree.tail + self._buffer.text[end:])
 
     def written(self, key: str, id: str | None = None) -> str:
         unit = self.by_key[key]
         changes = {} if id in (None, unit.get("id")) else {"id": xml.escape(str(id))}
-        rest = self._manuscript.text[unit.inner_start : unit.end]
-        return xml.start_tag(self._manuscript, unit, changes) + rest
+        rest = self._buffer.text[unit.inner_start : unit.end]
+        return xml.start_tag(self._buffer, unit, changes) + rest
 
     def _member(self, element: Element, space: str, file: str) -> Member:
-        text, name = self._manuscript.text, element.get("id") or element.get("resname") or ""
+        text, name = self._buffer.text, element.get("id") or element.get("resname") or ""
         if element.name == "file":
             name = (element.get("original") or name) if self._has_several else ""
             file = f"{name}: " if name else ""

@@ -8,7 +8,7 @@ from t5spec.formats.base import Reading, Record, Translated
 from t5spec.formats.documents.docx_paragraph import Paragraph
 from t5spec.formats.revisable import TextBlock
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
+from t5spec.formats.splicing.buffer import SourceBuffer, records_of, take_translations
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.passage import Passage, text_of
 from t5spec.formats.splicing.xml import Element
@@ -25,15 +25,15 @@ class WordFile:
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._package = package = Package(file, self.kind)
-        self._manuscripts, self._paragraphs = [], dict[Passage, Paragraph]()
+        self._buffers, self._paragraphs = [], dict[Passage, Paragraph]()
         for path, story in dict(self.stories(package, package.main_part())).items():
-            package.edit(path, manuscript := package.text_of(path))
-            self._manuscripts.append(manuscript)
+            package.edit(path, buffer := package.text_of(path))
+            self._buffers.append(buffer)
             related = package.related(path)
-            for remark in _remarks(manuscript):
+            for remark in _remarks(buffer):
                 file.remark(f"{file.name}: {story}{remark}")
-            for number, element in enumerate(self.paragraphs(manuscript), 1):
-                paragraph = Paragraph(manuscript, element, related)
+            for number, element in enumerate(self.paragraphs(buffer), 1):
+                paragraph = Paragraph(buffer, element, related)
                 if passage := paragraph.translate(f"{story}paragraph {number}"):
                     self._paragraphs[passage] = paragraph
 
@@ -43,16 +43,16 @@ class WordFile:
         for path in package.related_parts(main, *_STORIES):
             yield path, f"{path.rpartition('/')[2].removesuffix('.xml')}, "
 
-    def paragraphs(self, manuscript: Manuscript) -> Iterator[Element]:
-        for outer in xml.outermost(manuscript, "p"):
+    def paragraphs(self, buffer: SourceBuffer) -> Iterator[Element]:
+        for outer in xml.outermost(buffer, "p"):
             yield outer
             yield from (each for each in outer.descendants("p") if each.prefix == outer.prefix)
 
-    def turn_to(self, reading: Reading) -> None:
+    def set_target(self, reading: Reading) -> None:
         pass  # it names no language
 
     def records(self) -> Iterator[Record]:
-        return records_of(passage for each in self._manuscripts for passage in each.passages)
+        return records_of(passage for each in self._buffers for passage in each.passages)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         take_translations(translated)
@@ -77,10 +77,10 @@ class WordFile:
         self._package.write(out)
 
 
-def _remarks(manuscript: Manuscript) -> Iterator[str]:
-    if not _REMARKABLE.search(manuscript.text):
+def _remarks(buffer: SourceBuffer) -> Iterator[str]:
+    if not _REMARKABLE.search(buffer.text):
         return
-    root = xml.parse(manuscript)
+    root = xml.parse(buffer)
     if next(root.descendants("delText"), None) or next(root.descendants("moveFrom"), None):
         yield (
             "it has tracked deletions, which stay untranslated at the ends of their paragraphs; "

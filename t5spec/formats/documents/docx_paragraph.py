@@ -9,8 +9,8 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript
-from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, has_words
+from t5spec.formats.splicing.buffer import SourceBuffer
+from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, Words, has_words
 from t5spec.formats.splicing.xml import Element
 from t5spec.text.prepare.spans import Kind
 
@@ -39,27 +39,27 @@ class _Styled(NamedTuple):
 
 
 class Paragraph:
-    __slots__ = ("_inner", "_manuscript", "_passage", "_related", "_shell", "_w")
+    __slots__ = ("_buffer", "_inner", "_passage", "_related", "_shell", "_w")
     keeps_lines = False  # or a line feed in its words is only a space
 
     def __init__(
-        self, manuscript: Manuscript, element: Element, related: Mapping[str, tuple[str, str]]
+        self, buffer: SourceBuffer, element: Element, related: Mapping[str, tuple[str, str]]
     ) -> None:
-        self._manuscript, self._w = manuscript, element.prefix
+        self._buffer, self._w = buffer, element.prefix
         self._inner = element.inner_start, element.inner_end
         self._related = related
         self._shell = self._pair(element.children, *element.tags)
         self._passage: Passage | None = None  # which takes over the shell's content
 
     @property
-    def _whole(self) -> Code:
+    def _whole(self) -> InlineTag:
         return replace(self._shell, content=self._passage.content) if self._passage else self._shell
 
     def worded_as(self, other: "Paragraph") -> list[Inline]:
         """The words and looks of another file's paragraph, with this one's links and fields."""
         whole = other._whole
         ours, theirs = list(_objects([self._whole]))[1:], list(_objects([whole]))[1:]
-        partners: dict[Code, Code] = {}
+        partners: dict[InlineTag, InlineTag] = {}
         for is_exact in (True, False):
             for code in (code for code in theirs if code not in partners):
                 sign = other._sign(code, is_exact)
@@ -69,7 +69,7 @@ class Paragraph:
         def worded(item: Inline) -> Inline:
             if isinstance(item, Words):
                 return item
-            own = partners.get(item) or Code([])
+            own = partners.get(item) or InlineTag([])
             if item.content is None:
                 return own if own.opening else Words(" " if item.kind is Kind.BREAK else "")
             return replace(own, content=list(map(worded, item.content)), style=item.style)
@@ -77,9 +77,9 @@ class Paragraph:
         lost = (each if each.content is None else replace(each, content=[]) for each in ours)
         return [worded(whole), *lost]
 
-    def _sign(self, code: Code, is_exact: bool) -> tuple[object, ...]:
+    def _sign(self, code: InlineTag, is_exact: bool) -> tuple[object, ...]:
         """What it has in common with its like in another file."""
-        text = self._manuscript.text
+        text = self._buffer.text
         written = "".join(text[p.start : p.stop] for p in code.opening if isinstance(p, range))
         targets = [self._related.get(id) for id in re.findall(r'r:\w+="(\w+)"', written)]
         details = targets or written if is_exact else re.findall(r"<([\w:]+)", written)[:1]
@@ -87,17 +87,17 @@ class Paragraph:
 
     def translate(self, place: str) -> Passage | None:
         content = self._shell.content or ()
-        self._passage = self._manuscript.translate(*self._inner, content, self._write, place)
+        self._passage = self._buffer.translate(*self._inner, content, self._write, place)
         if self._passage:
             self._shell = replace(self._shell, content=None)
         return self._passage
 
     def _write(self, content: Sequence[Inline]) -> str:
-        shell, copied = self._shell, self._manuscript.copied
+        shell, copied = self._shell, self._buffer.copied
         inner = self._written(content, shell.style)
         return copied(shell.opening[1:]) + inner + copied(shell.closing[:-1])
 
-    def _pair(self, children: Sequence[Element], opening: range, closing: range) -> Code:
+    def _pair(self, children: Sequence[Element], opening: range, closing: range) -> InlineTag:
         """Its commonest look is its own, and each stretch of another is a pair within it."""
         if any(_RANGE.fullmatch(each.name) for each in children):
             children = _with_ranges(children)
@@ -119,7 +119,9 @@ class Paragraph:
         for look, run in groupby(_bridged(styled, usual), lambda each: each.look):
             items = [each.item for each in run]
             content += items if look == usual else _hugged(items, styles[look])
-        return Code([opening, *first], Kind.MARK, content, [*last, closing], styles.get(usual, ""))
+        return InlineTag(
+            [opening, *first], Kind.MARK, content, [*last, closing], styles.get(usual, "")
+        )
 
     def _with_fields(self, children: Sequence[Element]) -> Iterator[_Styled]:
         """A field stays whole, unless it is a link or, like a table of contents, runs on."""
@@ -139,7 +141,7 @@ class Paragraph:
                 yield _Styled(self._pair(children[middle + 1 : end], opening, children[end].whole))
             else:
                 own = range(opening.start, children[last].end)
-                yield _Styled(Code([own], Kind.BREAK if end is None else Kind.WORD))
+                yield _Styled(InlineTag([own], Kind.BREAK if end is None else Kind.WORD))
             index = last + 1
 
     def _items(self, element: Element) -> Iterator[_Styled]:
@@ -149,16 +151,18 @@ class Paragraph:
         elif element.name in _CONTAINERS and inner and inner.children:
             tags = range(element.start, inner.inner_start), range(inner.inner_end, element.end)
             pair = self._pair(inner.children, *tags)
-            yield _Styled(pair if has_words([pair]) else Code([element.whole], Kind.WORD))
+            yield _Styled(pair if has_words([pair]) else InlineTag([element.whole], Kind.WORD))
         elif element.name not in _DROPPED:
-            yield _Styled(Code([element.whole], Kind.BREAK if element.name == "br" else Kind.WORD))
+            yield _Styled(
+                InlineTag([element.whole], Kind.BREAK if element.name == "br" else Kind.WORD)
+            )
 
     def _run(self, run: Element) -> Iterator[_Styled]:
-        text, properties = self._manuscript.text, run.child("rPr")
+        text, properties = self._buffer.text, run.child("rPr")
         style = sys.intern(text[properties.start : properties.end]) if properties else ""
         look = self._look(properties) if properties else ""
         if look is None:
-            yield _Styled(Code([run.whole], Kind.WORD))
+            yield _Styled(InlineTag([run.whole], Kind.WORD))
             return
         for child in run.children:
             if child.name == "t" or child.name in _CHARACTERS:
@@ -167,11 +171,13 @@ class Paragraph:
                 yield _Styled(Words(words), style, look if words.strip() else None)
             elif child is not properties and child.name not in _DROPPED:
                 kind = Kind.BREAK if child.name in (*_BREAKS, "fldChar") else Kind.MARK
-                yield _Styled(Code([f"<{self._w}r>{style}", child.whole, f"</{self._w}r>"], kind))
+                yield _Styled(
+                    InlineTag([f"<{self._w}r>{style}", child.whole, f"</{self._w}r>"], kind)
+                )
 
     def _look(self, properties: Element) -> str | None:
         """What shows of a run's properties, unless they say that it is code."""
-        text, hint = self._manuscript.text, [f"{self._w}hint"]
+        text, hint = self._buffer.text, [f"{self._w}hint"]
         seen = [each for each in properties.children if each.name not in _UNSEEN]
         if any(e.name == "rStyle" and _CODE_STYLE.search(e.get("val") or "") for e in seen):
             return None
@@ -182,7 +188,7 @@ class Paragraph:
         )
 
     def _written(self, content: Sequence[Inline], style: str) -> str:
-        w, copied, parts = self._w, self._manuscript.copied, []
+        w, copied, parts = self._w, self._buffer.copied, []
         for item in content:
             if isinstance(item, Words):
                 space = "" if w == "a:" else ' xml:space="preserve"'  # a slide allows none
@@ -194,10 +200,10 @@ class Paragraph:
         return "".join(parts)
 
 
-def _objects(content: Iterable[Inline]) -> Iterator[Code]:
+def _objects(content: Iterable[Inline]) -> Iterator[InlineTag]:
     """The codes that are more than a look."""
     for item in content:
-        if isinstance(item, Code):
+        if isinstance(item, InlineTag):
             yield from [item] if item.opening else []
             yield from _objects(item.content or ())
 
@@ -281,4 +287,4 @@ def _hugged(items: list[Inline], style: str) -> list[Inline]:
         items[0], before = Words(first.text.lstrip()), first.text.removesuffix(first.text.lstrip())
     if isinstance(last := items[-1], Words):
         items[-1], after = Words(last.text.rstrip()), last.text[len(last.text.rstrip()) :]
-    return [Words(before), Code([], Kind.MARK, items, [], style), Words(after)]
+    return [Words(before), InlineTag([], Kind.MARK, items, [], style), Words(after)]

@@ -12,7 +12,7 @@ from t5spec.formats.base import Reading, Record, Translated
 from t5spec.formats.documents.html import HtmlReader
 from t5spec.formats.revisable import TextBlock
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
+from t5spec.formats.splicing.buffer import SourceBuffer, records_of, take_translations
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.passage import Words
 from t5spec.formats.splicing.xml import Element
@@ -23,15 +23,13 @@ class Book:
     keeps_layout = False  # of an earlier translation, its styles and its pictures aren't kept
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
-        self._package, self._parts = Package(file, "epub"), dict[str, Manuscript]()
+        self._package, self._parts = Package(file, "epub"), dict[str, SourceBuffer]()
         container = self._package.read("META-INF/container.xml")[1]
         main = next((each.get("full-path") or "" for each in container.descendants("rootfile")), "")
-        manuscript, root = self._package.read(main)
-        self._add(main, manuscript, [*root.descendants("title"), *root.descendants("description")])
+        buffer, root = self._package.read(main)
+        self._add(main, buffer, [*root.descendants("title"), *root.descendants("description")])
         for language in islice(root.descendants("language"), 1):
-            manuscript.splice(
-                language.inner_start, language.inner_end, partial(_language, manuscript)
-            )
+            buffer.splice(language.inner_start, language.inner_end, partial(_language, buffer))
         order = {each.get("idref"): place for place, each in enumerate(root.descendants("itemref"))}
         for item in sorted(
             root.descendants("item"), key=lambda each: order.get(each.get("id"), -1)
@@ -47,9 +45,9 @@ class Book:
             elif kind.endswith(("xhtml+xml", "/html")):
                 HtmlReader(page := self._package.text_of(path), reading.source).read(page.text)
                 self._add(path, page, [])
-        self.turn_to(reading)
+        self.set_target(reading)
 
-    def turn_to(self, reading: Reading) -> None:
+    def set_target(self, reading: Reading) -> None:
         for part in self._parts.values():
             part.target = reading.target
 
@@ -77,10 +75,10 @@ class Book:
     def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
         texts = (block.lead + block.text for block in blocks)
         for path, part in self._parts.items():
-            self._package.edit(path, Manuscript(path, "".join(islice(texts, len(part.blocks())))))
+            self._package.edit(path, SourceBuffer(path, "".join(islice(texts, len(part.blocks())))))
         self._package.write(out)
 
-    def _add(self, path: str, part: Manuscript, labels: Sequence[Element]) -> None:
+    def _add(self, path: str, part: SourceBuffer, labels: Sequence[Element]) -> None:
         write = partial(part.written, escape=xml.escape)
         for each in labels:
             part.translate(
@@ -97,5 +95,5 @@ class Book:
                 raise T5SpecError(f"{file.name} is encrypted against copying, and can't be read")
 
 
-def _language(part: Manuscript) -> str | None:
+def _language(part: SourceBuffer) -> str | None:
     return part.target and part.target.replace("_", "-")

@@ -9,11 +9,11 @@ from html.parser import HTMLParser
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from t5spec.formats.splicing.manuscript import Manuscript, Prose
+from t5spec.formats.splicing.buffer import Prose, SourceBuffer
 from t5spec.formats.splicing.passage import (
     MAX_NESTING,
-    Code,
     Inline,
+    InlineTag,
     Words,
     text_of,
     trimmed,
@@ -130,10 +130,10 @@ def _is_in(tag: str, language: str) -> bool:
 
 
 class HtmlReader:
-    """Finds the passages in any parts of a manuscript that are HTML, taken in order."""
+    """Finds the passages in any parts of a buffer that are HTML, taken in order."""
 
-    def __init__(self, manuscript: Manuscript, source: str) -> None:
-        self._manuscript, self._source = manuscript, source
+    def __init__(self, buffer: SourceBuffer, source: str) -> None:
+        self._buffer, self._source = buffer, source
         self._elements = [_Scope("")]
         self._open: Counter[str] = Counter()
         # The passage so far, and each inline element that is open in it.
@@ -171,7 +171,7 @@ class HtmlReader:
         self._flush()
 
     def translate_attributes(self, token: Lexeme, tag: range, *others: str) -> None:
-        manuscript, given = self._manuscript, token.attributes
+        buffer, given = self._buffer, token.attributes
         if not given and token.name != "html":  # which gains a language
             return
         names = [*_PROSE, *others, *["label"] * (token.name in ("option", "optgroup", "track"))]
@@ -185,18 +185,18 @@ class HtmlReader:
             names.remove("title")
         after_name = tag.start + 1 + len(token.name)
         if token.name == "html" and "lang" not in given:
-            manuscript.splice(after_name, after_name, partial(self._language, ' lang="{}"'))
-        for match in _ATTRIBUTE.finditer(manuscript.text, after_name, tag.stop):
+            buffer.splice(after_name, after_name, partial(self._language, ' lang="{}"'))
+        for match in _ATTRIBUTE.finditer(buffer.text, after_name, tag.stop):
             name, written = match[1].lower(), match[2]
             quote = "'" if (written or "").startswith("'") else '"'
             if written and name in ("lang", "xml:lang"):
-                manuscript.splice(*match.span(2), partial(self._language, quote + "{}" + quote))
+                buffer.splice(*match.span(2), partial(self._language, quote + "{}" + quote))
             elif written and name in names and not re.match(r"\{(?![{%])", written):
                 value = written[1:-1] if written.startswith(quote) else written
                 self._translate_value(match.span(2), html.unescape(value), quote)
 
     def _language(self, template: str) -> str | None:
-        target = self._manuscript.target
+        target = self._buffer.target
         return target and template.format(target.replace("_", "-"))
 
     def _translate_value(self, span: tuple[int, int], value: str, quote: str) -> None:
@@ -204,21 +204,21 @@ class HtmlReader:
             return html.escape(text, False).replace(quote, html.escape(quote))
 
         content = with_placeholders(re.sub(r"\s*\n\s*", " ", value), _TEMPLATES)
-        write = self._manuscript.written
-        self._manuscript.translate(*span, content, lambda own: quote + write(own, escape) + quote)
+        write = self._buffer.written
+        self._buffer.translate(*span, content, lambda own: quote + write(own, escape) + quote)
 
     def _keep_value(self, option: range) -> None:
         """An option that has none sends its label, so the old label becomes its value."""
-        text, at = self._manuscript.text, option.start + len("<option")
+        text, at = self._buffer.text, option.start + len("<option")
         end = option.stop + len(_LABEL.match(text, option.stop)[0])  # type: ignore[index]
 
         def write() -> str | None:
             label = text[option.stop : end]
-            if self._manuscript.copied([range(option.stop, end)]) == label:
+            if self._buffer.copied([range(option.stop, end)]) == label:
                 return None
             return ' value="{}"'.format(" ".join(label.split()).replace('"', "&quot;"))
 
-        self._manuscript.splice(at, at, write)
+        self._buffer.splice(at, at, write)
 
     def _start(self, token: Lexeme, tag: range) -> None:
         is_inline = _is_inline(token.name)
@@ -253,7 +253,7 @@ class HtmlReader:
             while self._frames[-1][0] is not element:
                 self._unpair()
             _, opening, content = self._frames.pop()
-            self._frames[-1][2].append(Code([opening], Kind.MARK, content, [tag]))
+            self._frames[-1][2].append(InlineTag([opening], Kind.MARK, content, [tag]))
         elif was_translating and not self.is_translating:
             self._flush()
         elif _is_inline(name) or (was_code and self._elements[-1].is_code):
@@ -273,37 +273,37 @@ class HtmlReader:
     def _add(self, own: range, kind: Kind) -> None:
         content = self._frames[-1][2]
         last = content[-1] if content else None
-        if isinstance(last, Code) and last.kind is kind is Kind.WORD and last.end == own.start:
+        if isinstance(last, InlineTag) and last.kind is kind is Kind.WORD and last.end == own.start:
             own = range(content.pop().start, own.stop)
-        content.append(Code([own], kind))
+        content.append(InlineTag([own], kind))
 
     def _unpair(self) -> None:
         _, opening, content = self._frames.pop()
-        self._frames[-1][2].extend([Code([opening]), *content])
+        self._frames[-1][2].extend([InlineTag([opening]), *content])
 
     def _flush(self) -> None:
         while self._frames[1:]:
             self._unpair()
-        manuscript, content = self._manuscript, self._frames[0][2]
-        if shown := [item for item in content if isinstance(item, Code) or item.text.strip()]:
-            manuscript.block(shown[0].start, shown[-1].end)
+        buffer, content = self._buffer, self._frames[0][2]
+        if shown := [item for item in content if isinstance(item, InlineTag) or item.text.strip()]:
+            buffer.block(shown[0].start, shown[-1].end)
         for run in _apart(list(content)):
             if core := trimmed(run):
-                manuscript.translate(core[0].start, core[-1].end, core, self._written)
+                buffer.translate(core[0].start, core[-1].end, core, self._written)
         content.clear()
 
     def _written(self, content: Sequence[Inline]) -> str:
-        return self._manuscript.written(content, lambda text: html.escape(text, False))
+        return self._buffer.written(content, lambda text: html.escape(text, False))
 
 
 def _apart(content: list[Inline]) -> list[list[Inline]]:
     """Links or labels that only stand in a row, as in a menu, are no sentence."""
     is_row = all(not i.text.strip(" |·•/-–—") if isinstance(i, Words) else True for i in content)
-    pairs = [item for item in content if isinstance(item, Code) and item.content is not None]
+    pairs = [item for item in content if isinstance(item, InlineTag) and item.content is not None]
     return [[pair] for pair in pairs] if is_row and not _flows(pairs) else [content]
 
 
-def _flows(pairs: list[Code]) -> bool:
+def _flows(pairs: list[InlineTag]) -> bool:
     """As `<b>Do</b> <i>not</i>` does."""
     return any(text_of([pair]).lstrip()[:1].islower() for pair in pairs[1:])
 
@@ -319,7 +319,7 @@ def _read(text: str) -> str:
 def _shifted(item: Inline, by: int) -> Inline:
     if isinstance(item, Words):
         return Words(item.text, item.start + by, item.end + by)
-    return Code([range(item.start + by, item.end + by)], item.kind)
+    return InlineTag([range(item.start + by, item.end + by)], item.kind)
 
 
 class Html(Prose):
@@ -327,8 +327,8 @@ class Html(Prose):
     has_references = True
 
     def find_passages(self) -> None:
-        text = self.manuscript.text
-        HtmlReader(self.manuscript, self.reading.source).read(text)
+        text = self.buffer.text
+        HtmlReader(self.buffer, self.reading.source).read(text)
         is_known = self.file.has_mark or self.reading.options.output_encoding
         if re.search("(?i)<html", text) and not (is_known or self.declaration.search(text)):
             self.file.remark(

@@ -12,7 +12,7 @@ from t5spec.formats.base import Record
 from t5spec.formats.catalogues.grafting import Member
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
 from t5spec.formats.documents.markdown.blocks import Markdown, linked_fragments
-from t5spec.formats.splicing.manuscript import records_of
+from t5spec.formats.splicing.buffer import records_of
 from t5spec.formats.splicing.passage import Passage
 from t5spec.formats.tables.jsonl import not_json
 
@@ -21,7 +21,7 @@ class Notebook(Monolingual):
     separator = ","
 
     def find_passages(self) -> None:
-        text, name = self.manuscript.text, self.file.name
+        text, name = self.buffer.text, self.file.name
         try:
             cells = json.loads(text)["cells"]
             sources = ["".join(cell["source"]) for cell in cells]
@@ -41,12 +41,12 @@ class Notebook(Monolingual):
             if cell.get("cell_type") == "markdown":
                 file = replace(self.file, name=f"{name}, {key}")
                 own = Markdown(file, replace(self.reading, linked=linked), sources[number - 1])
-                self._passages[key] = own.manuscript.passages
+                self._passages[key] = own.buffer.passages
                 for passage in self._passages[key]:
                     passage.place = key
                 source = next(each for each in member.children or () if name_of(each) == "source")
                 old = source._replace(space="").written(",")[len(source.head.removesuffix("[")) :]
-                self.manuscript.splice(
+                self.buffer.splice(
                     source.start, source.start + len(old), partial(_written, own, old)
                 )
         others = (
@@ -69,7 +69,7 @@ class Notebook(Monolingual):
 
 def _written(cell: Markdown, old: str) -> str | None:
     """As a string or as a list of lines, and laid out as it was."""
-    if (text := cell.manuscript.translated()) == cell.manuscript.text:
+    if (text := cell.buffer.translated()) == cell.buffer.text:
         return None
     if not (layout := re.fullmatch(r"\[(\s*).*?(\s*)\]", old, re.S)):
         return json.dumps(text, ensure_ascii=False)

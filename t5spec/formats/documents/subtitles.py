@@ -12,8 +12,8 @@ import regex
 
 from t5spec.formats.documents.cues import spoken_lines, wrapped
 from t5spec.formats.revisable import TextBlock
-from t5spec.formats.splicing.manuscript import Prose, records_of
-from t5spec.formats.splicing.passage import Code, Inline, Passage, Words, has_words, text_of
+from t5spec.formats.splicing.buffer import Prose, records_of
+from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, Words, has_words, text_of
 from t5spec.text.languages.letters import word_frequencies
 from t5spec.text.prepare.spans import Kind
 
@@ -71,17 +71,17 @@ class Subtitles(Prose):
         return list(map(with_sentences, super().blocks()))
 
     def _turns(self) -> Iterator[_Turn]:
-        text = self.manuscript.text
+        text = self.buffer.text
         lines = re.split(r"(\r*\n|\r)", text)
         starts = list(accumulate(map(len, lines), initial=0))[::2]
         lines = lines[::2]
         for timing, numbers in spoken_lines(lines, self._is_vtt, self.file.name):
             seconds = _seconds(lines[timing])
             if not seconds:
-                raise self.manuscript.damaged(starts[timing], "has a timing that can't be read")
+                raise self.buffer.damaged(starts[timing], "has a timing that can't be read")
             if broken := next((n for n in numbers if re.search(r"\d\s*-+>\s*\w+:", lines[n])), 0):
-                raise self.manuscript.damaged(starts[broken], "has a timing that can't be read")
-            self.manuscript.block(
+                raise self.buffer.damaged(starts[broken], "has a timing that can't be read")
+            self.buffer.block(
                 starts[numbers[0]], starts[numbers[-1]] + len(lines[numbers[-1]].rstrip())
             )
             firsts = [
@@ -101,7 +101,7 @@ class Subtitles(Prose):
                 yield turn if first == firsts[0] else turn._replace(voice=None)
 
     def _turn(self, start: int, end: int, seconds: tuple[float, float], is_reply: bool) -> _Turn:
-        text = self.manuscript.text
+        text = self.buffer.text
         start += is_reply and text[start] in "-–—"  # even before a number
         lead = _LEAD.match(text, start, end)
         assert lead
@@ -131,11 +131,11 @@ class Subtitles(Prose):
                 continue
             elif opened and piece == f"</{_name(opened[-1][0])}>":
                 tag, at = opened.pop()
-                content[at:] = [Code([tag], Kind.MARK, content[at + 1 :], [piece])]
+                content[at:] = [InlineTag([tag], Kind.MARK, content[at + 1 :], [piece])]
             else:
                 if _name(piece) and len(opened) < 5:
                     opened.append((piece, len(content)))
-                content.append(Code([piece]))
+                content.append(InlineTag([piece]))
         return content
 
     def _read(self, text: str) -> str:
@@ -173,7 +173,7 @@ class Subtitles(Prose):
         content = [item for turn in turns for item in (Words(" "), *turn.content)][1:]
         if not has_words(content):
             return
-        passage = self.manuscript.passage(turns[0].start, content)
+        passage = self.buffer.passage(turns[0].start, content)
         if self._shares and turns[0].seconds[0] - self._last_end <= _LONGEST_PAUSE:
             earlier = self._shares[-1][1]
             passage.before = (*earlier.before, earlier.segment)[-_MOST_BEFORE:]
@@ -187,14 +187,14 @@ class Subtitles(Prose):
             return self._written(turns[index], shares[index])
 
         for index, turn in enumerate(turns):
-            self.manuscript.splice(turn.start, turn.end, partial(write, index))
+            self.buffer.splice(turn.start, turn.end, partial(write, index))
             self._shares.append((turn.start, passage))
 
     def _words(self, content: Sequence[Inline]) -> list[str]:
         """As they are written. All that a pair of tags holds counts as one."""
         words = [""]
         for item in content:
-            written = self.manuscript.written([item], self._escaped)
+            written = self.buffer.written([item], self._escaped)
             first, *rest = written.split(" ") if isinstance(item, Words) else [written]
             words[-1] += first
             words += rest
@@ -204,8 +204,8 @@ class Subtitles(Prose):
         for number, time in reversed(list(enumerate(turn.times, 1))):
             at = min(round(number * len(words) / (len(turn.times) + 1)), len(words) - 1)
             words[at] = time + words[at]
-        count = len(self.manuscript.text[turn.start : turn.end].splitlines())
-        return wrapped(" ".join(words), count).replace("\n", self.manuscript.newline)
+        count = len(self.buffer.text[turn.start : turn.end].splitlines())
+        return wrapped(" ".join(words), count).replace("\n", self.buffer.newline)
 
 
 def _shared_out(words: list[str], sizes: Sequence[int]) -> list[list[str]]:

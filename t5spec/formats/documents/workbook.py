@@ -8,7 +8,7 @@ from typing import BinaryIO
 from t5spec.formats.base import Reading, Record, Translated, listed
 from t5spec.formats.documents.docx_paragraph import Paragraph
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript, records_of, take_translations
+from t5spec.formats.splicing.buffer import SourceBuffer, records_of, take_translations
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.passage import Inline, Passage, Words, text_of
 from t5spec.formats.splicing.xml import Element
@@ -42,10 +42,10 @@ class WholeWorkbook:
         self._package = package = Package(file, "xlsx")
         self._passages: list[Passage] = []
         self._headers: list[dict[str, Passage | None]] = []  # of each table, by their sources
-        manuscript, book = self._edited(main := package.main_part())
+        buffer, book = self._edited(main := package.main_part())
         sheets = sheets_of(package, book)
         self._compared, self._kept = set(self._compared_texts(book, sheets)), dict[str, None]()
-        self._shared: list[tuple[Manuscript, Element]] = []
+        self._shared: list[tuple[SourceBuffer, Element]] = []
         self._found: dict[Element, Passage | None] = {}
         for path in package.related_parts(main, "sharedStrings"):
             strings, table = self._edited(path)
@@ -61,15 +61,15 @@ class WholeWorkbook:
                 for chart in package.related_parts(drawing, "chart"):
                     self._read_drawing(f"{sheet}, chart", chart)
         if settings := book.child("calcPr"):  # or a formula would go on showing the source
-            tag = xml.start_tag(manuscript, settings, {"fullCalcOnLoad": "1"})
-            manuscript.splice(settings.start, settings.inner_start, lambda: tag)
+            tag = xml.start_tag(buffer, settings, {"fullCalcOnLoad": "1"})
+            buffer.splice(settings.start, settings.inner_start, lambda: tag)
         if self._kept:
             file.remark(
                 f"{file.name}: formulas, lists or filters depend on {listed(list(self._kept))}, so "
                 "those cells stay as they are"
             )
 
-    def turn_to(self, reading: Reading) -> None:
+    def set_target(self, reading: Reading) -> None:
         pass  # it names no language
 
     def records(self) -> Iterator[Record]:
@@ -83,10 +83,10 @@ class WholeWorkbook:
             _keep_distinct(header)
         self._package.write(out)
 
-    def _edited(self, path: str) -> tuple[Manuscript, Element]:
-        manuscript, root = self._package.read(path)
-        self._package.edit(path, manuscript)
-        return manuscript, root
+    def _edited(self, path: str) -> tuple[SourceBuffer, Element]:
+        buffer, root = self._package.read(path)
+        self._package.edit(path, buffer)
+        return buffer, root
 
     def _compared_texts(self, book: Element, sheets: dict[str, str]) -> Iterator[str]:
         """Translated, these would no longer be found.
@@ -101,19 +101,19 @@ class WholeWorkbook:
             yield from _named_in(package.read(path)[1])
 
     def _read_cells(self, sheet: str, path: str) -> Iterator[tuple[str, Passage | None]]:
-        manuscript, root = self._edited(path)
+        buffer, root = self._edited(path)
         for line in lines_of(root):
             for column, cell in line.cells.items():
                 address, value = f"{letters_of(column)}{line.number}", cell.child("v")
                 if inline := cell.child("is"):
-                    yield address, self._read_string(manuscript, inline, f"{sheet}, {address}")
+                    yield address, self._read_string(buffer, inline, f"{sheet}, {address}")
                 elif cell.get("t") == "s" and value and value.text:
                     strings, own = self._shared[int(value.text)]
                     if own not in self._found:
                         self._found[own] = self._read_string(strings, own, f"{sheet}, {address}")
                     yield address, self._found[own]
 
-    def _read_string(self, manuscript: Manuscript, string: Element, place: str) -> Passage | None:
+    def _read_string(self, buffer: SourceBuffer, string: Element, place: str) -> Passage | None:
         text, plain = string_of(string), string.child("t")
         if text.strip().casefold() in self._compared and any(map(str.isalpha, text)):
             self._kept[text] = None
@@ -123,28 +123,28 @@ class WholeWorkbook:
             def write(content: Sequence[Inline]) -> str:
                 return written_string(text_of(content), plain.prefix)
 
-            passage = manuscript.translate(plain.start, plain.end, [Words(text)], write, place)
+            passage = buffer.translate(plain.start, plain.end, [Words(text)], write, place)
         else:
-            passage = _RichText(manuscript, string, {}).translate(place)
+            passage = _RichText(buffer, string, {}).translate(place)
         self._passages += filter(None, [passage])
         return passage
 
     def _follow_header(self, path: str, cells: _Cells) -> None:
         """A table repeats the words of its first and last rows, and is damaged if they differ."""
-        manuscript, table = self._edited(path)
+        buffer, table = self._edited(path)
         (columns, rows), header = Area.of(table), dict[str, Passage | None]()
         for column, element in zip(columns, table.descendants("tableColumn"), strict=False):
             name, label = (cells.get(f"{letters_of(column)}{n}") for n in (rows[0], rows[-1]))
             name = None if table.get("headerRowCount") == "0" else name
             header[element.get("name") or ""] = name
             own = {"name": name, "totalsRowLabel": label if element.get("totalsRowLabel") else None}
-            renamed = partial(_renamed, manuscript, element, own)
-            manuscript.splice(element.start, element.inner_start, renamed)
+            renamed = partial(_renamed, buffer, element, own)
+            buffer.splice(element.start, element.inner_start, renamed)
         self._headers.append(header)
 
     def _read_drawing(self, place: str, path: str) -> None:
-        manuscript, root = self._edited(path)
-        found = (Paragraph(manuscript, each, {}) for each in root.descendants("p"))
+        buffer, root = self._edited(path)
+        found = (Paragraph(buffer, each, {}) for each in root.descendants("p"))
         self._passages += filter(None, (each.translate(place) for each in found))
 
 
@@ -169,10 +169,10 @@ def _keep_distinct(header: dict[str, Passage | None]) -> None:
         taken.add(name)
 
 
-def _renamed(manuscript: Manuscript, column: Element, cells: dict[str, Passage | None]) -> str:
+def _renamed(buffer: SourceBuffer, column: Element, cells: dict[str, Passage | None]) -> str:
     changes = {
         name: xml.escape_value(text_of(cell.translation or ()).replace("\n", "_x000a_"))
         for name, cell in cells.items()
         if cell and cell.is_changed
     }
-    return xml.start_tag(manuscript, column, changes)
+    return xml.start_tag(buffer, column, changes)

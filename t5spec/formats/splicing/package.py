@@ -11,7 +11,7 @@ from typing import BinaryIO
 from t5spec.errors import T5SpecError, first_line
 from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.allowance import Allowance
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.textfile import MAX_DOCUMENT_BYTES, TextFile, UnwritableError
 
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -27,7 +27,7 @@ _MAIN_PARTS = {
 class Package:
     def __init__(self, file: TextFile, kind: str) -> None:
         self._file, self._kind = file, kind
-        self._edited: dict[str, Manuscript] = {}
+        self._edited: dict[str, SourceBuffer] = {}
         self._allowance = Allowance(file.name, is_prose=True)
         self._read, self._n_read = set[str](), 0  # parts, and their bytes
         if next(file.chunks(), b"").startswith(b"\xd0\xcf\x11\xe0"):
@@ -69,10 +69,10 @@ class Package:
     def related_parts(self, part: str, *kinds: str) -> list[str]:
         return sorted({path for kind, path in self.related(part).values() if kind in kinds})
 
-    def read(self, path: str) -> tuple[Manuscript, xml.Element]:
-        return (manuscript := self.text_of(path)), xml.parse(manuscript)
+    def read(self, path: str) -> tuple[SourceBuffer, xml.Element]:
+        return (buffer := self.text_of(path)), xml.parse(buffer)
 
-    def text_of(self, path: str) -> Manuscript:
+    def text_of(self, path: str) -> SourceBuffer:
         name = f"{self._file.name}, {path}"
         if not (part := self._parts.get(path.lower())):
             raise T5SpecError(f"{self._file.name} is no {self._kind} file: it lacks {path}")
@@ -87,10 +87,10 @@ class Package:
         with self._archive() as archive, archive.open(part) as opened:
             data = opened.read(part.file_size)
             text = data.decode(_encoding_of(data))
-        return Manuscript(name, text, allowance=self._allowance)
+        return SourceBuffer(name, text, allowance=self._allowance)
 
-    def edit(self, path: str, manuscript: Manuscript) -> None:
-        self._edited[self._parts[path.lower()].filename] = manuscript
+    def edit(self, path: str, buffer: SourceBuffer) -> None:
+        self._edited[self._parts[path.lower()].filename] = buffer
 
     def write(self, out: BinaryIO) -> None:
         with zipfile.ZipFile(out, "w") as copy, zipfile.ZipFile(self._file.path or "") as archive:
@@ -98,8 +98,8 @@ class Package:
                 own = zipfile.ZipInfo(part.filename, part.date_time)
                 own.compress_type, own.external_attr = part.compress_type, part.external_attr
                 with self._refusing_damage(), archive.open(part) as old, copy.open(own, "w") as new:
-                    if manuscript := self._edited.get(part.filename):
-                        new.write(manuscript.translated().encode(_encoding_of(old.read(2))))
+                    if buffer := self._edited.get(part.filename):
+                        new.write(buffer.translated().encode(_encoding_of(old.read(2))))
                     else:
                         shutil.copyfileobj(old, new)
 

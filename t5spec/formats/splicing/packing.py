@@ -4,7 +4,7 @@ import marshal
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from t5spec.formats.splicing.passage import Code, Inline, Part, Passage, Words
+from t5spec.formats.splicing.passage import Inline, InlineTag, Part, Passage, Words
 from t5spec.text.prepare.spans import Kind
 
 
@@ -48,9 +48,9 @@ def _packed(content: Iterable[Inline]) -> list[tuple[Any, ...]]:
 
 
 def _unpacked(packed: Iterable[tuple[Any, ...]]) -> list[Inline]:
-    def code(opening: Any, kind: str, content: Any, closing: Any, *rest: Any) -> Code:
+    def code(opening: Any, kind: str, content: Any, closing: Any, *rest: Any) -> InlineTag:
         inner = content and _unpacked(content)
-        return Code(_parts(opening), Kind[kind], inner, _parts(closing), *rest)
+        return InlineTag(_parts(opening), Kind[kind], inner, _parts(closing), *rest)
 
     return [Words(*item) if isinstance(item[0], str) else code(*item) for item in packed]
 

@@ -28,7 +28,7 @@ class Words(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Code:
+class InlineTag:
     """What isn't translated: a picture or a line break, or a pair such as a link with `content`."""
 
     opening: Sequence[Part]
@@ -48,7 +48,7 @@ class Code:
         return [part.stop for part in (*self.opening, *self.closing) if isinstance(part, range)][-1]
 
 
-Inline = Words | Code
+Inline = Words | InlineTag
 
 
 class Passage:
@@ -71,9 +71,9 @@ class Passage:
         self.is_changed = text != self.segment.text
         tags = _Tagging(self.content)
         unused = dict(tags.codes)
-        opened: list[tuple[Code | None, list[Inline]]] = [(None, [])]
+        opened: list[tuple[InlineTag | None, list[Inline]]] = [(None, [])]
 
-        def close() -> Code | None:
+        def close() -> InlineTag | None:
             code, content = opened.pop()
             opened[-1][1].extend([replace(code, content=content)] if code else [])
             return code
@@ -96,7 +96,7 @@ class Passage:
         lost = (c if c.content is None else replace(c, content=[]) for c in wanted)
         self.translation = [*opened[0][1], *lost]
 
-    def numbered_as(self, other: "Passage", identity: Callable[[Code], object]) -> str:
+    def numbered_as(self, other: "Passage", identity: Callable[[InlineTag], object]) -> str:
         """Its text, with `other`'s numbers for the codes that both have, and without the rest."""
         free, tags = _Tagging(other.content).codes, dict[str, str]()
         for tag, code in _Tagging(self.content).codes.items():
@@ -113,8 +113,8 @@ class _Tagging:
     """Gives each code a tag. It is made again when needed, since a document has many."""
 
     def __init__(self, content: Sequence[Inline]) -> None:
-        self.codes: dict[str, Code] = {}  # by the tag that opens each
-        self.closings: dict[str, Code] = {}
+        self.codes: dict[str, InlineTag] = {}  # by the tag that opens each
+        self.closings: dict[str, InlineTag] = {}
         self._words = words = text_of(content)
         taken = set(re.findall(r"</?(\d+)/?>", words)) if "<" in words else ()
         self._numbers = (number for number in count(1) if str(number) not in taken)
@@ -172,7 +172,12 @@ def trimmed(content: Sequence[Inline]) -> Sequence[Inline]:
     if not any(is_core):
         return []
     core = content[is_core.index(True) : len(content) - is_core[::-1].index(True)]
-    if len(core) == 1 and isinstance(only := core[0], Code) and only.content and not only.style:
+    if (
+        len(core) == 1
+        and isinstance(only := core[0], InlineTag)
+        and only.content
+        and not only.style
+    ):
         return trimmed(only.content)
     return core
 
@@ -186,7 +191,7 @@ def words_and_codes(
             yield Words(read(part[0]), *part.span())
         if match:
             kind = Kind.BREAK if match.groupdict().get("logic") else Kind.WORD
-            yield Code([range(*match.span())], kind)
+            yield InlineTag([range(*match.span())], kind)
             start = match.end()
 
 
@@ -199,13 +204,13 @@ def with_placeholders(
     """
     content, done = list[Inline](), 0
     for match in pattern.finditer(text):
-        code = Code([match[0]], Kind.WORD, shown=match[0], reading=reading(match[0]))
+        code = InlineTag([match[0]], Kind.WORD, shown=match[0], reading=reading(match[0]))
         if label := match.groupdict().get("label"):
             opening, closing = (
                 text[match.start() : match.start("label")],
                 text[match.end("label") : match.end()],
             )
-            code = Code([opening], Kind.MARK, [Words(label)], [closing])
+            code = InlineTag([opening], Kind.MARK, [Words(label)], [closing])
         content += [Words(text[done : match.start()]), code]
         done = match.end()
     return [*content, Words(text[done:])]

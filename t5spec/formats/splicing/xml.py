@@ -7,7 +7,7 @@ from functools import lru_cache
 from xml.parsers import expat
 
 from t5spec.errors import T5SpecError
-from t5spec.formats.splicing.manuscript import Manuscript, character_offsets
+from t5spec.formats.splicing.buffer import SourceBuffer, character_offsets
 
 MAX_DEPTH = 200
 DECLARATION = re.compile(r"""\A\s*<\?xml[^<>]*?encoding\s*=\s*["']([\w.:-]+)""")
@@ -72,16 +72,16 @@ class Element:
                     yield each
 
 
-def parse(manuscript: Manuscript) -> Element:
-    return next(outermost(manuscript, None))
+def parse(buffer: SourceBuffer) -> Element:
+    return next(outermost(buffer, None))
 
 
-def outermost(manuscript: Manuscript, wanted: str | None) -> Iterator[Element]:
+def outermost(buffer: SourceBuffer, wanted: str | None) -> Iterator[Element]:
     """The elements of that name as they are read, since a tree takes 20 times its text's size.
 
     None stands for the root.
     """
-    text, data = manuscript.text, manuscript.text.encode()
+    text, data = buffer.text, buffer.text.encode()
     offsets, parser = character_offsets(data), expat.ParserCreate("utf-8")
     opened, done = [Element("", "", (), 0, 0)], list[Element]()
 
@@ -94,7 +94,7 @@ def outermost(manuscript: Manuscript, wanted: str | None) -> Iterator[Element]:
     def start(name: str, attributes: list[str]) -> None:
         nonlocal last
         if len(opened) > MAX_DEPTH:
-            raise manuscript.damaged(here(), f"is nested more than {MAX_DEPTH} deep")
+            raise buffer.damaged(here(), f"is nested more than {MAX_DEPTH} deep")
         tag = _TAG.match(text, at := here())
         assert tag
         element = Element(*_split(name), tuple(attributes), at, last := tag.end(), 0, 0, [])
@@ -115,7 +115,7 @@ def outermost(manuscript: Manuscript, wanted: str | None) -> Iterator[Element]:
             opened[-1].content.pop()
 
     def refuse_entity(name: str, *_: object) -> None:
-        raise manuscript.damaged(here(), f"has the entity {name!r:.40}; t5spec expands none")
+        raise buffer.damaged(here(), f"has the entity {name!r:.40}; t5spec expands none")
 
     parser.buffer_text = parser.ordered_attributes = True
     parser.StartElementHandler, parser.EndElementHandler = start, end
@@ -128,7 +128,7 @@ def outermost(manuscript: Manuscript, wanted: str | None) -> Iterator[Element]:
             done.clear()
     except expat.ExpatError as error:
         cause = expat.ErrorString(error.code)
-        raise T5SpecError(f"{manuscript.name}, line {error.lineno} isn't XML ({cause})") from None
+        raise T5SpecError(f"{buffer.name}, line {error.lineno} isn't XML ({cause})") from None
     if wanted is None:
         yield opened[0].children[0]
 
@@ -149,9 +149,9 @@ def escape_value(text: str) -> str:
     return escape(text).replace('"', "&quot;").replace("\n", "&#10;")
 
 
-def start_tag(manuscript: Manuscript, element: Element, changes: Mapping[str, str | None]) -> str:
+def start_tag(buffer: SourceBuffer, element: Element, changes: Mapping[str, str | None]) -> str:
     """With those attributes set, or for None, removed."""
-    tag = manuscript.text[element.start : element.inner_start]
+    tag = buffer.text[element.start : element.inner_start]
     for name, value in changes.items():
         own = "" if value is None else f' {name}="{value}"'
         attribute = r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')"""

@@ -17,7 +17,7 @@ from t5spec.formats.base import (
     row_records,
 )
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
@@ -37,7 +37,7 @@ _MOST_COLUMNS = 16_384  # Excel's
 
 
 class Workbook:
-    _manuscript: Manuscript
+    _buffer: SourceBuffer
     _lines: list[Line]
     _path: str
     _header_number: int
@@ -63,7 +63,7 @@ class Workbook:
                 "`format` workbook translates all in place"
             )
 
-    def turn_to(self, reading: Reading) -> None:
+    def set_target(self, reading: Reading) -> None:
         reading.check_new(*self._header)
         self._reading = reading
 
@@ -74,8 +74,8 @@ class Workbook:
                 yield from row_records(f"row {line.number}", texts, line)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
-        self._manuscript = Manuscript(self._manuscript.name, self._manuscript.text)
-        self._package.edit(self._path, self._manuscript)
+        self._buffer = SourceBuffer(self._buffer.name, self._buffer.text)
+        self._package.edit(self._path, self._buffer)
         rows = [(record.rest, texts) for record, texts in by_row(translated)]
         for line in self._lines:
             if line.number == self._header_number:
@@ -98,7 +98,7 @@ class Workbook:
         raise problem or T5SpecError(f"{self._file.name} is empty; give a table with a header")
 
     def _open(self, name: str, path: str) -> bool:
-        self._manuscript, self._sheet = self._package.read(path)
+        self._buffer, self._sheet = self._package.read(path)
         with damage_refused(name):
             self._lines = list(lines_of(self._sheet))
             filled = [line for line in self._lines if any(map(self._shown, line.cells.values()))]
@@ -146,7 +146,7 @@ class Workbook:
 
     def _add_cells(self, line: Line, texts: Sequence[str | None]) -> None:
         """As inline strings, which no spreadsheet takes for formulas."""
-        p, manuscript = line.element.prefix, self._manuscript
+        p, buffer = line.element.prefix, self._buffer
         for column, (source, text) in enumerate(
             zip(self._columns, texts, strict=True), self._first_new
         ):
@@ -161,15 +161,15 @@ class Workbook:
             )
             end = max(each.end for index, each in line.cells.items() if index <= column)
             start = line.cells[column].start if column in line.cells else end  # an empty one goes
-            manuscript.splice(start, end, partial(str, cell))
+            buffer.splice(start, end, partial(str, cell))
         if any(texts):
-            tag = xml.start_tag(manuscript, line.element, {"spans": None})
-            manuscript.splice(line.element.start, line.element.inner_start, lambda: tag)
+            tag = xml.start_tag(buffer, line.element, {"spans": None})
+            buffer.splice(line.element.start, line.element.inner_start, lambda: tag)
 
     def _widen(self) -> None:
         new = range(self._first_new, self._first_new + len(self._columns))
         bottom = max(line.number for line in self._lines)
-        widen_sheet(self._manuscript, self._sheet, new, self._columns, bottom)
+        widen_sheet(self._buffer, self._sheet, new, self._columns, bottom)
         if self._table:
             self._package.edit(self._table, (part := self._package.read(self._table))[0])
             widen_table(*part, new, self._reading.new_columns)

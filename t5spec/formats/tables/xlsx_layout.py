@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.xml import Element
 
 
@@ -23,18 +23,18 @@ class Area(NamedTuple):
 
 
 def widen_sheet(
-    manuscript: Manuscript, sheet: Element, new: range, sources: Sequence[int], bottom: int
+    buffer: SourceBuffer, sheet: Element, new: range, sources: Sequence[int], bottom: int
 ) -> None:
     """Each new column is visible, and as wide as its source."""
     if dimension := sheet.child("dimension"):
         area = Area.of(dimension)
-        _set_area(manuscript, dimension, max(new.stop, area.columns.stop), bottom)
-    _widen_filters(manuscript, sheet, new)
+        _set_area(buffer, dimension, max(new.stop, area.columns.stop), bottom)
+    _widen_filters(buffer, sheet, new)
     if not (widths := sheet.child("cols")):
         return
 
     def spanning(element: Element, low: int, high: int, **changes: None) -> tuple[int, str]:
-        tag = xml.start_tag(manuscript, element, {"min": str(low), "max": str(high), **changes})
+        tag = xml.start_tag(buffer, element, {"min": str(low), "max": str(high), **changes})
         return low, tag.rstrip("/>") + "/>"
 
     tags = []
@@ -48,13 +48,13 @@ def widen_sheet(
             if low <= source + 1 <= high
         ]
     written = "".join(tag for _, tag in sorted(tags))
-    whole = manuscript.copied(widths.tags[:1]) + written + manuscript.copied(widths.tags[1:])
-    manuscript.splice(widths.start, widths.end, partial(str, whole if tags else ""))
+    whole = buffer.copied(widths.tags[:1]) + written + buffer.copied(widths.tags[1:])
+    buffer.splice(widths.start, widths.end, partial(str, whole if tags else ""))
 
 
-def widen_table(manuscript: Manuscript, table: Element, new: range, names: Sequence[str]) -> None:
-    _set_area(manuscript, table, new.stop)
-    _widen_filters(manuscript, table, new)
+def widen_table(buffer: SourceBuffer, table: Element, new: range, names: Sequence[str]) -> None:
+    _set_area(buffer, table, new.stop)
+    _widen_filters(buffer, table, new)
     if columns := table.child("tableColumns"):
         ids = [int(own) for each in columns.children if (own := each.get("id") or "").isdigit()]
         count = {"count": str(len(columns.children) + len(names))}
@@ -62,24 +62,24 @@ def widen_table(manuscript: Manuscript, table: Element, new: range, names: Seque
             f'<{columns.prefix}tableColumn id="{id}" name="{xml.escape_value(name)}"/>'
             for id, name in enumerate(names, max(ids, default=0) + 1)
         )
-        tag = xml.start_tag(manuscript, columns, count)
-        manuscript.splice(columns.start, columns.inner_start, lambda: tag)
-        manuscript.splice(columns.inner_end, columns.inner_end, lambda: added)
+        tag = xml.start_tag(buffer, columns, count)
+        buffer.splice(columns.start, columns.inner_start, lambda: tag)
+        buffer.splice(columns.inner_end, columns.inner_end, lambda: added)
 
 
-def _widen_filters(manuscript: Manuscript, owner: Element, new: range) -> None:
+def _widen_filters(buffer: SourceBuffer, owner: Element, new: range) -> None:
     for each in owner.children:
         if each.name in ("autoFilter", "sortState"):
-            _set_area(manuscript, each, max(new.stop, Area.of(each).columns.stop))
-            _widen_filters(manuscript, each, new)
+            _set_area(buffer, each, max(new.stop, Area.of(each).columns.stop))
+            _widen_filters(buffer, each, new)
 
 
-def _set_area(manuscript: Manuscript, element: Element, stop: int, bottom: int = 0) -> None:
+def _set_area(buffer: SourceBuffer, element: Element, stop: int, bottom: int = 0) -> None:
     columns, rows = Area.of(element)
     first, last = letters_of(columns.start), letters_of(stop - 1)
     ref = f"{first}{rows.start}:{last}{bottom or rows.stop - 1}"
-    tag = xml.start_tag(manuscript, element, {"ref": ref})
-    manuscript.splice(element.start, element.inner_start, lambda: tag)
+    tag = xml.start_tag(buffer, element, {"ref": ref})
+    buffer.splice(element.start, element.inner_start, lambda: tag)
 
 
 def column_of(address: str) -> int:

@@ -13,7 +13,7 @@ from t5spec.formats.registry import check_own_table
 from t5spec.jobs.aids.memory_file import is_in
 from t5spec.jobs.aids.memory_table import MemoryTable
 from t5spec.jobs.aids.pairs import read_pairs
-from t5spec.jobs.ledger import Ledger
+from t5spec.jobs.conflicts import PathConflicts
 from t5spec.text.languages.tags import find_code, language_code, language_tag
 from t5spec.text.memory import key_of
 
@@ -33,10 +33,10 @@ def import_pairs(
 ) -> Imported:
     check_own_table(memory, "memory")
     check_writable(memory)
-    ledger = Ledger()
+    conflicts = PathConflicts()
     for path in paths:
-        ledger.reads(path, "the input")
-    ledger.writes(memory, "the `memory`")
+        conflicts.reads(path, "the input")
+    conflicts.writes(memory, "the `memory`")
     versions, n_unchecked = defaultdict[_Key, Counter[Pair]](Counter), 0
     for pair in read_pairs(paths, source, target):
         if pair.author is Author.UNCHECKED:
@@ -63,9 +63,9 @@ def export_pairs(memory: Path, output: Path, source: str | None, target: str | N
     if not memory.is_file():
         raise OptionError(f"there is no file {memory}; check the `memory`")
     check_own_table(memory, "memory")
-    ledger = Ledger()
-    ledger.reads(memory, "the `memory`")
-    ledger.writes(output, "the `output`")
+    conflicts = PathConflicts()
+    conflicts.reads(memory, "the `memory`")
+    conflicts.writes(output, "the `output`")
     source, target = (each and language_code(each, with_script=True) for each in (source, target))
     pairs = [
         pair._replace(source_language=origin, language=language)

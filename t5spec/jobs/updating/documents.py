@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from t5spec.formats.base import Author, Contents, Pair, Record, Translated
 from t5spec.formats.revisable import Outlined, TextBlock, UnmatchedError
-from t5spec.formats.splicing.manuscript import take_translations
+from t5spec.formats.splicing.buffer import take_translations
 from t5spec.jobs.updating.pairing import Mark, digest_of, marked, paired
 from t5spec.jobs.updating.record import Stamp, Stamps
 from t5spec.jobs.updating.revision import CHANGED, DROPPED, Change, Revision, Tally

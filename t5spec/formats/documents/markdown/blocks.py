@@ -16,7 +16,7 @@ from t5spec.formats.documents.markdown.front_matter import translate_front_matte
 from t5spec.formats.documents.markdown.inline import TITLE, InlineReader, unescaped
 from t5spec.formats.documents.markdown.tree import Node, parse, parse_in_parts, with_line_feeds
 from t5spec.formats.documents.markdown.writing import InlineWriter
-from t5spec.formats.splicing.manuscript import Prose
+from t5spec.formats.splicing.buffer import Prose
 from t5spec.formats.splicing.passage import Inline, trimmed
 
 _BLOCKS = frozenset(
@@ -49,21 +49,19 @@ class Markdown(Prose):
     is_mdx = False
 
     def find_passages(self) -> None:
-        manuscript, source = self.manuscript, self.reading.source
-        start = translate_front_matter(manuscript)
-        self._respelled = Respelling(with_line_feeds(manuscript.text), start, is_mdx=self.is_mdx)
-        self._html = HtmlReader(manuscript, source)
-        self._writer = InlineWriter(manuscript, is_mdx=self.is_mdx)
+        buffer, source = self.buffer, self.reading.source
+        start = translate_front_matter(buffer)
+        self._respelled = Respelling(with_line_feeds(buffer.text), start, is_mdx=self.is_mdx)
+        self._html = HtmlReader(buffer, source)
+        self._writer = InlineWriter(buffer, is_mdx=self.is_mdx)
         opaque = MDX_OPAQUE if self.is_mdx else OPAQUE
-        self._inline = InlineReader(manuscript, self._html, self._writer, source, opaque)
-        self._linked, self._slugs = linked_fragments(manuscript.text), Counter[str]()
-        for root in parse_in_parts(manuscript, self._respelled.text):
+        self._inline = InlineReader(buffer, self._html, self._writer, source, opaque)
+        self._linked, self._slugs = linked_fragments(buffer.text), Counter[str]()
+        for root in parse_in_parts(buffer, self._respelled.text):
             self._read_block(root)
             self._read_definitions(root)
         for tags in self._respelled.tags:
-            for token, end in tokens_in(
-                as_html(manuscript.text[tags.start : tags.stop]), tags.start
-            ):
+            for token, end in tokens_in(as_html(buffer.text[tags.start : tags.stop]), tags.start):
                 if token.attributes:
                     self._html.translate_attributes(token, range(token.start, end), "label")
 
@@ -78,10 +76,10 @@ class Markdown(Prose):
                 margin, lambda m: ">" * len(m[0]), self._respelled.text[start : block.end]
             )
             if quoted.startswith(">"):
-                self._read_block(parse(self.manuscript, quoted, start))
+                self._read_block(parse(self.buffer, quoted, start))
         elif block.kind == "CodeBlock":
-            code = self.manuscript.text[block.start : block.end].rstrip()
-            self.manuscript.block(block.start, block.start + len(code), block.kind)
+            code = self.buffer.text[block.start : block.end].rstrip()
+            self.buffer.block(block.start, block.start + len(code), block.kind)
         if block.kind in ("HtmlBlock", "CodeBlock"):
             return
         for is_block, run in groupby(block.children, lambda child: child.kind in _BLOCKS):
@@ -96,13 +94,13 @@ class Markdown(Prose):
         anchor = self._anchor(block) if is_heading else ""
         whole = self._inline.read(nodes)
         kind = block.kind if block.kind in ("Heading", "TableCell") else ""
-        self.manuscript.block(whole[0].start, whole[-1].end, kind, anchor)
+        self.buffer.block(whole[0].start, whole[-1].end, kind, anchor)
         if not (content := trimmed(whole)):
             return
         is_underlined = is_heading and self._respelled.text[block.start] != "#"
         syntax = "Underlined" if is_underlined else block.kind
         write = _Writing(self._writer, syntax, self._writer.signs_in(content), anchor)
-        self.manuscript.translate(content[0].start, content[-1].end, content, write)
+        self.buffer.translate(content[0].start, content[-1].end, content, write)
 
     def _anchor(self, heading: Node) -> str:
         """A heading's address comes from its words, so one that is linked to keeps its old one."""
@@ -115,7 +113,7 @@ class Markdown(Prose):
         return f'<a id="{slug}"></a>' if is_linked and not heading.value["id"] else ""
 
     def _read_html(self, block: Node) -> None:
-        text, done, lines = self.manuscript.text, block.start, []
+        text, done, lines = self.buffer.text, block.start, []
         for line in block.children:  # between them are the marks of any quotation or list
             lines += [" " * (line.start - done), text[line.start : (done := line.end)]]
         first = block.children[0] if block.children else block

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import yaml
 
-from t5spec.formats.splicing.manuscript import Manuscript
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.passage import Inline, Words, text_of
 
 _KEYS = ("title", "description", "subtitle", "summary", "linkTitle", "sidebar_label")
@@ -23,47 +23,45 @@ _TOML_VALUE = re.compile(
 )
 
 
-def translate_front_matter(manuscript: Manuscript) -> int:
+def translate_front_matter(buffer: SourceBuffer) -> int:
     """Returns where it ends."""
-    if found := _YAML.match(manuscript.text):
-        _read_yaml(manuscript, *found.span(1))
-    elif found := _TOML.match(manuscript.text):
-        _read_toml(manuscript, *found.span(1))
+    if found := _YAML.match(buffer.text):
+        _read_yaml(buffer, *found.span(1))
+    elif found := _TOML.match(buffer.text):
+        _read_toml(buffer, *found.span(1))
     return found.end() if found else 0
 
 
-def _read_yaml(manuscript: Manuscript, start: int, end: int) -> None:
+def _read_yaml(buffer: SourceBuffer, start: int, end: int) -> None:
     try:
-        root = yaml.compose(manuscript.text[start:end], yaml.SafeLoader)  # which expands nothing
+        root = yaml.compose(buffer.text[start:end], yaml.SafeLoader)  # which expands nothing
     except (yaml.YAMLError, RecursionError) as error:
         at = getattr(getattr(error, "problem_mark", None), "index", 0)
         problem = getattr(error, "problem", "it is too deep")
-        raise manuscript.damaged(
-            start + at, f"has front matter that isn't YAML ({problem})"
-        ) from None
+        raise buffer.damaged(start + at, f"has front matter that isn't YAML ({problem})") from None
     for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
         is_own = value.start_mark.index >= key.end_mark.index  # and no alias
         if key.value in _KEYS and value.tag.endswith(":str") and is_own:
             first = start + value.start_mark.index
-            written = manuscript.text[first : start + value.end_mark.index].rstrip()
+            written = buffer.text[first : start + value.end_mark.index].rstrip()
             unnamed = re.sub(r"\A(?:[&!]\S*\s*)+", "", written)  # an anchor or a tag stays
             span = first + len(written) - len(unnamed), first + len(written)
-            _translate(manuscript, span, value.value.rstrip("\n"), may_be_plain=not value.style)
+            _translate(buffer, span, value.value.rstrip("\n"), may_be_plain=not value.style)
 
 
-def _read_toml(manuscript: Manuscript, start: int, end: int) -> None:
+def _read_toml(buffer: SourceBuffer, start: int, end: int) -> None:
     try:
-        tomllib.loads(manuscript.text[start:end])
+        tomllib.loads(buffer.text[start:end])
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise manuscript.damaged(start, f"begins front matter that isn't TOML ({error})") from None
-    for match in _TOML_VALUE.finditer(manuscript.text, start, end):
+        raise buffer.damaged(start, f"begins front matter that isn't TOML ({error})") from None
+    for match in _TOML_VALUE.finditer(buffer.text, start, end):
         if not match[1]:  # a table begins
             break
-        _translate(manuscript, match.span(1), tomllib.loads(f"a = {match[1]}")["a"])
+        _translate(buffer, match.span(1), tomllib.loads(f"a = {match[1]}")["a"])
 
 
 def _translate(
-    manuscript: Manuscript, span: tuple[int, int], value: str, *, may_be_plain: bool = False
+    buffer: SourceBuffer, span: tuple[int, int], value: str, *, may_be_plain: bool = False
 ) -> None:
     def write(content: Sequence[Inline]) -> str:
         text = text_of(content)
@@ -72,4 +70,4 @@ def _translate(
         # YAML and TOML both take JSON's strings.
         return text if is_plain else json.dumps(text, ensure_ascii=False)
 
-    manuscript.translate(*span, [Words(value)], write)
+    buffer.translate(*span, [Words(value)], write)

@@ -12,8 +12,15 @@ from t5spec.formats.documents.html import CODE, HtmlReader, Lexeme, is_kept, tok
 from t5spec.formats.documents.markdown.dialects import ATTRIBUTES, SIGNS, as_html
 from t5spec.formats.documents.markdown.tree import Node, parse, with_line_feeds
 from t5spec.formats.documents.markdown.writing import EMPHASES, InlineWriter
-from t5spec.formats.splicing.manuscript import Manuscript
-from t5spec.formats.splicing.passage import Code, Inline, Pattern, Words, has_words, words_and_codes
+from t5spec.formats.splicing.buffer import SourceBuffer
+from t5spec.formats.splicing.passage import (
+    Inline,
+    InlineTag,
+    Pattern,
+    Words,
+    has_words,
+    words_and_codes,
+)
 from t5spec.text.prepare.spans import Kind
 
 _MOST_OPEN_TAGS = 4
@@ -39,13 +46,13 @@ def _character(match: re.Match[str]) -> str:
 class InlineReader:
     def __init__(
         self,
-        manuscript: Manuscript,
+        buffer: SourceBuffer,
         html: HtmlReader,
         writer: InlineWriter,
         language: str,
         opaque: Pattern,
     ) -> None:
-        self._manuscript, self._text = manuscript, with_line_feeds(manuscript.text)
+        self._buffer, self._text = buffer, with_line_feeds(buffer.text)
         self._html, self._writer, self._language = html, writer, language
         self._opaque = opaque
 
@@ -69,7 +76,7 @@ class InlineReader:
             if token.kind == "start" and len(tags) < _MOST_OPEN_TAGS:
                 tags.append((token, len(content)))
             content.append(
-                Code([own], {"br": Kind.BREAK, "img": Kind.WORD}.get(token.name, Kind.MARK))
+                InlineTag([own], {"br": Kind.BREAK, "img": Kind.WORD}.get(token.name, Kind.MARK))
             )
         return content
 
@@ -78,10 +85,10 @@ class InlineReader:
         special = rf"[\\|{re.escape(opening + closing)}]|&(?=#?\w+;)"
 
         def write(content: Sequence[Inline]) -> str:
-            text = self._manuscript.written(content, lambda t: re.sub(special, r"\\\g<0>", t))
+            text = self._buffer.written(content, lambda t: re.sub(special, r"\\\g<0>", t))
             return opening + text + closing
 
-        self._manuscript.translate(*span, [Words(" ".join(title.split()))], write)
+        self._buffer.translate(*span, [Words(" ".join(title.split()))], write)
 
     def _runs(self, nodes: Sequence[Node], done: int) -> Iterator[tuple[Node, int]]:
         """With texts joined. Each comes with the start of the next."""
@@ -114,31 +121,35 @@ class InlineReader:
         if node.kind == "Code" and (role := _ROLE_LABEL.fullmatch(text, start, end)):
             label = [Words(role[1], *role.span(1))]
             return [
-                Code([range(start, role.start(1))], Kind.MARK, label, [range(role.end(1), end)])
+                InlineTag(
+                    [range(start, role.start(1))], Kind.MARK, label, [range(role.end(1), end)]
+                )
             ]
         if node.kind == "SoftBreak" and not self._borders_own_line(start, end):
             return [Words(" ", start, until)]
         if node.kind in ("SoftBreak", "HardBreak"):
-            return [Code([range(start, until)], Kind.BREAK)]
+            return [InlineTag([range(start, until)], Kind.BREAK)]
         if node.kind in EMPHASES and node.children:
             mark = text[start : start + 2]
             size = 1 if node.kind == "Emphasis" or mark[0] != mark[1] else 2
             marks = range(start, start + size), range(end - size, end)
             content = self.read(node.children, start + size)
             style = None if mark in ("==", "^^") else node.kind
-            return [Code(marks[:1], Kind.MARK, content, marks[1:], style)]
+            return [InlineTag(marks[:1], Kind.MARK, content, marks[1:], style)]
         if node.kind in ("Link", "Image") and node.value["link_type"] not in ("Autolink", "Email"):
             return [self._link(node)]
         return [
-            Code([range(start, end)], Kind.MARK if node.kind == "FootnoteReference" else Kind.WORD)
+            InlineTag(
+                [range(start, end)], Kind.MARK if node.kind == "FootnoteReference" else Kind.WORD
+            )
         ]
 
     def _add(self, content: list[Inline], items: list[Inline]) -> None:
         """Attributes belong to what they follow, and so go wherever that does."""
         last, first = content[-1] if content else None, items[0] if items else None
         if (
-            isinstance(last, Code)
-            and isinstance(first, Code)
+            isinstance(last, InlineTag)
+            and isinstance(first, InlineTag)
             and last.kind is not Kind.BREAK
             and _ATTRIBUTES.fullmatch(self._text, last.end, first.end)
         ):
@@ -146,18 +157,18 @@ class InlineReader:
         content += items
 
     def _is_note(self, item: Inline) -> bool:
-        return isinstance(item, Code) and self._text.startswith("^[", item.start)
+        return isinstance(item, InlineTag) and self._text.startswith("^[", item.start)
 
-    def _note(self, note: Inline) -> Code:
+    def _note(self, note: Inline) -> InlineTag:
         """It is a passage of its own."""
         start, end = note.start + len("^["), note.end - len("]")
-        for block in parse(self._manuscript, self._text[start:end], start).children:
+        for block in parse(self._buffer, self._text[start:end], start).children:
             if block.kind == "Paragraph" and (content := self.read(block.children)):
                 write = partial(self._writer.written, signs=self._writer.signs_in(content))
-                self._manuscript.translate(content[0].start, content[-1].end, content, write)
-        return Code([range(note.start, note.end)])
+                self._buffer.translate(content[0].start, content[-1].end, content, write)
+        return InlineTag([range(note.start, note.end)])
 
-    def _link(self, node: Node) -> Code:
+    def _link(self, node: Node) -> InlineTag:
         first = node.start + (1 if node.kind == "Link" else 2)
         content = self.read(node.children, first)
         bracket = self._text.index("]", content[-1].end if content else first)
@@ -168,23 +179,23 @@ class InlineReader:
             self.translate_title(written.span(1), title)
         # Its text is its label too, so once that is translated the label has to be spelled out.
         label = node.value["id"] if node.value["link_type"] in ("Shortcut", "Collapsed") else None
-        link = Code([opening], Kind.MARK, content, [closing], ("Link", label))
+        link = InlineTag([opening], Kind.MARK, content, [closing], ("Link", label))
         if node.kind == "Link" and has_words(content):
             return link
         if label and content:
-            self._manuscript.translate(
+            self._buffer.translate(
                 first, node.end, content, lambda own: f"{self._writer.written(own)}][{label}]"
             )
         elif content:
-            self._manuscript.translate(first, bracket, content, self._writer.written)
-        return Code([range(node.start, node.end)], Kind.WORD)
+            self._buffer.translate(first, bracket, content, self._writer.written)
+        return InlineTag([range(node.start, node.end)], Kind.WORD)
 
     def _pair(self, content: list[Inline], token: Lexeme, index: int, closing: range) -> None:
         (tag, *inner), content[index:] = content[index:], []
         if token.name in CODE or is_kept(token, self._language):
-            content.append(Code([range(tag.start, closing.stop)], Kind.WORD))
+            content.append(InlineTag([range(tag.start, closing.stop)], Kind.WORD))
         else:
-            content.append(Code([range(tag.start, tag.end)], Kind.MARK, inner, [closing]))
+            content.append(InlineTag([range(tag.start, tag.end)], Kind.MARK, inner, [closing]))
 
     def _borders_own_line(self, start: int, end: int) -> bool:
         text = self._text

@@ -8,7 +8,7 @@ from typing import Any
 import pyromark
 from pyromark import Options
 
-from t5spec.formats.splicing.manuscript import Manuscript, character_offsets
+from t5spec.formats.splicing.buffer import SourceBuffer, character_offsets
 
 MAX_DEPTH = 100
 PART_SIZE = 1 << 15
@@ -33,12 +33,12 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
 
-def parse_in_parts(manuscript: Manuscript, text: str) -> Iterator[Node]:
+def parse_in_parts(buffer: SourceBuffer, text: str) -> Iterator[Node]:
     """Each ends before a block or a list's item, since a tree takes 100 times its text's size."""
     start, size = 0, PART_SIZE
     labels = set(map(_label, _DEFINED.findall(text))) if len(text) > size else set()
     while (end := text.find("\n", start + size) + 1) > 0:
-        root = last = parse(manuscript, text[start:end], start, labels)
+        root = last = parse(buffer, text[start:end], start, labels)
         if len(root.children) == 1 and root.children[0].kind == "List":
             last = root.children[0]
         if len(last.children) < 2:
@@ -47,15 +47,15 @@ def parse_in_parts(manuscript: Manuscript, text: str) -> Iterator[Node]:
         start = root.end = text.rfind("\n", 0, last.children.pop().start) + 1
         size = PART_SIZE
         yield root
-    yield parse(manuscript, text[start:], start, labels)
+    yield parse(buffer, text[start:], start, labels)
 
 
 def _label(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
-def parse(manuscript: Manuscript, text: str, start: int = 0, labels: Container[str] = ()) -> Node:
-    """`text` stands for the manuscript's own from `start` on. `labels` are defined elsewhere."""
+def parse(buffer: SourceBuffer, text: str, start: int = 0, labels: Container[str] = ()) -> Node:
+    """`text` stands for the buffer's own from `start` on. `labels` are defined elsewhere."""
 
     def defined(link: Any) -> tuple[str, str] | None:
         return ("", "") if _label(link["reference"]) in labels else None
@@ -76,7 +76,7 @@ def parse(manuscript: Manuscript, text: str, start: int = 0, labels: Container[s
         if kind == "Start":
             opened.append(node)
         if len(opened) > MAX_DEPTH:
-            raise manuscript.damaged(first, f"is nested more than {MAX_DEPTH} deep")
+            raise buffer.damaged(first, f"is nested more than {MAX_DEPTH} deep")
     return opened[0]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from t5spec.formats.documents.markdown.tree import kinds_in
-from t5spec.formats.splicing.manuscript import Manuscript
-from t5spec.formats.splicing.passage import Code, Inline, Words
+from t5spec.formats.splicing.buffer import SourceBuffer
+from t5spec.formats.splicing.passage import Inline, InlineTag, Words
 from t5spec.text.prepare.spans import Kind
 
 EMPHASES = {"Emphasis": "em", "Strong": "strong", "Strikethrough": "del"}
@@ -27,12 +27,12 @@ _BLOCK_MARK = re.compile(
 
 
 class InlineWriter:
-    def __init__(self, manuscript: Manuscript, *, is_mdx: bool = False) -> None:
-        self._manuscript, self._always = manuscript, "{}<" if is_mdx else ""
+    def __init__(self, buffer: SourceBuffer, *, is_mdx: bool = False) -> None:
+        self._buffer, self._always = buffer, "{}<" if is_mdx else ""
 
     def signs_in(self, source: Sequence[Inline]) -> str:
         """Those among its words, as they are written."""
-        text = self._manuscript.text
+        text = self._buffer.text
         return " ".join(_SIGN.findall("".join([text[w.start : w.end] for w in _words(source)])))
 
     def written(self, content: Sequence[Inline], block: str = "", signs: str = "") -> str:
@@ -84,7 +84,7 @@ class InlineWriter:
                 parts.append(text[:-2] + "&#92;" if text.endswith("\\\\") else text)
                 starts_line &= not text
                 continue
-            opening, closing = map(self._manuscript.copied, (item.opening, item.closing[:1]))
+            opening, closing = map(self._buffer.copied, (item.opening, item.closing[:1]))
             if item.style in EMPHASES and as_tags:
                 opening, closing = f"<{EMPHASES[item.style]}>", f"</{EMPHASES[item.style]}>"
             elif isinstance(item.style, tuple) and (label := item.style[1]):
@@ -92,7 +92,7 @@ class InlineWriter:
             if opening.startswith("[") and parts and parts[-1].endswith("!"):
                 parts[-1] = parts[-1][:-1] + "\\!"
             inner = self._joined(item.content or (), special, False, as_tags=as_tags)
-            parts.append(opening + inner + closing + self._manuscript.copied(item.closing[1:]))
+            parts.append(opening + inner + closing + self._buffer.copied(item.closing[1:]))
             starts_line = item.kind is Kind.BREAK and "\n" in opening
         return "".join(parts)
 
@@ -128,21 +128,21 @@ def _words(content: Sequence[Inline]) -> Iterator[Words]:
 
 def _emphases(content: Sequence[Inline]) -> Iterator[str]:
     for item in content:
-        if isinstance(item, Code):
+        if isinstance(item, InlineTag):
             if item.style in EMPHASES:
                 yield item.style
             yield from _emphases(item.content or ())
 
 
 def _outlined(content: Sequence[Inline]) -> list[Inline]:
-    def outline(code: Code) -> Code:
+    def outline(code: InlineTag) -> InlineTag:
         if code.content is None:
-            return Code([" " if code.kind is Kind.BREAK else "`x`"])
+            return InlineTag([" " if code.kind is Kind.BREAK else "`x`"])
         inner = _outlined(code.content)
         if code.style in EMPHASES:
             return replace(code, content=inner)
-        return Code(
+        return InlineTag(
             ["[" if code.style else "<b>"], content=inner, closing=["]()" if code.style else "</b>"]
         )
 
-    return [outline(item) if isinstance(item, Code) else item for item in content]
+    return [outline(item) if isinstance(item, InlineTag) else item for item in content]

@@ -21,7 +21,7 @@ class _Use(NamedTuple):
         return f"{self.role} {self.path}".strip()
 
 
-class Ledger:
+class PathConflicts:
     """Enter what is read before what is written."""
 
     def __init__(self) -> None:

@@ -47,7 +47,7 @@ class _Extent(NamedTuple):
     anchor: str = ""
 
 
-class Manuscript:
+class SourceBuffer:
     """All that no splice covers keeps its characters. Splices may lie within one another."""
 
     def __init__(
@@ -201,24 +201,24 @@ class TextDocument:
         self._declared = self._declared_in(next(file.chunks(), b"").decode("latin-1"))
         text = file.whole(self._declared) if text is None else text
         allowance = Allowance(file.name, is_prose=isinstance(self, Prose))
-        self.manuscript = Manuscript(file.name, text, reading.target, allowance)
+        self.buffer = SourceBuffer(file.name, text, reading.target, allowance)
         self.find_passages()
 
     def find_passages(self) -> None:
         raise NotImplementedError
 
-    def turn_to(self, reading: Reading) -> None:
-        self.reading, self.manuscript.target = reading, reading.target
+    def set_target(self, reading: Reading) -> None:
+        self.reading, self.buffer.target = reading, reading.target
         if self.is_bilingual:
-            self.manuscript = Manuscript(self.file.name, self.manuscript.text, reading.target)
+            self.buffer = SourceBuffer(self.file.name, self.buffer.text, reading.target)
             self.find_passages()
 
     def records(self) -> Iterator[Record]:
-        return records_of(self.manuscript.passages)
+        return records_of(self.buffer.passages)
 
     def write(self, out: BinaryIO, translated: Translated) -> None:
         take_translations(translated)
-        self.write_text(out, self.manuscript.translated())
+        self.write_text(out, self.buffer.translated())
 
     def write_text(self, out: BinaryIO, text: str) -> None:
         asked = self.reading.options.output_encoding
@@ -254,10 +254,10 @@ class Prose(TextDocument):
     keeps_layout = True
 
     def blocks(self) -> list[TextBlock]:
-        return self.manuscript.blocks()
+        return self.buffer.blocks()
 
     def translated(self, block: TextBlock) -> TextBlock:
-        lead, text = (self.manuscript.copied([part]) for part in block.rest)
+        lead, text = (self.buffer.copied([part]) for part in block.rest)
         return block._replace(lead=lead, text=text)
 
     def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
