@@ -14,6 +14,7 @@ from t5spec import Translator
 from t5spec.text.context.choosing import refers_back
 from t5spec.text.context.examples import ExamplePair
 from t5spec.text.memory import Memory
+from t5spec.text.pipeline import Pipeline
 from t5spec.text.prepare.spans import Segment
 
 Row = tuple[str, str]
@@ -46,7 +47,7 @@ def examples(translator: Translator, path: Path) -> Iterator[Row]:
 def pronouns(translator: Translator, path: Path) -> Iterator[Row]:
     """Each source follows a given pair. The rows come in fours, of which every other is used."""
     rows = [row for at, row in enumerate(rows_of(path)) if at // 4 % 2]
-    task, pipeline = translator.task(language_of(path)), translator.pipeline()
+    task, pipeline = translator.task(language_of(path)), Pipeline(translator.decoder)
     client, pendings = pipeline.open(), []
     for previous, source, translation, _, _ in rows:
         text = translator.prepare(source, task)

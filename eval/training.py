@@ -23,7 +23,7 @@ from t5spec.training.course import TARGET, exact_lessons
 from t5spec.training.fitting import Batches, batches_of, fit_network
 from t5spec.training.material import translated_examples
 from t5spec.training.network import Network
-from t5spec.translator import DeferredTranslator
+from t5spec.translator import Translator
 
 TURN = 6  # batches
 IGNORED = -100
@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--batches", type=int, help="only so many of the pass")
     args = parser.parse_args()
     model, backend = locate(args.model_name), select_backend("cpu")
-    core = DeferredTranslator(args.model_name, None)
+    core = Translator(args.model_name, None, lazy=True)
     examples = translated_examples([args.input], core, [], None, Counter())
     lessons = exact_lessons(examples, Vocabulary(model.tokenizer, model.config))
     batches = batches_of(lessons, np.random.default_rng(0))[: args.batches]

@@ -4,8 +4,9 @@ import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -78,6 +79,18 @@ def keep_private(made: Path, source: Path | None) -> None:
             allowed = source.stat().st_mode
             closed = sum(rights for rights in (0o070, 0o007) if not allowed & rights & 0o444)
             made.chmod(made.stat().st_mode & ~closed)
+
+
+def most_private(paths: Iterable[Path | None]) -> Path | None:
+    """The one that the fewest may read."""
+    present = (path for path in paths if path and (path.is_file() or path.is_dir()))
+    return min(present, key=lambda path: path.stat().st_mode & 0o044, default=None)
+
+
+def backup_paths(path: Path) -> Iterator[Path]:
+    """`NAME.bak`, `NAME.2.bak`, and so on."""
+    for number in count(1):
+        yield path.with_name(f"{path.name[:240]}{f'.{number}' if number > 1 else ''}.bak")
 
 
 def _take_mode(new: Path, old: Path) -> None:

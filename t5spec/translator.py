@@ -1,36 +1,45 @@
 """The library's calls for real text."""
 
 import math
-import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields
+from functools import cached_property
 from hashlib import sha256
 from numbers import Real
-from typing import Any, overload
+from pathlib import Path
+from typing import Any, BinaryIO, overload
 
 from t5spec.atomic import PathName, as_path
-from t5spec.checkpoint.load import Model
+from t5spec.checkpoint.base import Description
+from t5spec.checkpoint.load import Model, describe_model
 from t5spec.checkpoint.locate import ModelName, at_revision
-from t5spec.core import Core, translations
+from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.options import split_settings
-from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
-from t5spec.decoding.prompts import each_of
-from t5spec.errors import T5SpecWarning, naming
+from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
+from t5spec.decoding.prompts import Vocabulary, each_of
+from t5spec.errors import OptionError, T5SpecWarning, naming
 from t5spec.formats.base import FileOptions
-from t5spec.jobs.aids.choice import Aids, GlossaryChoice
 from t5spec.jobs.folder import source_at
-from t5spec.jobs.observer import FileResult, Recorder
-from t5spec.text.languages.tasks import Paragraphs, Task
+from t5spec.jobs.monitor import FileResult, Monitor
+from t5spec.jobs.options import JobOptions
+from t5spec.jobs.plan import run_jobs
+from t5spec.jobs.resources.loading import GlossaryChoice, Resources
+from t5spec.jobs.resources.memory_file import remembering
+from t5spec.jobs.sources import Source
+from t5spec.jobs.workers import Workers
+from t5spec.text.languages.tasks import Languages, Paragraphs, Task, each_target, unprompted_task
 from t5spec.text.memory import Memory
 from t5spec.text.pending import PendingText
 from t5spec.text.pieces import Piece
-from t5spec.text.pipeline import Client
+from t5spec.text.pipeline import Client, Pipeline
+from t5spec.text.prepare import preparing
+from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
 
 
-class Translator(Core):
+class Translator:
     """Translates real text, and keeps its layout, its placeholders and its foreign letters.
 
     `draft_model` defaults to the small model of the target's family; None means no draft.
@@ -45,10 +54,9 @@ class Translator(Core):
     person, or after the sentence that it refers to. `formality` is "formal" or "informal". Each
     call may bring its own of these six.
 
-    It pickles as its settings, and loads its models again when it is unpickled.
+    A `lazy` one looks for its models only when it first needs them. It pickles as its settings,
+    and loads its models again when it is unpickled.
     """
-
-    _loads_at_once = True
 
     def __init__(
         self,
@@ -69,23 +77,40 @@ class Translator(Core):
         protect: Sequence[str] = (),
         context: bool = True,
         formality: str | None = None,
+        lazy: bool = False,
         **options: Any,
     ) -> None:
         if split_settings(**options)[0].num_beams > 1 and draft_model == AUTO:
             draft_model = None  # beam search doesn't draft
-        model = at_revision(model, revision)
-        loading = Loading(device, draft_device, dtype, quantize, progress, draft_quantize)
-        aids = Aids(retry, glossary, memory, protect, context, formality)
-        super().__init__((model, draft_model), loading, prefix, aids, options)
-        if self._loads_at_once:
-            _ = self.decoder
+        self._models = at_revision(model, revision), draft_model
+        self._loading = Loading(device, draft_device, dtype, quantize, progress, draft_quantize)
+        self._prefix, self._options = prefix, options
+        checking = {"retry": retry, "protect": protect, "context": context, "formality": formality}
+        self._resources = Resources(glossary=glossary, memory=memory, **checking)
+        if not lazy:
+            _ = self.prompting, self.decoder
 
     def __reduce__(self) -> tuple[Any, ...]:
-        decoder, keywords = self.decoder, {"prefix": self._prefix, **self._aids.keywords}
+        decoder, keywords = self.decoder, {"prefix": self._prefix, **self._resources.defaults}
         # Whoever caches results by the pickle has to notice an edited glossary or memory.
-        terms = b"".join(file.read_bytes() for file in self._aids.files if file.is_file())
+        files = (each for each in keywords.values() if isinstance(each, Path) and each.is_file())
+        terms = sha256(b"".join(file.read_bytes() for file in files)).digest()
         models = decoder.model, decoder.draft_model
-        return _unpickled, (type(self), models, keywords | decoder.settings, sha256(terms).digest())
+        return _unpickled, (type(self), models, keywords | decoder.settings, terms)
+
+    @cached_property
+    def decoder(self) -> SpeculativeDecoder:
+        models = load_pair(*self._models, self._loading)
+        return SpeculativeDecoder(*models, self._vocabulary.tokenizer, **self._options)
+
+    @cached_property
+    def prompting(self) -> Languages:
+        return Languages(self._description, self._prefix)
+
+    @property
+    def languages(self) -> dict[str, tuple[str, ...]]:
+        """For each source language that the model's family knows, the codes of its targets."""
+        return dict(self.prompting.pairs)
 
     @overload
     def translate(
@@ -117,14 +142,14 @@ class Translator(Core):
         keeps its lines. `paragraphs=True` joins a paragraph's lines, and False takes each alone.
         A missing value, such as None or NaN, gives None.
         """
-        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
-        client = (pipeline := self.pipeline()).open(**options)
+        task = self.task(target, source, raw=raw, paragraphs=paragraphs, **options)
+        client = (pipeline := Pipeline(self.decoder)).open(**self._decoding(options))
         if is_one := isinstance(text, str | bytes) or _is_missing(text):
             pendings = [self._pending(client, text, task)]
         else:
             pendings = list(self._pendings(client, each_of(text, "the texts"), task))
         client.start_longest_first()
-        done = list(translations(pipeline, pendings, task))
+        done = list(_translations(pipeline, pendings, task))
         return done[0] if is_one else done
 
     def translate_iter(
@@ -138,10 +163,10 @@ class Translator(Core):
         **options: Any,
     ) -> Iterator[Translation]:
         """Like `translate`, but takes each text only when the batch has room for it."""
-        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
-        client = (pipeline := self.pipeline()).open(**options)
+        task = self.task(target, source, raw=raw, paragraphs=paragraphs, **options)
+        client = (pipeline := Pipeline(self.decoder)).open(**self._decoding(options))
         pendings = self._pendings(client, each_of(texts, "the texts"), task)
-        return translations(pipeline, pendings, task)
+        return _translations(pipeline, pendings, task)
 
     def stream(
         self,
@@ -157,7 +182,7 @@ class Translator(Core):
 
         After the last piece, each of its warnings is issued as a `T5SpecWarning`.
         """
-        task = self.task(target, source, options, raw=raw, paragraphs=paragraphs)
+        task = self.task(target, source, raw=raw, paragraphs=paragraphs, **options)
         return _then_warnings(*self.begin(text, task, **options))
 
     def translate_file(
@@ -172,6 +197,7 @@ class Translator(Core):
         review: PathName | None = None,
         update: bool = False,
         check: bool = False,
+        redo: bool = False,
         least_sure: int = 0,
         **options: Any,
     ) -> FileResult:
@@ -182,24 +208,105 @@ class Translator(Core):
         `output_column`, `sheet`, `delimiter`, `no_header`, `encoding` and `output_encoding`.
 
         With `update`, only what is missing or has a changed source is translated, and all else in
-        the output stays. `check` only counts that: the output is current if `n_stale_files` is 0.
+        the output stays. With `redo` too, so is all that no person has corrected. `check` only
+        tells what an update would do: the output is current if `n_stale_files` is 0.
         """
         given = {f.name: options.pop(f.name) for f in fields(FileOptions) if f.name in options}
-        own = options.get("glossary")
-        glossary = as_path(own, "glossary") if isinstance(own, str | os.PathLike) else None
-        tasks = self.tasks(target, source, options, raw=raw, paragraphs=paragraphs)
-        input_path, output_path = as_path(input, "input"), as_path(output, "output")
         review_path = None if review is None else as_path(review, "review")
-        options |= {
-            "glossary": glossary,
-            "update": update,
-            "check": check,
-            "least_sure": least_sure,
-        }
-        with closing(Recorder(shows_progress=self._loading.progress)) as recorder:
-            opened = source_at(input_path, FileOptions(**given), recorder.remark, tasks[0].source)
-            self.translate_source(opened, output_path, tasks, recorder, review_path, **options)
-        return recorder.result
+        job = JobOptions(review_path, least_sure, update, redo, check)
+        tasks = self.tasks(target, source, check, raw=raw, paragraphs=paragraphs, **options)
+        input_path, output_path = as_path(input, "input"), as_path(output, "output")
+        with closing(Monitor(shows_progress=self._loading.progress)) as monitor:
+            opened = source_at(input_path, FileOptions(**given), monitor.warn, tasks[0].source)
+            self.run_jobs(opened, output_path, tasks, job, monitor, **self._decoding(options))
+        return monitor.result
+
+    # The steps that those calls are made of, for the command line, the server and training.
+
+    def task(
+        self,
+        target: str | None,
+        source: str | None = None,
+        *,
+        raw: bool = False,
+        paragraphs: Paragraphs = "auto",
+        **options: Any,
+    ) -> Task:
+        """Of `options`, only the text's count here."""
+        task = self.prompting.task(target, source, raw=raw, paragraphs=paragraphs)
+        return self._resources.applied(task, options, self._description.origin)
+
+    def tasks(
+        self, targets: object, source: str | None, is_check: bool = False, **options: Any
+    ) -> list[Task]:
+        """For one language or several. Those of a check need no model, and can't be translated."""
+        names = each_target(targets)
+        if is_check:
+            return [
+                unprompted_task(name, source, options["raw"], options["paragraphs"])
+                for name in names
+            ]
+        if names[1:] and self._prefix is not None:
+            raise OptionError("a `prefix` stands for one language; name one as `target`")
+        tasks = {task.language: task for task in (self.task(n, source, **options) for n in names)}
+        unlabelled = {t.target for t in tasks.values() if t.glossary and t.glossary.is_unlabelled}
+        if len(unlabelled) > 1:
+            raise OptionError(
+                "the `glossary` doesn't name its language, so it can't serve several; give its "
+                "table a header such as en,de,fr, or name one `target`"
+            )
+        return list(tasks.values())
+
+    def split_prompt(self, prompt: str, **layer: Any) -> tuple[Task, str]:
+        """The task that a whole prompt asks for, and its text. `layer` is `raw` and `paragraphs`."""
+        task, text = self.prompting.split_prompt(prompt, **layer)
+        return self._resources.applied(task, {}, self._description.origin), text
+
+    def check(self, text: str, task: Task) -> None:
+        preparing.check(text, task, self._vocabulary)
+
+    def prepare(self, text: str | Segment, task: Task) -> preparing.Prepared:
+        return preparing.prepare(text, task, self._vocabulary)
+
+    def begin(self, text: str, task: Task, **options: Any) -> tuple[Iterator[Piece], PendingText]:
+        """The pending text has its translation once all the pieces have been read."""
+
+        def pieces() -> Iterator[Piece]:
+            yield from pipeline.pieces(pending)
+            list(_translations(pipeline, [pending], task))
+
+        prepared, pipeline = self.prepare(text, task), Pipeline(self.decoder)
+        pending = pipeline.open(**self._decoding(options)).add(prepared)
+        return pieces(), pending
+
+    def run_jobs(
+        self,
+        source: Source,
+        output: Path | BinaryIO,
+        tasks: Sequence[Task],
+        job: JobOptions,
+        monitor: Monitor,
+        workers: Workers | None = None,
+        **options: Any,
+    ) -> None:
+        chosen = split_settings(**self._options | options)[0]
+        if chosen.output_prefix:
+            raise OptionError("`output_prefix` can begin only one sentence, not a whole file")
+        if chosen.num_alternatives and not job.json:
+            raise OptionError("a file has no place for `num_alternatives`, except with `json`")
+        workers = workers or Workers(lambda: self.decoder, options)
+        run_jobs(source, output, tasks, job, workers, monitor, self.check)
+
+    @cached_property
+    def _description(self) -> Description:
+        return describe_model(self._models[0])
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._description.tokenizer, self._description.config)
+
+    def _decoding(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {name: options[name] for name in options if name not in self._resources.defaults}
 
     def _pendings(self, client: Client, texts: Iterator[Any], task: Task) -> Iterator[Any]:
         for index, text in enumerate(texts):
@@ -212,10 +319,15 @@ class Translator(Core):
         return None if _is_missing(text) else client.add(self.prepare(text, task))
 
 
-class DeferredTranslator(Translator):
-    """Loads its models at their first use, so that a mistake in the input is found before that."""
-
-    _loads_at_once = False
+def _translations(
+    pipeline: Pipeline, pendings: Iterable[PendingText | None], task: Task
+) -> Iterator[Any]:
+    """In order, and each goes into the task's memory."""
+    with remembering(task):
+        for _, translation in pipeline.translations(enumerate(pendings)):
+            if translation and task.memory:
+                task.memory.learn(map(vars, translation.sentences))
+            yield translation
 
 
 def _then_warnings(pieces: Iterator[Piece], pending: PendingText) -> Iterator[Piece]:

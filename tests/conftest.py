@@ -193,7 +193,7 @@ def no_loading(monkeypatch):
 def job(cli, no_loading, monkeypatch):
     """Translates files into capitals, with no model."""
     workers = Capitals()
-    monkeypatch.setattr("t5spec.core.OwnWorkers", lambda *_: workers)
+    monkeypatch.setattr("t5spec.translator.Workers", lambda *_: workers)
     return workers
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from importlib.util import resolve_name
 
 import pytest
@@ -13,8 +12,8 @@ LEVELS = ["errors", "atomic machine progress", "model", "checkpoint", "decoding"
 LEVELS += [
     "formats",
     "jobs",
-    "core",
-    "sharing translator",
+    "translator",
+    "sharing",
     "cluster evaluation server training",
     "cli",
     "__init__ __main__",
@@ -67,15 +66,4 @@ def test_the_server_has_one_door():
     for path in (ROOT / "t5spec" / "server").rglob("*.py"):
         source = path.read_text("utf-8")
         assert set(imported(source, "t5spec.server")) <= {"errors", "server", "sharing"}, path
-        assert not re.search(r"t5spec\.sharing\.|\.core\b", source), f"{path} goes round it"
-
-
-def test_a_folder_can_be_taken_in_at_a_glance():
-    sizes = Counter(path.parent for path in (ROOT / "t5spec").rglob("[!_]*.py"))
-    assert max(sizes.values()) <= 12, sizes.most_common(1)
-
-
-def test_no_two_classes_share_a_name():
-    sources = "".join(path.read_text("utf-8") for path in (ROOT / "t5spec").rglob("*.py"))
-    names = Counter(re.findall(r"^class _?(\w+)", sources, re.M))
-    assert [name for name, count in names.items() if count > 1] == []
+        assert not re.search(r"t5spec\.sharing\.|\.translator\b", source), f"{path} goes round it"

@@ -18,8 +18,8 @@ from t5spec.checkpoint.hf.config import rename
 from t5spec.checkpoint.locate import locate
 from t5spec.cli import main
 from t5spec.evaluation.environment import hardware
-from t5spec.formats.base import Author
-from t5spec.jobs.aids.memory_table import MemoryTable
+from t5spec.formats.units import State
+from t5spec.jobs.resources.memory_table import MemoryTable
 
 RELEASED = ROOT / "tests" / "released"
 INTERFACES = [json.loads(path.read_text()) for path in sorted(RELEASED.glob("interface*.json"))]
@@ -269,8 +269,8 @@ def test_a_record_of_format_1_tells_what_has_changed(job):
 
 
 def test_a_memory_of_format_2_knows_who_wrote_its_rows():
-    pairs = MemoryTable(RELEASED / "memory-2.csv").pairs()
-    assert [pair.text for pair in pairs if pair.author is not Author.MODEL] == ["Danke."]
+    units = MemoryTable(RELEASED / "memory-2.csv").units()
+    assert [unit.target for unit in units if unit.state is not State.MACHINE] == ["Danke."]
 
 
 def test_a_trained_model_of_format_1_opens(tmp_path):

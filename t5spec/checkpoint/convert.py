@@ -5,7 +5,6 @@ from pathlib import Path
 
 from t5spec.atomic import check_writable, write_atomically
 from t5spec.checkpoint.hf import hub
-from t5spec.checkpoint.hf.folder import CARD
 from t5spec.checkpoint.locate import (
     Location,
     ModelName,
@@ -16,7 +15,7 @@ from t5spec.checkpoint.locate import (
 )
 from t5spec.checkpoint.store.archive import Archive
 from t5spec.checkpoint.store.npz import stored_quantization, write_npz
-from t5spec.errors import OptionError, OptionWarning, T5SpecError, T5SpecWarning
+from t5spec.errors import OptionError, OptionWarning, T5SpecError
 from t5spec.model.quantize import check_quantization, coarsest
 from t5spec.model.tensors import FLOAT_TYPES
 
@@ -32,6 +31,7 @@ def convert(
 ) -> Path:
     """Write a Hub model or a folder as one `.npz`, by default `NAME.npz` in the current folder.
 
+    A quantised one is `NAME-int8.npz`, so that the plain name goes on meaning the full model.
     `dtype` is the type that the weights are stored in: by default the narrowest that loses nothing.
     """
     name = checked_name(at_revision(model, revision))
@@ -39,7 +39,10 @@ def convert(
         raise OptionError(f"`dtype` must be one of {', '.join(FLOAT_TYPES)}, not {dtype!r}")
     check_quantization(quantize)
     place = find_path(name)
-    path = Path(output or npz_name(place.path.resolve().name if place else name))
+    plain_name = npz_name(place.path.resolve().name if place else name)
+    path = Path(
+        output or plain_name.removesuffix(".npz") + (f"-{quantize}" if quantize else "") + ".npz"
+    )
     check_writable(path)
     if place and path.exists() and path.samefile(place.path):
         raise T5SpecError(f"the output would replace {name}; choose another path")
@@ -48,9 +51,7 @@ def convert(
         place = Location(folder, hub.repository_of(name))
     checkpoint = place.open(progress=progress)
     quantize = coarsest(quantize, checkpoint.quantize)
-    _warn_of_precision(
-        path, quantize, is_default_name=not output and not (place.path / CARD).exists()
-    )
+    _refuse_coarsening(path, quantize)
     if draft := checkpoint.schooling.draft:
         message = f"{path} holds no draft; name {draft} as the `draft_model` to go with it"
         warnings.warn(message, OptionWarning, stacklevel=2)
@@ -59,17 +60,13 @@ def convert(
     return path
 
 
-def _warn_of_precision(path: Path, quantize: str | None, *, is_default_name: bool) -> None:
-    """Whoever goes on using the file's name would get other translations without a word."""
+def _refuse_coarsening(path: Path, quantize: str | None) -> None:
     try:
         before = stored_quantization(Archive(path))
     except T5SpecError:  # there is no model there
-        if not (quantize and is_default_name):
-            return
-        change = f"{path} will be used in place of the full model, whenever it is in the folder"
-    else:
-        if before == quantize:
-            return
-        change = f"{path} holds a model in {before or 'full precision'}, and is being replaced"
-    message = f"{change}; it will be in {quantize or 'full precision'}"
-    warnings.warn(f"{message}. Name another output to keep both", T5SpecWarning, stacklevel=3)
+        return
+    if coarsest(before, quantize) != before:
+        raise OptionError(
+            f"{path} holds a model in {before or 'full precision'}, which {quantize} would "
+            "replace; delete it, or name another `output`"
+        )

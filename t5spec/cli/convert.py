@@ -12,7 +12,7 @@ def run(arguments: Sequence[str]) -> None:
     parser = Parser("convert", "Write a Hugging Face checkpoint as one self-contained .npz file.")
     add_checkpoint_flags(parser, "t5-small")
     add = parser.add_argument
-    add("--output", metavar="PATH", help="default: NAME.npz, with each / as -")
+    add("--output", metavar="PATH", help="default: NAME.npz or NAME-int8.npz, with each / as -")
     add("--dtype", choices=list(FLOAT_TYPES), help="to store (default: the narrowest exact one)")
     args = parser.parse_args(arguments)
     path = convert(

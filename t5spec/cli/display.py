@@ -3,19 +3,19 @@
 import os
 import sys
 from collections import Counter
-from dataclasses import astuple
-from typing import Any
 
 from t5spec.cli import message_of
 from t5spec.decoding.results import Stats
-from t5spec.jobs.resuming.journal import Entry
+from t5spec.errors import T5SpecError
+from t5spec.jobs.monitor import Monitor
 from t5spec.jobs.review import Review
-from t5spec.jobs.updating.revision import Change, Tally
-from t5spec.progress import note, progress_bar
+from t5spec.jobs.updating.merge import Tally
+from t5spec.progress import note
 from t5spec.text.pieces import Piece
 
 _DRAFTED, _CORRECTED, _PLAIN = "\033[32m", "\033[1;33m", "\033[0m"
 _SAME_WARNINGS = 20
+_COUNTS = "n_kept", "n_added", "n_changed", "n_dropped"
 
 
 def warn(message: str) -> None:
@@ -57,21 +57,18 @@ def show_doubts(review: Review, heading: str = "") -> None:
 
 def show_tally(tally: Tally, heading: str, *, is_check: bool) -> None:
     words = "to keep,to add,to change,to drop" if is_check else "kept,added,changed,dropped"
-    counts = zip(astuple(tally), words.split(","), strict=False)
+    counts = zip(map(tally.__getitem__, _COUNTS), words.split(","), strict=True)
     verdict = "Out of date: " if is_check else ""
-    verdict = verdict if tally.n_stale_files else "Up to date: "
+    verdict = verdict if tally["n_stale_files"] else "Up to date: "
     note(f"{heading}{verdict}{', '.join(f'{count:,} {word}' for count, word in counts)}.")
 
 
-class Progress:
-    """Watches a file's job. A pipe has no length, and gets no bar."""
+class Progress(Monitor):
+    """Prints a job's warnings as they come, and each one only so often."""
 
-    def __init__(self, *, shown: bool = True) -> None:
-        self.stats = Stats()
-        self.reviews: list[Review] = []  # of each language that is done
-        self.tallies: list[Tally] = []
-        self._shown = shown
-        self._bar: Any = None
+    def __init__(self, *, shows_progress: bool) -> None:
+        super().__init__(shows_progress=shows_progress)
+        self.endings: list[tuple[Review, Tally | None]] = []  # of each language that is done
         self._warned: Counter[str] = Counter()
         self._failures: set[str] = set()
 
@@ -81,43 +78,26 @@ class Progress:
             warn(f"the input or the settings have changed since the unfinished job; {outcome}")
         if done:
             note(f"Resuming: {done:,} of {total:,} texts are done already.")
-        shown = self._shown and bool(total)
-        self._bar = progress_bar(total=total, initial=done, unit=" texts", smoothing=0, shown=shown)
+        super().started(total, done, changed)
 
-    def remark(self, warning: Warning) -> None:
-        warn(message_of(warning))
+    def ended(self, review: Review, tally: Tally | None) -> None:
+        super().ended(review, tally)
+        self.endings.append((review, tally))
 
-    def failed(self, error: Exception) -> None:
-        if str(error) not in self._failures:  # each language finds it again
-            self._failures.add(str(error))
-            note(f"t5spec: error: {message_of(error)}")
-
-    def ended(self, review: Review) -> None:
-        self.close()
-        self.reviews.append(review)
-
-    def finished(self, place: str, entry: Entry, stats: Stats | None) -> None:
-        for warning in entry["warnings"]:
-            self._warn(place, warning)
-        if stats and self._bar is not None:
-            self.stats.add(stats)
-            self._bar.update()
-
-    def revised(self, place: str, change: Change) -> None:
-        self._warn(place, change.warning)
-
-    def tallied(self, tally: Tally) -> None:
-        self.tallies.append(tally)
-
-    def _warn(self, place: str, warning: str) -> None:
-        if len(self._warned) < 1000 or warning in self._warned:
-            self._warned[warning] += 1
-        if self._warned[warning] <= _SAME_WARNINGS:
-            warn(f"{place}: {warning}")
+    def warn(self, warning: object, place: str = "") -> None:
+        text = message_of(warning)
+        if isinstance(warning, T5SpecError):
+            if text not in self._failures:  # each language finds it again
+                self._failures.add(text)
+                note(f"t5spec: error: {text}")
+            return
+        if len(self._warned) < 1000 or text in self._warned:
+            self._warned[text] += 1
+        if self._warned[text] <= _SAME_WARNINGS:
+            warn(f"{place}: {text}" if place else text)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        super().close()
         for warning, count in self._warned.items():
             if count > _SAME_WARNINGS:
                 warn(f"{count - _SAME_WARNINGS:,} more texts: {warning}")

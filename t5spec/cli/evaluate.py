@@ -6,13 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from t5spec.atomic import keep_private, most_private
 from t5spec.cli import flags
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.pair import AUTO
 from t5spec.errors import OptionError, T5SpecError, check_whole
 from t5spec.evaluation import data
 from t5spec.evaluation.evaluate import evaluate
-from t5spec.evaluation.report import redraw
+from t5spec.evaluation.report import ReportFolder, redraw
 from t5spec.evaluation.summary import summary
 from t5spec.formats.base import FileOptions
 from t5spec.text.languages.tags import language_code
@@ -91,6 +92,9 @@ def run(arguments: Sequence[str]) -> None:
     sweep = _taken_sweep(args)
     keywords = flags.translator_keywords(args) | sweep
     corpus = _read_corpus(args).first(args.limit)
+    if args.output:  # the report holds the texts, so it gets no more readers than their files have
+        files = args.input, *(args.reference or ()), args.dataset and Path(args.dataset)
+        keep_private(ReportFolder(Path(args.output)).path, most_private(files))
     report = evaluate(
         corpus.texts,
         corpus.references or None,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from t5spec.cli import flags
 from t5spec.errors import OptionError
-from t5spec.jobs.aids.exchange import export_pairs, import_pairs
+from t5spec.jobs.resources.exchange import export_pairs, import_pairs
 from t5spec.progress import note
 
 

@@ -11,7 +11,7 @@ from t5spec.cli import flags
 from t5spec.decoding.pair import AUTO
 from t5spec.errors import OptionError, T5SpecError, check_whole, import_extra
 from t5spec.progress import note
-from t5spec.translator import DeferredTranslator
+from t5spec.translator import Translator
 
 
 def _origin(text: str) -> str:
@@ -74,7 +74,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def _check_glossary(translators: Sequence[DeferredTranslator]) -> None:
+def _check_glossary(translators: Sequence[Translator]) -> None:
     """It has to be readable for one pair of languages at least."""
     failure = None
     for translator in translators:
@@ -99,10 +99,10 @@ def run(arguments: Sequence[str]) -> None:
     from t5spec.server.service import Service
     from t5spec.sharing import SharedTranslator
 
-    translator = DeferredTranslator(**(keywords := flags.translator_keywords(args)))
+    translator = Translator(**(keywords := flags.translator_keywords(args)), lazy=True)
     # A prefix and a named draft belong to the first model.
     keywords |= {"prefix": None} | ({"draft_model": AUTO} if args.draft_model else {})
-    more = [DeferredTranslator(**keywords | {"model": name}) for name in args.more_models]
+    more = [Translator(**keywords | {"model": name}, lazy=True) for name in args.more_models]
     for name, each in zip(args.more_models, more, strict=True):
         if not each.languages:
             raise OptionError(f"{name} names no languages, so it can't be one of `more_models`")

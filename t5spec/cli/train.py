@@ -45,4 +45,4 @@ def run(arguments: Sequence[str]) -> None:
         set_threads(args.threads)
     options = flags.given(args, [*_PASSED_ON, "draft_only"])
     print(train(args.model, args.input, args.output, progress=True, **options), flush=True)
-    note(f"Wrote {args.output}; use it with --model-name {args.output}.")
+    note(f"Use the model in {args.output} with --model-name {args.output}.")

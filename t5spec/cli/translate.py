@@ -5,7 +5,6 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,15 +15,16 @@ from t5spec.errors import OptionError
 from t5spec.formats.base import FileOptions
 from t5spec.formats.textfile import TextWriter, check_encoding
 from t5spec.jobs.folder import source_at
+from t5spec.jobs.options import JobOptions
 from t5spec.jobs.plan import conflicts_for
-from t5spec.jobs.review import Review, check_least_sure
+from t5spec.jobs.review import Review
 from t5spec.jobs.sources import DatasetSource, Source
 from t5spec.progress import note
 from t5spec.text.languages.tasks import Task
-from t5spec.translator import DeferredTranslator, Translator
+from t5spec.translator import Translator
 
 _FILE_FLAGS = [
-    *("ray", "update", "check"),
+    *("ray", "update", "redo", "check"),
     *(name for name in flags.field_names(FileOptions) if name != "output_encoding"),
 ]
 
@@ -53,7 +53,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     add("--memory", type=Path, metavar="FILE", help="a CSV of sentences to reuse, and to add to")
     add("--update", action="store_true", help="translate only what --output lacks or has stale")
-    add("--check", action="store_true", help="only tell what --update would do; exit 1 if anything")
+    add("--redo", action="store_true", help="with --update, also all that no person has corrected")
+    add(
+        "--check", action="store_true", help="name what is missing, stale or invalid; exit 1 if any"
+    )
     add(
         "--paragraphs",
         action=argparse.BooleanOptionalAction,
@@ -112,13 +115,13 @@ def run(arguments: Sequence[str]) -> int:
     args = _parse(arguments)
     keywords = flags.translator_keywords(args)
     # A repeated sentence is translated once, so an encoder cache would only take up memory.
-    translator = DeferredTranslator(**keywords, encoder_cache_bytes=0)
+    translator = Translator(**keywords, lazy=True, encoder_cache_bytes=0)
     layer = {"raw": args.raw, "paragraphs": args.paragraphs}
     if args.prompt is not None:
         task, text = translator.split_prompt(args.prompt, **layer)
         _translate_text(args, translator, task, text)
         return 0
-    tasks = translator.tasks(args.target, args.source, {}, **layer)
+    tasks = translator.tasks(args.target, args.source, args.check, **layer)
     if args.text is None:
         return _translate_files(args, translator, tasks, keywords)
     if tasks[1:] and (args.output or args.review):
@@ -132,12 +135,12 @@ def _translate_text(
     args: argparse.Namespace, translator: Translator, task: Task, text: str
 ) -> None:
     check_encoding(args.output_encoding, "output_encoding")
-    conflicts = conflicts_for([task], args.glossary)
+    conflicts = conflicts_for([task])
     if args.output:
         check_writable(args.output)
         conflicts.writes(args.output, "the `output`")
-    check_least_sure(args.least_sure, args.review)
-    review = Review(args.review, conflicts, least_sure=args.least_sure)
+    job = _job_options(args)
+    review = Review(job.review, conflicts, least_sure=job.least_sure)
     pieces, pending = translator.begin(text, task)
     with ExitStack() as stack:
         out: BinaryIO = sys.stdout.buffer
@@ -172,37 +175,40 @@ def _translate_files(
     options = FileOptions(**flags.given(args, flags.field_names(FileOptions)))
     # On a terminal, the lines themselves show the progress.
     is_shown = bool(args.output) or not sys.stdout.isatty()
-    progress = display.Progress(shown=is_shown)
+    progress = display.Progress(shows_progress=is_shown)
     workers = None
     if args.ray:
         from t5spec.cluster.folder import RayWorkers, TableFolder
 
-        source: Source = TableFolder(args.input, options, progress.remark)
+        source: Source = TableFolder(args.input, options, progress.warn)
         workers = RayWorkers(args.ray, keywords, args.threads)
     elif args.dataset:
-        source = DatasetSource(args.dataset, args.config, args.split, options, progress.remark)
+        source = DatasetSource(args.dataset, args.config, args.split, options, progress.warn)
     else:
-        source = source_at(args.input, options, progress.remark, tasks[0].source)
+        source = source_at(args.input, options, progress.warn, tasks[0].source)
     output = args.output or sys.stdout.buffer
-    wishes = flags.given(args, ["update", "check", "least_sure"]) | {"as_json": args.json}
+    job = _job_options(args)
     try:
         with closing(progress):
-            translator.translate_source(
-                source, output, tasks, progress, args.review, workers=workers, **wishes
-            )
-        if source.is_folder and not progress.tallies:
-            copied = f", with {len(source.copied):,} of its files only copied"
-            note(f"Wrote {args.output}{copied if source.copied else ''}.")
-        _show_stats(args, translator, progress.stats)
+            translator.run_jobs(source, output, tasks, job, progress, workers)
+        if source.is_folder and not job.merges:
+            n_copied = len(source.named_for(tasks[0].language).copied)
+            copied = f", with {n_copied:,} of its files only copied" if n_copied else ""
+            note(f"Wrote {args.output}{copied}.")
+        _show_stats(args, translator, progress.result.stats)
     finally:  # a folder with a bad file has its doubts too
-        for task, review, tally in zip_longest(tasks, progress.reviews, progress.tallies):
-            heading = f"{task.target}: " if tasks[1:] else ""
-            has_work = not tally or (tally.n_stale_files and not args.check)
-            if review and has_work and (args.review or not args.raw):
+        for task, (review, tally) in zip(tasks, progress.endings, strict=False):
+            heading = f"{task.language}: " if tasks[1:] else ""
+            has_work = tally is None or (tally["n_stale_files"] and not args.check)
+            if has_work and (args.review or not args.raw):
                 display.show_doubts(review, heading)
-            if tally:
+            if tally is not None:
                 display.show_tally(tally, heading, is_check=args.check)
-    return int(args.check and any(tally.n_stale_files for tally in progress.tallies))
+    return int(args.check and progress.result.n_stale_files > 0)
+
+
+def _job_options(args: argparse.Namespace) -> JobOptions:
+    return JobOptions(**flags.given(args, flags.field_names(JobOptions)))
 
 
 def _show_stats(args: argparse.Namespace, translator: Translator, stats: Stats) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from t5spec.checkpoint.fingerprint import fingerprint
 from t5spec.checkpoint.hf.freshness import commit_of
 from t5spec.checkpoint.locate import locate
 from t5spec.checkpoint.store.cache import cached_path
@@ -20,16 +21,16 @@ from t5spec.formats.registry import format_of
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.folder import FolderSource
-from t5spec.jobs.resuming.identity import MARKS, Marks, chosen, job_identity
+from t5spec.jobs.resuming.identity import chosen, job_identity
 from t5spec.jobs.sources import Warn
-from t5spec.jobs.workers import Item
+from t5spec.jobs.workers import Workers, WorkItem
 from t5spec.text.languages.tasks import Task
 
 
 class TableFolder(FolderSource):
     """Its tables, all or none. Other files are left out."""
 
-    skips_bad_files = is_updatable = False
+    skips_bad_files = is_updatable = has_record = False
 
     def __init__(self, path: Path | None, options: FileOptions, warn: Warn) -> None:
         check_installed()
@@ -40,7 +41,7 @@ class TableFolder(FolderSource):
             raise T5SpecError(f"{path} has no .parquet or .jsonl files; name a folder that has")
         for name in (name for name in self.copied if _is_shown(name) and (path / name).is_file()):
             warn(OptionWarning(f"{name} is neither Parquet nor JSON Lines, and is left out"))
-        self.copied = []
+        self.copied = {}
 
     def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
         if output.is_dir() and any(output.iterdir()):
@@ -51,7 +52,7 @@ class TableFolder(FolderSource):
         is_table = format_of(name) in ("parquet", "jsonl") or name.suffix.lower() == ".json"
         return is_table and _is_shown(name) and (self._folder / name).is_file()
 
-    def _has_messages(self, name: Path) -> bool:
+    def _has_messages(self, file: TextFile) -> bool:
         return False
 
 
@@ -59,45 +60,52 @@ def _is_shown(name: Path) -> bool:
     return not any(part.startswith((".", "_")) for part in name.parts)
 
 
-class RayWorkers:
+class RayWorkers(Workers):
     """Only the texts travel, and this process loads no model. `keywords` are `Translator`'s."""
 
     def __init__(self, address: str, keywords: dict[str, Any], threads: int | None) -> None:
-        self._address, self._keywords, self._threads = address, keywords, threads
+        self._address, self.options, self._threads = address, keywords, threads
 
-    def identity(self, task: Task, marks: Marks = MARKS) -> dict[str, Any]:
-        keywords = {name: value for name, value in self._keywords.items() if name not in vars(task)}
+    @property
+    def model(self) -> Any:
+        return self.options["model"]
+
+    def identity(self, task: Task) -> dict[str, Any]:
+        keywords = {name: value for name, value in self.options.items() if name not in vars(task)}
         loading = chosen(replace(Loading.taken_from(keywords), progress=False))
 
         def mark(model: DraftChoice) -> object:
             if not is_name(model):
                 return model if model == AUTO else type(model).__name__
-            return {"weights": marks.stored(locate(model, progress=True)), **loading}
+            return {"weights": fingerprint(locate(model, progress=True)), **loading}
 
         models = mark(keywords.pop("model")), mark(keywords.pop("draft_model"))
         options, limits = split_settings(**keywords)
         return job_identity(task, options, limits.max_kv_size, *models)
 
     def translated(
-        self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
-    ) -> Generator[Item, None, None]:
-        keywords = self._keywords | vars(task) | {"progress": False}
-        del keywords["examples"], keywords["gains"]  # each worker has its memory's and its model's
+        self, items: Callable[[], Iterator[WorkItem]], task: Task, *, is_pipe: bool
+    ) -> Generator[WorkItem, None, None]:
+        names = (
+            "prefix source target raw paragraphs retry glossary memory protect context formality"
+        )
+        keywords = self.options | {name: getattr(task, name) for name in names.split()}
+        keywords["progress"] = False
         for role in ("model", "draft_model"):  # a worker has another current folder
             if isinstance(name := keywords[role], str) and Path(name).exists():
                 keywords[role] = str(Path(name).resolve())
-        names = (name for name in map(keywords.get, ("model", "draft_model")) if is_name(name))
-        keywords["commits"] = {name: commit_of(cached_path(str(name))) for name in names}
+        models = (name for name in map(keywords.get, ("model", "draft_model")) if is_name(name))
+        keywords["commits"] = {name: commit_of(cached_path(str(name))) for name in models}
         count = sum(item.is_wanted for item in items())
-        texts = (item.record.words for item in items() if item.record and item.is_wanted)
+        texts = (item.passage.words for item in items() if item.is_wanted)
         with (
             connected(self._address) as ray,
             closing(translate_texts(ray, texts, count, keywords, self._threads)) as results,
         ):
             for item in items():
-                if item.record and item.is_wanted:
+                if item.is_wanted:
                     source, entry = next(results, (None, None))
-                    if source != item.record.words:
+                    if source != item.passage.words:
                         name = item.input.file.name
                         raise T5SpecError(f"{name} changed during the job; run it again")
                     item = item._replace(entry=entry, stats=Stats())

@@ -12,7 +12,7 @@ from t5spec.formats.base import FileOptions, Reading, default_output_column
 from t5spec.formats.tables.arrow import column_values, text_columns
 from t5spec.formats.tables.nested import as_text
 from t5spec.model.devices import set_threads
-from t5spec.text.languages.tags import language_code
+from t5spec.text.languages.tags import language_code, locale_of
 from t5spec.text.languages.tasks import Paragraphs, Task
 from t5spec.text.translation import Translation
 from t5spec.translator import Translator
@@ -42,7 +42,9 @@ class RayTranslator:
         ray = import_extra("ray", "ray", "translating on Ray")
         if ray.is_initialized() and (context := ray.get_runtime_context()).get_actor_id():
             set_threads(max(int(context.get_assigned_resources().get("CPU", 1)), 1))
-        default_column = default_output_column(target and language_code(target))
+        default_column = default_output_column(
+            target and (locale_of(target) or language_code(target))
+        )
         self._options = FileOptions(column=column, output_column=output_column or default_column)
         self._warnings_column = warnings_column
         self._task: dict[str, Any] = {"raw": raw, "paragraphs": paragraphs}

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from t5spec.decoding.prompts import each_of
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats.base import ColumnError, Contents, FileOptions, Reading, listed, match_name
+from t5spec.formats.base import ColumnError, FileOptions, Reading, listed, match_name
 from t5spec.formats.opening import open_for_reading
 from t5spec.formats.tables.dataset import load_split, open_dataset
 from t5spec.formats.textfile import TextFile
+from t5spec.formats.units import Contents
 from t5spec.text.languages.tags import language_name
 from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.preparing import check_size
@@ -63,7 +64,7 @@ def _strings(kind: str, given: Iterable[Any]) -> list[str]:
 def from_files(source: Path | None, references: Sequence[Path], options: FileOptions) -> Corpus:
     def lines(path: Path | None) -> list[str]:
         with open_for_reading(path, options) as opened:
-            return [record.words for record in opened.records() if record.text is not None]
+            return [each.words for each in opened.passages() if each.source is not None]
 
     name = str(source or "standard input")
     texts, translations = lines(source), [lines(path) for path in references]
@@ -146,8 +147,8 @@ def _from_columns(
 ) -> Corpus:
     def values(column: str | None) -> list[str]:
         # Rows with a null keep their place, and a header or a blank line has none.
-        rows = (r for r in open_column(column).records() if r.text is not None or r.is_null)
-        return [record.words for record in islice(rows, limit)]
+        rows = (r for r in open_column(column).passages() if r.source is not None or r.is_null)
+        return [each.words for each in islice(rows, limit)]
 
     if not (source and references):
         names, is_named = _column_names(open_column), bool(source)
@@ -175,7 +176,7 @@ def _from_columns(
 
 def _column_names(open_column: OpenColumn) -> Sequence[str]:
     try:
-        next(open_column(None).records(), None)
+        next(open_column(None).passages(), None)
     except ColumnError as error:
         return error.names
     return ()

@@ -28,7 +28,7 @@ from t5spec.jobs.resuming.identity import mark_of
 from t5spec.jobs.resuming.log import Log
 from t5spec.progress import progress_bar
 from t5spec.text.languages.tasks import Task
-from t5spec.translator import DeferredTranslator, Translator
+from t5spec.translator import Translator
 
 
 def evaluate(
@@ -64,10 +64,11 @@ def evaluate(
     model = at_revision(model, keywords.pop("revision", None))
     loading = Loading.taken_from(keywords)
     keywords.pop("encoder_cache_bytes", None)
-    checker = DeferredTranslator(model, prefix=prefix)
+    checker = Translator(model, prefix=prefix, lazy=True)
     if keywords.get("memory"):
         raise OptionError("a `memory` would translate for the models that are to be measured")
-    task = checker.task(target, source, keywords, raw=raw)
+    task = checker.task(target, source, raw=raw, **keywords)
+    keywords = {name: value for name, value in keywords.items() if name not in vars(task)}
     for number, text in enumerate(corpus.texts, 1):
         with naming(f"text {number}"):
             checker.check(text, task)
@@ -146,6 +147,7 @@ def _as_settings(task: Task) -> dict[str, Any]:
     settings["paragraphs"] = task.paragraphs is True
     defaults: dict[str, Any] = {"retry": True, "glossary": None, "memory": None, "protect": ()}
     defaults |= {"context": True, "formality": None, "examples": None, "gains": task.gains}
+    defaults |= {"locale": task.locale, "message_context": "", "is_redo": False}
     return {key: value for key, value in settings.items() if (key, value) not in defaults.items()}
 
 

@@ -1,14 +1,13 @@
-"""What every format comes down to: records with a text each."""
+"""The options that a file is read with, and the choice of a table's columns."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Protocol, runtime_checkable
+from typing import Any
 
 from t5spec.errors import OptionError, T5SpecError
+from t5spec.formats.units import Passage
 from t5spec.text.languages.tasks import Task
-from t5spec.text.prepare.spans import Segment
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,21 @@ class Reading:
     task: Task | None = None  # None where a file is only read
     linked: Container[str] = ()  # the fragments that links in other files lead to
     output: Path | None = None  # whose name tells what to write it as
+    is_output: bool = False  # the file is a translation that is read back
 
     @property
     def source(self) -> str:
-        return (self.task and self.task.source) or "en"
+        """The file's language."""
+        return (self.target if self.is_output else self.task and self.task.source) or "en"
 
     @property
     def target(self) -> str | None:
-        return self.task.target if self.task else None
+        """As it was asked for, with any region."""
+        return self.task.language if self.task else None
+
+    @property
+    def for_output(self) -> "Reading":
+        return replace(self, is_output=True)
 
     @property
     def columns(self) -> Sequence[str | None]:
@@ -79,66 +85,11 @@ class Reading:
                 raise OptionError(f"{source} has a column {name!r} already; {remedy}")
 
 
-class Record(NamedTuple):
-    place: str  # for messages, such as "line 3"
-    text: str | Segment | None  # None for what is only copied, such as a header
-    rest: Any = None  # whatever the format needs to write the record again
-    is_null: bool = False  # a cell of data that has no text
-    ends_row: bool = True  # a row has a record for each column that is translated
-    before: Sequence[str | Segment] = ()  # the texts that it goes on from, as a subtitle does
-
-    @property
-    def words(self) -> str:
-        return self.text.text if isinstance(self.text, Segment) else self.text or ""
-
-
-class Author(Enum):
-    PERSON = "person"
-    MODEL = "t5spec"
-    UNKNOWN = "unknown"
-    UNCHECKED = "unchecked"  # marked as fuzzy, or as needing a review
-
-
-class Pair(NamedTuple):
-    """A text and its translation. A language is empty where the file doesn't name it."""
-
-    source_language: str
-    language: str
-    source: str
-    text: str
-    author: Author = Author.PERSON
-
-
-Translated = Iterable[tuple[Record, str | None]]
-
-
-class Contents(Protocol):
-    def records(self) -> Iterator[Record]:
-        """Each call starts again from the top."""
-
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        """Write each record as soon as the format allows."""
-
-
-@runtime_checkable
-class Parsed(Protocol):
-    """Contents that were parsed whole, which need not be done again for another language."""
-
-    def set_target(self, reading: Reading) -> None:
-        """It differs from the last one only in its target."""
-
-
-@runtime_checkable
-class Bilingual(Protocol):
-    def pairs(self) -> Iterator[Pair]:
-        """The translations that it has already."""
-
-
 class ColumnError(OptionError):
     def __init__(self, message: str, names: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.names = names
-        self.sheets: Sequence[str] = ()  # a workbook's, the one with these columns first
+        self.sheets: dict[str, Sequence[str]] = {}  # the columns of each of a workbook's
 
 
 def default_output_column(target: str | None) -> str:
@@ -152,7 +103,13 @@ def match_name(wanted: str, names: Sequence[str]) -> list[int]:
     return exact or [index for index, name in enumerate(names) if name.casefold().split() == folded]
 
 
+def with_numbers(names: Sequence[str]) -> list[str]:
+    """A column that has no name goes by its number."""
+    return [name if name.strip() else str(number) for number, name in enumerate(names, 1)]
+
+
 def choose_column(wanted: str | None, names: Sequence[str], source: str) -> int:
+    names = with_numbers(names)
     if wanted is None and len(names) == 1:
         return 0
     found = [] if wanted is None else match_name(wanted, names)
@@ -164,18 +121,19 @@ def choose_column(wanted: str | None, names: Sequence[str], source: str) -> int:
     return found[0]
 
 
-def row_records(place: str, texts: Sequence[str | None], rest: Any) -> Iterator[Record]:
+def row_passages(place: str, texts: Sequence[str | None], row: Any) -> Iterator[Passage]:
     for number, text in enumerate(texts, 1):
-        yield Record(place, text, rest, is_null=text is None, ends_row=number == len(texts))
+        yield Passage(place, text, row, is_null=text is None, ends_row=number == len(texts))
 
 
-def by_row(translated: Translated) -> Iterator[tuple[Record, list[str | None]]]:
-    texts: list[str | None] = []
-    for record, translation in translated:
-        texts.append(translation)
-        if record.ends_row:
-            yield record, texts
-            texts = []
+def by_row(passages: Iterable[Passage]) -> Iterator[tuple[Any, list[str | None]]]:
+    """Each row, with the targets of its cells."""
+    targets: list[str | None] = []
+    for passage in passages:
+        targets.append(passage.target)
+        if passage.ends_row:
+            yield passage.row, targets
+            targets = []
 
 
 def listed(names: Sequence[str]) -> str:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from t5spec.checkpoint.fingerprint import state_of
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats.base import ColumnError, Contents, FileOptions, Parsed, Reading, Record
+from t5spec.formats.base import ColumnError, FileOptions, Reading
 from t5spec.formats.registry import FORMATS, format_of, refuse_unhandled, refuse_unreadable
 from t5spec.formats.textfile import TextFile, check_encoding
+from t5spec.formats.units import Contents, Passage
 from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.preparing import check_size
 
@@ -30,21 +31,18 @@ class Input:
         """It can be read only once, and may keep its reader waiting."""
         return self.kind != "dataset" and is_pipe(self.file)
 
-    def records(self) -> Iterator[Record]:
-        for record in self.contents.records():
-            check_size(record.words, f"{self.file.name}, {record.place}")
-            yield record
+    def passages(self) -> Iterator[Passage]:
+        for passage in self.contents.passages():
+            check_size(passage.words, f"{self.file.name}, {passage.place}")
+            yield passage
 
     def set_target(self, task: Task | None) -> bool:
         """Whether it could be made to serve that task, without being opened again."""
         old, new = self.reading, replace(self.reading, task=task)
         if self._state_now() != self._state:
             return False
-        if new == old:
-            return True
-        if not isinstance(self.contents, Parsed) or new.source != old.source:
+        if new != old and not (new.source == old.source and self.contents.set_target(new)):
             return False
-        self.contents.set_target(new)
         self.reading = new
         return True
 

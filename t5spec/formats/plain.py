@@ -1,16 +1,17 @@
-"""Plain text: each line is a record, unless a sentence or a block of code runs across lines."""
+"""Plain text: each line is a passage, unless a sentence or a block of code runs across lines."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import BinaryIO
 
 import regex
 
-from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.base import Reading
 from t5spec.formats.pipe import ReadAhead
-from t5spec.formats.revisable import TextBlock
 from t5spec.formats.textfile import TextFile, TextWriter, without_end
+from t5spec.formats.units import Block, Document, Passage
 from t5spec.text.languages.data import pattern
 from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.code import LONG_QUOTE, begins_prose
@@ -23,22 +24,19 @@ _MOST_HELD = 2000  # lines
 _PATIENCE = 0.5  # seconds that an unfinished sentence waits for a pipe's next line
 
 
-class _Translated:
-    text = ""
-
-    def take(self, text: str) -> None:
-        self.text = text
-
-
-class PlainText:
-    keeps_layout = True
+class PlainText(Document):
+    significant_breaks = sys.maxsize
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._file, self._encoding = file, reading.options.output_encoding
         task = reading.task
         self._paragraphs = task.paragraphs if task and not task.raw else False
+        self._held: list[Passage] | None = None  # once its units have been asked for
 
-    def records(self) -> Iterator[Record]:
+    def passages(self) -> Iterator[Passage]:
+        return iter(self._held or self._read())
+
+    def _read(self) -> Iterator[Passage]:
         lines: Iterator[str] = map(without_end, self._file.lines())
         if self._paragraphs == "auto":
             runs = _independent_runs(lines if self._file.path else ReadAhead(lines))
@@ -47,38 +45,42 @@ class PlainText:
             lines = _paragraphs(lines)
         number, before = 1, list[str]()
         for text in lines:
-            yield Record(f"line {number}", text, before=tuple(before))
+            yield Passage(f"line {number}", text, before=tuple(before))
             before = [*before[-2:], text] if text.strip() and self._paragraphs == "auto" else []
             number += text.count("\n") + 1
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
+    def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
         writer = self._writer(out)
-        for _, translation in translated:
-            writer.write(f"{translation}\n")
+        for passage in passages:
+            writer.write(f"{passage.target}\n")
 
-    def blocks(self) -> list[TextBlock]:
+    @cached_property
+    def units(self) -> Sequence[Block]:
         """A translation has its source's lines, so those are its blocks, unless they are joined."""
         self._file.check_size()
         blocks, lead, number = [], "", 1
-        for record in self.records():
-            own = [record._replace(rest=_Translated())]
-            lines = [record.words] if self._paragraphs is True else record.words.split("\n")
+        self._held = list(self._read())
+        for passage in self._held:
+            lines = [passage.words] if self._paragraphs is True else passage.words.split("\n")
             for at, line in enumerate(lines):
                 if line.strip():
-                    blocks.append(
-                        TextBlock(f"line {number}", lead, line, own, rest=at, runs_on=at > 0)
-                    )
+                    block = Block(line, line, place=f"line {number}", passages=[passage], lead=lead)
+                    block.layout, block.runs_on = at, at > 0
+                    blocks.append(block)
                 lead = "\n" if line.strip() else f"{lead}{line}\n"
                 number += line.count("\n") + 1
-        return [*blocks, TextBlock("its end", lead, "")]
+        return [*blocks, Block("", "", place="its end", lead=lead)]
 
-    def translated(self, block: TextBlock) -> TextBlock:
-        text = "".join(record.rest.text for record in block.records)
+    def rendered(self, block: Block) -> tuple[str, str]:
+        text = "".join(passage.target or "" for passage in block.passages)
         is_whole = self._paragraphs is True or not text
-        return block._replace(text=text if is_whole else text.split("\n")[block.rest])
+        return block.lead, text if is_whole else text.split("\n")[block.layout]
 
-    def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
-        self._writer(out).write("".join(block.lead + block.text for block in blocks))
+    def set_target(self, reading: Reading) -> bool:
+        return False  # its lines are joined as the task says, and it is quick to open
+
+    def write_blocks(self, out: BinaryIO, blocks: Sequence[Block]) -> None:
+        self._writer(out).write("".join(block.lead + block.target for block in blocks))
 
     def _writer(self, out: BinaryIO) -> TextWriter:
         is_stream = out is getattr(sys.stdout, "buffer", None)  # where a mark would be text

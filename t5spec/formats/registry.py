@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Contents, FileOptions, Reading
+from t5spec.formats.base import FileOptions, Reading
 from t5spec.formats.textfile import TextFile
+from t5spec.formats.units import Contents
 
 _COLUMNS, _ENCODINGS = ("column", "columns"), ("encoding", "output_encoding")
 _DELIMITED = *_COLUMNS, "delimiter", "no_header", *_ENCODINGS
@@ -30,6 +31,10 @@ class Format:
     output_names: tuple[str, ...] = ()  # other formats whose suffix its output may have
     owns_suffix: bool = True  # or any format's output may have it
     is_suffix: bool = True  # its name is one
+
+    @property
+    def is_catalogue(self) -> bool:
+        return self.reader.startswith(("apps.", "catalogues."))
 
     def open(self, file: TextFile, reading: Reading) -> Contents:
         is_raw = not reading.task or reading.task.raw
@@ -101,7 +106,7 @@ _ALL = [
     Format("pptx", "documents.pptx.Slides", "", (), has_markup=True),
     Format("epub", "documents.epub.Book", "", (), has_markup=True),
     Format("html", "documents.html.Html", "htm xhtml", has_markup=True),
-    Format("po", "catalogues.po.Catalogue", "pot", has_markup=True, is_bilingual=True),
+    Format("po", "catalogues.po.Gettext", "pot", has_markup=True, is_bilingual=True),
     Format("xliff", "catalogues.xliff.Xliff", "xlf", has_markup=True, is_bilingual=True),
     Format("srt", "documents.subtitles.Subtitles", raw_reader=_CUES),
     Format("vtt", "documents.subtitles.Subtitles", raw_reader=_CUES),

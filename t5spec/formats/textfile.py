@@ -15,8 +15,9 @@ MAX_RECORD_CHARACTERS = 10_000_000
 MAX_DOCUMENT_BYTES = 50_000_000  # of a file that has to be read whole
 
 _CHUNK = 1 << 16
-# Among all its encodings, chardet takes "£5" for Greek.
-_GUESSED = ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32"]
+_UNICODE = "utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32"
+# Those that Excel saves in. Among all its encodings, chardet takes "£5" for Greek.
+_CODE_PAGES = "cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 gb18030"
 _MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
 _SIGNATURES = {
     b"%PDF-": "a PDF document",
@@ -43,6 +44,7 @@ class TextFile:
     encoding: str | None = None
     warn: Callable[[Warning], object] = warnings.warn
     remedy: str = "name its `encoding`"  # for a wrong guess at that
+    code_pages: str = _CODE_PAGES  # that it may be in, if it isn't Unicode
     has_mark: bool = field(default=False, init=False)  # known once its start has been read
     is_legacy: bool = field(default=False, init=False)  # in no encoding of Unicode
     _remarks: set[str] = field(default_factory=set, init=False)
@@ -127,7 +129,8 @@ class TextFile:
     def _detected(self, sample: bytes) -> str:
         import chardet
 
-        found = chardet.detect(sample, include_encodings=_GUESSED, prefer_superset=True)
+        possible = f"{_UNICODE} {self.code_pages}".split()
+        found = chardet.detect(sample, include_encodings=possible, prefer_superset=True)
         encoding = found["encoding"] or "utf-8"
         if encoding != "utf-8" and not self.has_mark:
             self.remark(

@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from copy import copy as shallow_copy
+from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Self
@@ -15,13 +14,13 @@ from typing import Self
 from t5spec.atomic import keep_private, move_into_place
 from t5spec.errors import OptionError, T5SpecError, first_line
 from t5spec.formats.apps.json_messages import holds_messages
-from t5spec.formats.apps.naming import Tagged, is_plainly_messages
+from t5spec.formats.apps.naming import is_plainly_messages, locale_paths
 from t5spec.formats.base import FileOptions, Reading, listed
 from t5spec.formats.opening import Input, kind_of, open_input
 from t5spec.formats.registry import FORMATS, UNTRANSLATED_PROSE, format_of, suffix_of
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.conflicts import PathConflicts
-from t5spec.jobs.sources import Opener, Parts, Source, Warn
+from t5spec.jobs.sources import Source, Warn
 from t5spec.text.languages.tasks import Task
 
 _NO_PROSE = re.compile(
@@ -40,37 +39,42 @@ class FolderSource(Source):
         super().__init__(path, options, warn)
         self._folder, self._language = path, language
         self._has_column = bool(options.column or options.columns)
-        self.files: dict[Path, TextFile] = {}
-        for name in self._names(Path()):
+        self.files, names = {}, list(self._names(Path()))
+        self._locales = locale_paths(names, language)
+        for name in names:
             file = TextFile(str(path / name), path / name, options.encoding, warn)
             if self._is_translated(name, file):
                 self.files[name] = file
             else:
-                self.copied.append(name)
+                self.copied[name] = path / name
 
     def named_for(self, language: str | None) -> Self:
-        own = shallow_copy(self)
-        own.files = {}
+        """Another language's file is copied. One that holds its source too may be the target's."""
+        own, sources = copy(self), {}
+        own.files, own.copied = {}, dict(self.copied)
         for name, file in self.files.items():
-            tagged = Tagged.of(name)
-            new = tagged.path_in(language) if tagged and language else name
-            if new in self.copied or new in own.files:
+            locale, kind = self._locales.get(name), FORMATS[format_of(name) or "txt"]
+            if (
+                not locale
+                or kind.is_table
+                or (kind.name == "json" and not self._has_messages(file))
+            ):
+                own.files[name] = file
+            elif locale.is_in(self._language):
+                sources[name] = locale.path_in(language) if kind.is_catalogue and language else name
+            elif kind.is_bilingual and locale.is_in(language):
+                own.files[name] = file
+            else:
+                own.copied[name] = self._folder / name
+        for name, new in sources.items():
+            if new in own.copied or new in own.files:
                 self.file.remark(
                     f"{self._folder} has {new} already, so {name} isn't translated into it; "
                     "name those two as `input` and `output`, with `update`"
                 )
             else:
-                own.files[new] = file
+                own.files[new] = self.files[name]
         return own
-
-    @property
-    def translated(self) -> list[Path | None]:
-        return [file.path for file in self.files.values()]
-
-    @property
-    def origins(self) -> dict[Path, Path | None]:
-        translated = {name: file.path for name, file in self.files.items()}
-        return translated | {name: self._folder / name for name in self.copied}
 
     def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
         ours, theirs = self._folder.resolve(), output.resolve()
@@ -106,24 +110,6 @@ class FolderSource(Source):
             if own := [str(name) for name in names if suffix_of(name) in suffixes.split()]:
                 yield f"{listed(own)}; {remedy}"
 
-    def parts(self, task: Task, output: Path | None, opener: Opener = open_input) -> Parts:
-        return {name: partial(self._open, name, task, opener) for name in self.files}
-
-    def copy(self, name: Path, folder: Path) -> None:
-        path, copy = self._folder / name, folder / name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            if path.is_symlink() and not path.is_file():
-                copy.symlink_to(path.readlink())
-            elif path.is_dir() and not any(path.iterdir()):
-                copy.mkdir()
-            else:
-                shutil.copy2(path, copy)
-        except OSError as error:
-            with suppress(OSError):
-                copy.unlink()  # half of it must not replace an earlier whole
-            raise T5SpecError(f"can't copy {path}: {first_line(error)}") from error
-
     def publish(self, staged: Path, output: Path) -> None:
         """A new folder appears at once. One that exists has its files replaced, and loses none."""
         origins = self.origins
@@ -141,22 +127,22 @@ class FolderSource(Source):
         else:
             move_into_place(staged, output, like=source)
 
-    def _open(self, name: Path, task: Task, opener: Opener) -> Input:
+    def open(self, name: Path, task: Task, output: Path | None) -> Input:
         # Each option is for those files that have a use for it.
         options = self.options
         kind = kind_of(path := self.files[name].path, options, None)
         if kind == "xlsx" and not self._has_column:
             options = replace(options, format=(kind := "workbook"))
         unused = FORMATS[kind].unused(options)
-        if kind == "json" and self._has_messages(name):
+        if kind == "json" and self._has_messages(self.files[name]):
             unused += ["column", "columns"]
         options = replace(options, **{each: getattr(FileOptions, each) for each in unused})
         opening = self.files[name], path, Reading(options, task, self._linked, name)
-        return self._kept(opener, *opening) if path in self._worth_keeping else opener(*opening)
+        return self._kept(*opening) if path in self._worth_keeping else open_input(*opening)
 
     @cached_property
     def _worth_keeping(self) -> set[Path | None]:
-        paths = list(filter(None, self.translated))
+        paths = [file.path for file in self.files.values() if file.path]
         totals = accumulate(path.stat().st_size for path in paths)
         return {path for path, total in zip(paths, totals, strict=True) if total <= _KEPT_BYTES}
 
@@ -165,9 +151,8 @@ class FolderSource(Source):
         is_hidden = any(part.startswith(".") for part in name.parts)
         if is_hidden or not (self._folder / name).is_file() or _NO_PROSE.fullmatch(name.name):
             return False
-        if (tagged := Tagged.of(name)) and not tagged.is_in(self._language):
-            return False  # it is a translation itself
-        if kind and not is_plainly_messages(kind, name, file):
+        is_tagged = name in self._locales and bool(self._locales[name].code)
+        if kind and not is_plainly_messages(kind, name, file, is_tagged=is_tagged):
             return False
         if kind == "json":
             return holds_messages(file) or (
@@ -177,8 +162,8 @@ class FolderSource(Source):
             self._has_column or kind == "xlsx" or not FORMATS[kind].is_table
         )
 
-    def _has_messages(self, name: Path) -> bool:
-        return not self._has_column or holds_messages(self.files[name])
+    def _has_messages(self, file: TextFile) -> bool:
+        return not self._has_column or holds_messages(file)
 
     def _names(self, folder: Path) -> Iterator[Path]:
         """Its files, its empty folders, and its links to folders."""

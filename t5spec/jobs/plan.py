@@ -1,19 +1,22 @@
 """Names the outputs of each language, guards the files that are read, and runs the jobs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from t5spec.atomic import check_writable
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.jobs.aids.memory_file import MemoryFile, remembering
+from t5spec.formats.apps.naming import spelled
 from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.job import Job
-from t5spec.jobs.observer import Observer
-from t5spec.jobs.review import Review, check_least_sure
+from t5spec.jobs.monitor import Monitor
+from t5spec.jobs.options import JobOptions
+from t5spec.jobs.resources.memory_file import MemoryFile, remembering
+from t5spec.jobs.resuming import format1
+from t5spec.jobs.review import Review
 from t5spec.jobs.sources import Source
-from t5spec.jobs.updating.keeper import Mode
-from t5spec.jobs.updating.record import record_path
+from t5spec.jobs.updating.updater import record_path
 from t5spec.jobs.workers import Workers
 from t5spec.text.languages.tasks import Task
 
@@ -24,93 +27,73 @@ def run_jobs(
     source: Source,
     output: Path | BinaryIO,
     tasks: Sequence[Task],
+    options: JobOptions,
     workers: Workers,
-    observer: Observer,
+    monitor: Monitor,
     check_text: Callable[[str, Task], None],
-    review: Path | None,
-    glossary: Path | None,
-    as_json: bool,
-    mode: Mode,
-    least_sure: int = 0,
 ) -> None:
     """All are checked before any runs."""
-    check_least_sure(least_sure, review)
     if (are_several := len(tasks) > 1) and not isinstance(output, Path):
         raise OptionError("several languages need an `output` to name their files after")
-    if mode is not Mode.REPLACE and (
-        as_json or not isinstance(output, Path) or not source.is_updatable
-    ):
+    named = output if isinstance(output, Path) and not options.json else None
+    if options.merges and not (named and source.is_updatable):
         raise OptionError(
-            f"`{mode.name.lower()}` works on the `output` of a file or a folder, and not with "
-            "`json`, `dataset` or `ray`"
+            f"`{'check' if options.check else 'update'}` works on the `output` of a file or a "
+            "folder, and not with `json`, `dataset` or `ray`"
         )
-    conflicts = conflicts_for(tasks, glossary, source)
-    places: list[tuple[Path | BinaryIO, Review]] = []
+    conflicts, plans = conflicts_for(tasks, source), []
     for task in tasks:
         own = _for_language(output, task, are_several, source) if isinstance(output, Path) else None
-        own_review = review and _for_language(review, task, are_several)
-        if mode is Mode.CHECK:
-            own_review = None
-        else:
-            for path, given in ((own, output), (own_review, review)):
-                if path and (LANGUAGE in str(given) or path.parent == given):
-                    _make_folder(path.parent)
-            if own:
-                _enter_output(source.named_for(task.target), own, conflicts, mode)
-        places.append((own or output, Review(own_review, conflicts, source.path, least_sure)))
-    named = output if isinstance(output, Path) and not as_json else None
+        review = options.review and _for_language(options.review, task, are_several)
+        review, renamed = None if options.check else review, source.named_for(task.language)
+        for path, given in () if options.check else ((own, output), (review, options.review)):
+            if path and (LANGUAGE in str(given) or path.parent == given):
+                _make_folder(path.parent)
+        if own and not options.check:
+            _enter_output(renamed, own, task, conflicts, options)
+        doubts = Review(review, conflicts, source.most_private, options.least_sure)
+        plans.append((renamed, own or output, replace(task, is_redo=options.redo), doubts))
     with source.opened(named, is_streamed=not isinstance(output, Path)):
-        jobs = [
-            Job(
-                source.named_for(task.target),
-                place,
-                task,
-                workers,
-                observer,
-                doubts,
-                as_json=as_json,
-                mode=mode,
-            )
-            for task, (place, doubts) in zip(tasks, places, strict=True)
-        ]
-        for job in jobs:
+        jobs = []
+        for renamed, place, task, doubts in plans:
+            if isinstance(place, Path) and not options.merges:
+                renamed = format1.imported(renamed, task, workers, place.resolve())
+            jobs.append(job := Job(renamed, place, task, options, workers, monitor, doubts))
             job.check(check_text)
         for job, task in zip(jobs, tasks, strict=True):
-            with remembering(task):
+            with remembering(task, source.most_private):
                 job.run()
     if failures := list(dict.fromkeys(str(error) for job in jobs for error in job.failures)):
         count = "1 file" if len(failures) == 1 else f"{len(failures):,} files"
         raise OptionError(f"{count} failed, and all else was written; the first: {failures[0]}")
 
 
-def conflicts_for(
-    tasks: Sequence[Task], glossary: Path | None, source: Source | None = None
-) -> PathConflicts:
+def conflicts_for(tasks: Sequence[Task], source: Source | None = None) -> PathConflicts:
     """With all that the tasks read, and their memory."""
-    conflicts, memory = PathConflicts(), tasks[0].memory
-    for path in source.translated if source else ():
-        conflicts.reads(path, "the input")
-    if glossary:
-        conflicts.reads(glossary, "the `glossary`")
+    conflicts, memory, glossary = PathConflicts(), tasks[0].memory, tasks[0].glossary
+    for file in source.files.values() if source else ():
+        conflicts.reads(file.path, "the input")
+    if glossary and glossary.path:
+        conflicts.reads(glossary.path, "the `glossary`")
     # A memory may be kept in the folder that it serves, and is then only copied.
     if isinstance(memory, MemoryFile):
         conflicts.writes(memory.path, "the `memory`")
-    if source and source.path:
-        for name in source.copied:
-            conflicts.reads(source.path / name, "the input")
+    for path in source.copied.values() if source else ():
+        conflicts.reads(path, "the input")
     return conflicts
 
 
 def _for_language(path: Path, task: Task, are_several: bool, source: Source | None = None) -> Path:
     """`{lang}` is replaced. Without one, `a.md` gives `a.de.md`, and a folder `a` gives `a/de`."""
-    code = task.target or "translation"
-    if LANGUAGE in str(path):
-        return Path(str(path).replace(LANGUAGE, code))
+    language = task.language or "translation"
+    before, mark, after = str(path).partition(LANGUAGE)
+    if mark:
+        return Path(str(path).replace(LANGUAGE, spelled(language, before, after)))
     if not are_several:
         return path
     if source and source.is_folder:
-        return path / code
-    return path.with_name(f"{path.stem}.{code}{path.suffix}")
+        return path / language
+    return path.with_name(f"{path.stem}.{spelled(language, '', path.suffix)}{path.suffix}")
 
 
 def _make_folder(path: Path) -> None:
@@ -120,12 +103,14 @@ def _make_folder(path: Path) -> None:
         raise T5SpecError(f"can't make the folder {path}: {error.strerror}") from error
 
 
-def _enter_output(source: Source, output: Path, conflicts: PathConflicts, mode: Mode) -> None:
+def _enter_output(
+    source: Source, output: Path, task: Task, conflicts: PathConflicts, options: JobOptions
+) -> None:
     is_in_place = source.path and source.path.resolve() == output.resolve()
-    if mode is Mode.UPDATE and source.is_bilingual and is_in_place:
+    if options.update and source.is_bilingual and is_in_place:
         check_writable(output)
     else:
         source.enter_output(output, conflicts)
-    if source.is_updatable:
-        record = record_path(output.resolve(), source.is_folder)
+    if source.has_record:
+        record = record_path(source, output.resolve(), task.language)
         conflicts.writes_within(record.parent, Path(record.name))

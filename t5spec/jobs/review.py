@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t5spec.atomic import check_writable
-from t5spec.errors import OptionError, check_whole
 from t5spec.formats.registry import check_own_table
 from t5spec.formats.tables.cells import write_table
 from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.resuming.journal import Entry
-from t5spec.jobs.updating.revision import Change
+from t5spec.jobs.updating.merge import Change
 
 _LEAST_SURE = "no check failed, but it is among the least sure"
 
@@ -23,12 +22,6 @@ class _Finding(NamedTuple):
     confidence: float | None  # None for a doubt about a whole text, or one from an older job
     reason: str
     before: str = ""  # what an update replaced or removed
-
-
-def check_least_sure(count: int, path: Path | None) -> None:
-    check_whole("least_sure", count, 0)
-    if count and not path:
-        raise OptionError("`least_sure` adds to the `review`; name one, or drop it")
 
 
 class Review:

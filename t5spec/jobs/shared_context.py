@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t5spec.decoding.prompts import Vocabulary
-from t5spec.formats.base import Author, Bilingual, Record
+from t5spec.formats.catalogues.catalogue import Catalogue
 from t5spec.formats.opening import Input
-from t5spec.formats.revisable import Keyed, Outlined
+from t5spec.formats.units import FORM_SEPARATOR, Document, Passage, State
 from t5spec.jobs.resuming.journal import Entry
-from t5spec.jobs.updating.revision import Revision
+from t5spec.jobs.updating.merge import Merge
 from t5spec.text.checks.formality import own_forms
 from t5spec.text.context.examples import Examples
 from t5spec.text.context.occurrence import Address
@@ -25,13 +25,14 @@ from t5spec.text.prepare.spans import Segment
 _LONGEST_RUN = 20  # lines of plain text with no blank one; more make a corpus, and no letter
 
 
-class RecordContext(NamedTuple):
+class PassageContext(NamedTuple):
     document: str = ""  # the one whose form of address it keeps to
     before: Sequence[str | Segment] = ()
+    message: str = ""  # its context in its catalogue, if the memory tells those apart
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(repr(tuple(self)).encode()).hexdigest()[:8]
+        return hashlib.sha256(repr(self[: 3 if self.message else 2]).encode()).hexdigest()[:8]
 
 
 class SharedContext:
@@ -39,26 +40,29 @@ class SharedContext:
 
     def __init__(self, name: Path, input: Input, task: Task) -> None:
         self._name, self._input, self._task = name, input, task
-        is_whole = isinstance(input.contents, Outlined | Keyed | Revision)
-        self._is_one_text = is_whole and input.kind not in ("srt", "vtt", "workbook")
+        is_whole = isinstance(input.contents, Document | Catalogue | Merge)
+        self._is_one_text = is_whole and input.kind not in ("srt", "vtt")
         self._is_one_text &= task.uses_context and task.paragraphs is not False
         self._run = 0
 
-    def enter(self, record: Record) -> RecordContext:
-        """Takes each record in order."""
+    def enter(self, passage: Passage) -> PassageContext:
+        """Takes each passage in order."""
         if self._input.kind == "txt":
-            self._run = self._run + 1 if record.words.strip() else 0
+            self._run = self._run + 1 if passage.words.strip() else 0
             self._is_one_text &= self._run <= _LONGEST_RUN
         is_linked = self._task.uses_context and (self._is_one_text or self._input.kind != "txt")
-        may_refer = is_linked and pattern(self._task.source, "anaphor").search(record.words)
-        return RecordContext(
-            str(self._name) if self._is_one_text else "", record.before if may_refer else ()
+        may_refer = is_linked and pattern(self._task.source, "anaphor").search(passage.words)
+        return PassageContext(
+            str(self._name) if self._is_one_text else "",
+            passage.before if may_refer else (),
+            passage.context if self._task.memory and self._task.memory.in_context else "",
         )
 
     def prepared(
-        self, text: str | Segment, context: RecordContext, vocabulary: Vocabulary
+        self, text: str | Segment, context: PassageContext, vocabulary: Vocabulary
     ) -> Prepared:
         task, address = self._shared
+        task = replace(task, message_context=context.message) if context.message else task
         prepared = prepare(text, task, vocabulary, context.before)
         return prepared._replace(address=address if context.document else None)
 
@@ -71,13 +75,14 @@ class SharedContext:
 
     @cached_property
     def _shared(self) -> tuple[Task, Address]:
-        task, contents = self._task, self._input.contents
-        if not (task.uses_context and isinstance(contents, Bilingual)):
-            return task, Address()
-        pairs = [pair for pair in contents.pairs() if pair.source and pair.text]
-        peoples = {pair.source: pair.text for pair in pairs if pair.author is Author.PERSON}
+        task = self._task
+        known = self._input.contents.translations() if task.uses_context else ()
+        units = [
+            u for u in known if u.source and u.target and FORM_SEPARATOR not in u.source + u.target
+        ]
+        peoples = {unit.source: unit.target for unit in units if unit.state is State.HUMAN}
         forms = Counter(self._forms(peoples.items()))
-        forms = forms or Counter(self._forms((pair.source, pair.text) for pair in pairs))
+        forms = forms or Counter(self._forms((unit.source, unit.target) for unit in units))
         if peoples:
             remembered = task.examples.pairs if task.examples else {}
             task = replace(task, examples=Examples({**remembered, **peoples}))

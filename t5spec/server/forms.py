@@ -15,7 +15,7 @@ from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from t5spec.errors import RequestError, T5SpecError, first_line
-from t5spec.sharing import Wish
+from t5spec.sharing import RequestOptions
 
 MAX_BODY_BYTES = 1 << 20
 MAX_CHARACTERS = 100_000
@@ -106,9 +106,10 @@ class Translating(Form):
     protect: Annotated[list[str] | str | None, Field(description="regular expressions")] = None
 
     @property
-    def wish(self) -> Wish:
-        options = self.given("delta", "num_draft", "temperature", "top_k", "top_p", "seed")
-        return Wish(options, **self.given(*Wish._fields[1:]))
+    def asked(self) -> RequestOptions:
+        decoding = self.given("delta", "num_draft", "temperature", "top_k", "top_p", "seed")
+        text = self.given("retry", "context", "formality", "glossary", "protect", "paragraphs")
+        return RequestOptions(text=text, decoding=decoding, **self.given("target", "source", "raw"))
 
 
 def listed(texts: str | list[str], name: str) -> list[str]:

@@ -18,7 +18,7 @@ _TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_err
 def body_of(error: RequestError, path: str) -> dict[str, Any]:
     message = str(error).encode(errors="replace").decode()
     if not path.startswith("/v1/"):
-        choices = {name: error.details.get(name) for name in ("columns", "sheets")}
+        choices = {name: error.details.get(name) for name in ("columns", "sheets", "sheet_columns")}
         return {"error": message} | {name: names for name, names in choices.items() if names}
     kind = _TYPES.get(error.status, "invalid_request_error")
     return {

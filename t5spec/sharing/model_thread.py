@@ -2,13 +2,13 @@
 
 import queue
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from t5spec.core import Core
-from t5spec.text.pipeline import Client
+from t5spec.text.pipeline import Client, Pipeline
+from t5spec.translator import Translator
 
 _WATCHED_TEXTS = 256  # of an order's unfinished ones; they start in turn, so no later one runs
 
@@ -33,8 +33,8 @@ Start = Callable[[Client], Reader]  # it gives a text's sentences to the client
 
 @dataclass(eq=False)
 class Order:
-    texts: Sequence[tuple[Core, Start]]  # each with the model that is to translate it
-    options: dict[str, Any]
+    texts: Sequence[tuple[Translator, Start]]  # each with the model that is to translate it
+    options: Mapping[str, Any]
     notify: Callable[[Event], object] = lambda event: None
     cancelled: bool = False  # any thread may set it
     unfinished: dict[int, Reader] = field(default_factory=dict)
@@ -43,10 +43,12 @@ class Order:
 class ModelThread:
     """Several models take turns, a step each, since each would use all the cores."""
 
-    def __init__(self, cores: Sequence[Core]) -> None:
-        self._pipelines = {core: core.pipeline(shared=True) for core in cores}
+    def __init__(self, translators: Sequence[Translator]) -> None:
+        self._pipelines = {
+            translator: Pipeline(translator.decoder, shared=True) for translator in translators
+        }
         self._inbox: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
-        self._clients: dict[Order, dict[Core, Client]] = {}
+        self._clients: dict[Order, dict[Translator, Client]] = {}
         self._thread = threading.Thread(target=self._run, name="models", daemon=True)
         self._thread.start()
 
@@ -67,18 +69,22 @@ class ModelThread:
                 if (order := self._inbox.get()) is None:
                     return
                 self._attend(order, self._open)
-            for core in self._pipelines:
-                self._step(core)
+            for translator in self._pipelines:
+                self._step(translator)
             for order in list(self._clients):
                 self._attend(order, self._report)
 
-    def _step(self, core: Core) -> None:
+    def _step(self, translator: Translator) -> None:
         try:
-            self._pipelines[core].step()
+            self._pipelines[translator].step()
         except Exception as error:
             # Such as a lack of memory. The largest order is the likeliest cause, and the
             # others go on from where they were.
-            sizes = {order: _size(own[core]) for order, own in self._clients.items() if core in own}
+            sizes = {
+                order: _size(own[translator])
+                for order, own in self._clients.items()
+                if translator in own
+            }
             if sizes:
                 self._end(max(sizes, key=sizes.__getitem__), error)
 
@@ -90,9 +96,15 @@ class ModelThread:
 
     def _open(self, order: Order) -> None:
         clients = self._clients[order] = {}
-        for core in {core for core, _ in order.texts} or islice(self._pipelines, 1):
-            clients[core] = self._pipelines[core].open(**order.options)  # which checks the options
-        order.unfinished = dict(enumerate(start(clients[core]) for core, start in order.texts))
+        for translator in {translator for translator, _ in order.texts} or islice(
+            self._pipelines, 1
+        ):
+            clients[translator] = self._pipelines[translator].open(
+                **order.options
+            )  # which checks the options
+        order.unfinished = dict(
+            enumerate(start(clients[translator]) for translator, start in order.texts)
+        )
         order.notify([])
 
     def _report(self, order: Order) -> None:
@@ -115,8 +127,8 @@ class ModelThread:
         order.notify(event)
 
     def _close(self, order: Order) -> None:
-        for core, client in self._clients.pop(order, {}).items():
-            self._pipelines[core].close(client)
+        for translator, client in self._clients.pop(order, {}).items():
+            self._pipelines[translator].close(client)
 
 
 def _size(client: Client) -> int:

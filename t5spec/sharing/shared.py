@@ -1,54 +1,45 @@
-"""The languages on offer, and the task that a client's wish comes to."""
+"""The languages on offer, and the model and the task that a request comes to."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from t5spec.core import Core
 from t5spec.errors import RequestError, T5SpecError, naming
 from t5spec.formats.registry import SUFFIXES
 from t5spec.sharing.model_thread import ModelThread
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.detection import Detected, detect
 from t5spec.text.languages.tags import find_code, language_name
-from t5spec.text.languages.tasks import Paragraphs, Task
+from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.custom_patterns import checked_patterns
 from t5spec.text.prepare.spans import Segment
+from t5spec.translator import Translator
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
 
 
-class Wish(NamedTuple):
-    """What a client asks for. A `source` of "auto" is detected, and `options` are a decoder's."""
+class RequestOptions(NamedTuple):
+    """What a client asks for. A `source` of "auto" is detected."""
 
-    options: dict[str, Any]
     target: str | None = None
     source: str | None = None
-    paragraphs: Paragraphs = "auto"
+    text: Mapping[str, Any] = {}  # by the names of `Task`'s fields
+    decoding: Mapping[str, Any] = {}
     raw: bool = False
-    retry: bool | None = None
-    glossary: Mapping[str, str | None] | None = None
-    protect: str | Sequence[str] = ()
-    context: bool | None = None
-    formality: str | None = None
 
     def applied(self, task: Task) -> Task:
-        """Its terms are added to the translator's, and beat them."""
-        if self.glossary and task.raw:
+        """Its terms and patterns are added to the server's, and its other options replace those."""
+        if (terms := self.text.get("glossary")) and task.raw:
             raise RequestError("a glossary needs a translation that isn't raw", param="glossary")
-        glossary = Glossary(self.glossary, task.glossary) if self.glossary else task.glossary
-        retry = task.retry if self.retry is None else self.retry
-        protect = task.protect + checked_patterns(self.protect)
-        task = replace(task, glossary=glossary, retry=retry, protect=protect)
-        context = task.context if self.context is None else self.context
-        formality = self.formality or task.formality
-        return replace(task, paragraphs=self.paragraphs, context=context, formality=formality)
+        glossary = Glossary(terms, task.glossary) if terms else task.glossary
+        protect = task.protect + checked_patterns(self.text.get("protect"))
+        return replace(task, **{**self.text, "glossary": glossary, "protect": protect})
 
 
 class Route(NamedTuple):
-    core: Core  # the model that takes the task
+    translator: Translator  # the model that takes the task
     task: Task
 
 
@@ -62,16 +53,20 @@ class SharedTranslator:
     detect, language_name = staticmethod(detect), staticmethod(language_name)
 
     def __init__(
-        self, core: Core, only_task: Task | None = None, more: Sequence[Core] = ()
+        self, translator: Translator, only_task: Task | None = None, more: Sequence[Translator] = ()
     ) -> None:
-        self.core, self.only_task, self.cores = core, only_task, (core, *more)
-        self.models, model = ModelThread(self.cores), core.decoder.model
+        self.translator, self.only_task, self.translators = (
+            translator,
+            only_task,
+            (translator, *more),
+        )
+        self.models, model = ModelThread(self.translators), translator.decoder.model
         self.about: dict[str, object] = {
             "model": model.name,
             "backend": model.backend,
-            "delta": core.decoder.delta,
+            "delta": translator.decoder.delta,
         }
-        self.name, self.pairs = model.name, core.languages
+        self.name, self.pairs = model.name, translator.languages
         if only_task:
             self.pairs = {only_task.source or "en": (str(only_task.target),)}
         for each in more:
@@ -83,23 +78,25 @@ class SharedTranslator:
         self.names = [self.name, *(f"{self.name}:{code}" for code in self.targets)]
         self._sources: dict[str | None, list[str]] = {}
 
-    def route(self, wish: Wish, source: str | None, among: Sequence[Core] = ()) -> Route:
-        def by(core: Core) -> Route:
-            task, only = core.task(wish.target, source), self.only_task
-            if (core is self.core and only) and (
+    def route(
+        self, asked: RequestOptions, source: str | None, among: Sequence[Translator] = ()
+    ) -> Route:
+        def by(translator: Translator) -> Route:
+            task, only = translator.task(asked.target, source), self.only_task
+            if (translator is self.translator and only) and (
                 task.target != only.target or task.source not in (None, only.source or "en")
             ):
                 pair = f"{only.source or 'en'} to {only.target}"
                 raise T5SpecError(f"this server translates {pair} only")
-            return Route(core, task)
+            return Route(translator, task)
 
-        core, task = first_that(by, among or self.cores)
-        return Route(core, wish.applied(task))
+        translator, task = first_that(by, among or self.translators)
+        return Route(translator, asked.applied(task))
 
-    def first_route(self, wish: Wish) -> Route:
+    def first_route(self, asked: RequestOptions) -> Route:
         """The one to read a text with, before its language can be detected."""
-        is_auto = wish.source == "auto"
-        return self.route(wish, self.sources_for(wish.target)[0] if is_auto else wish.source)
+        is_auto = asked.source == "auto"
+        return self.route(asked, self.sources_for(asked.target)[0] if is_auto else asked.source)
 
     def target_in(self, name: object) -> str | None:
         """The language in a name like `t5-large:de`."""
@@ -115,17 +112,19 @@ class SharedTranslator:
         """Unclear text is taken to be in a language that can be translated."""
         return detect(texts, self.sources_for(target))
 
-    def route_from(self, wish: Wish, found: Detected) -> Route:
+    def route_from(self, asked: RequestOptions, found: Detected) -> Route:
         """A model that needs no source isn't told one that was only detected."""
-        sources = self.sources_for(wish.target)
+        sources = self.sources_for(asked.target)
         source = found.language if found.language in sources else None
-        if source and self._needs_source((route := self.route(wish, source)).core):
+        if source and self._needs_source((route := self.route(asked, source)).translator):
             return route
-        if others := [core for core in self.cores if not self._needs_source(core)]:
-            return self.route(wish, None, others)
+        if others := [
+            translator for translator in self.translators if not self._needs_source(translator)
+        ]:
+            return self.route(asked, None, others)
         raise T5SpecError(
             f"the text seems to be in {language_name(found.language)} ({found.language}), but "
-            f"this server translates into {wish.target} only from "
+            f"this server translates into {asked.target} only from "
             f"{', '.join(map(language_name, sources))}"
         )
 
@@ -136,7 +135,7 @@ class SharedTranslator:
         sources, failures = [], []
         for source in self.pairs or ["en"]:
             try:
-                self.route(Wish({}, target), source)
+                self.route(RequestOptions(target), source)
                 sources.append(source)
             except T5SpecError as error:
                 failures.append(error)
@@ -146,17 +145,17 @@ class SharedTranslator:
             self._sources[target] = sources
         return sources
 
-    def _needs_source(self, core: Core) -> bool:
-        only = self.only_task if core is self.core else None
-        return bool(only.source if only else core.needs_source)
+    def _needs_source(self, translator: Translator) -> bool:
+        only = self.only_task if translator is self.translator else None
+        return bool(only.source if only else translator.prompting.needs_source)
 
 
-def first_that(attempt: Callable[[Core], Made], cores: Sequence[Core]) -> Made:
+def first_that(attempt: Callable[[Translator], Made], translators: Sequence[Translator]) -> Made:
     """If all of them refuse, this raises the last one's reason."""
-    for core in cores[:-1]:
+    for translator in translators[:-1]:
         with suppress(T5SpecError):
-            return attempt(core)
-    return attempt(cores[-1])
+            return attempt(translator)
+    return attempt(translators[-1])
 
 
 def each_named(items: Sequence[Given], make: Callable[[Given], Made]) -> list[Made]:

@@ -12,7 +12,7 @@ from t5spec.errors import T5SpecError
 from t5spec.formats.documents.html import HtmlReader
 from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.sharing.model_thread import Order, Reader
-from t5spec.sharing.shared import SharedTranslator, Wish, each_named
+from t5spec.sharing.shared import RequestOptions, SharedTranslator, each_named
 from t5spec.text.checks.formality import own_form, own_forms
 from t5spec.text.context.choosing import referring_parts
 from t5spec.text.context.examples import ExamplePair
@@ -68,7 +68,7 @@ class _Markup(_Plain):
         check_size(text)
         self._buffer = SourceBuffer("the text", text, task.target)
         HtmlReader(self._buffer, task.source or "en").read(text)
-        self.passages = [passage.segment for passage in self._buffer.passages]
+        self.passages = [passage.source for passage in self._buffer.passages]
 
     def start(self, prepared: Sequence[Prepared], client: Client, streams: bool) -> Reader:
         parts = [client.add(each) for each in prepared]
@@ -78,7 +78,7 @@ class _Markup(_Plain):
             if not whole.is_done:
                 return (), None
             for passage, part in zip(self._buffer.passages, parts, strict=True):
-                passage.take(part.translation().text)
+                passage.target = part.translation().text
             text = self._buffer.translated()
             return [Piece(text)], replace(whole.translation(), text=text)
 
@@ -103,36 +103,38 @@ class Texts:
         self,
         shared: SharedTranslator,
         texts: Sequence[str],
-        wish: Wish,
+        asked: RequestOptions,
         *,
         is_html: bool,
         surroundings: Sequence[Surroundings] = (),
     ) -> None:
-        self._kind, self._options = _Markup if is_html else _Plain, wish.options
-        first = shared.first_route(wish)
+        self._kind, self._options = _Markup if is_html else _Plain, asked.decoding
+        first = shared.first_route(asked)
         self._texts = [
             (first, each) for each in each_named(texts, partial(self._kind, task=first.task))
         ]
         self.detected: list[Detected] = []  # for each text, if that was asked for
-        if wish.source == "auto":
-            self._detect(shared, texts, wish)
+        if asked.source == "auto":
+            self._detect(shared, texts, asked)
         self._prepared = each_named(
             self._texts,
-            lambda own: [own[0].core.prepare(each, own[0].task) for each in own[1].passages],
+            lambda own: [own[0].translator.prepare(each, own[0].task) for each in own[1].passages],
         )
         for own, around in zip(self._prepared, surroundings, strict=False):
             own[:1] = map(around.applied, own[:1])
 
-    def _detect(self, shared: SharedTranslator, texts: Sequence[str], wish: Wish) -> None:
+    def _detect(
+        self, shared: SharedTranslator, texts: Sequence[str], asked: RequestOptions
+    ) -> None:
         """A text that is too short to tell is in the language of the whole list."""
-        sources = shared.sources_for(wish.target)
-        whole = shared.detected(wish.target, (p for _, text in self._texts for p in text.passages))
+        sources = shared.sources_for(asked.target)
+        whole = shared.detected(asked.target, (p for _, text in self._texts for p in text.passages))
         usual = [whole.language] if whole.language in sources else sources
         refusals = []
         for index, (first, text) in enumerate(self._texts):
             self.detected.append(shared.detect(text.passages, usual) if texts[1:] else whole)
             try:
-                route = shared.route_from(wish, self.detected[-1])
+                route = shared.route_from(asked, self.detected[-1])
             except T5SpecError as error:
                 self._texts[index] = first, _Unread(texts[index], str(error))
                 refusals.append(error)
@@ -151,7 +153,7 @@ class Texts:
 
     def order(self, *, streams: bool = False) -> Order:
         starts = [
-            (route.core, partial(text.start, own, streams=streams))
+            (route.translator, partial(text.start, own, streams=streams))
             for (route, text), own in zip(self._texts, self._prepared, strict=True)
         ]
         return Order(starts, self._options)

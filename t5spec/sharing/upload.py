@@ -14,18 +14,20 @@ from typing import Any, BinaryIO
 
 from t5spec.decoding.results import Stats
 from t5spec.errors import RequestError, T5SpecError
-from t5spec.formats.base import ColumnError, FileOptions, Record
+from t5spec.formats.base import ColumnError, FileOptions
 from t5spec.formats.registry import format_of
 from t5spec.formats.splicing.buffer import WATCH
-from t5spec.formats.splicing.passage import Passage
-from t5spec.jobs.observer import Recorder
+from t5spec.formats.units import Passage
+from t5spec.jobs.monitor import Monitor
+from t5spec.jobs.options import JobOptions
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.sources import Source
-from t5spec.jobs.workers import Item
+from t5spec.jobs.workers import Workers, WorkItem
 from t5spec.sharing.model_thread import Event, Order
-from t5spec.sharing.shared import SharedTranslator, Wish
+from t5spec.sharing.shared import RequestOptions, SharedTranslator
 from t5spec.sharing.texts import start_plain
 from t5spec.text.languages.tasks import Task
+from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
 
 MAX_FILE_CHARACTERS = 1_000_000
@@ -35,8 +37,8 @@ _MOST_WARNINGS = _MOST_NAMES = 200
 _LONGEST_STEM = 180  # bytes, which leaves room for what is added to it
 
 
-class Upload(Recorder):
-    """It is both the job's observer and its workers.
+class Upload(Monitor, Workers):
+    """It is both the job's monitor and its workers.
 
     `reading` has the fields of `FileOptions`, and `tell` hears of its progress.
     """
@@ -44,15 +46,15 @@ class Upload(Recorder):
     def __init__(
         self,
         shared: SharedTranslator,
-        wish: Wish,
+        asked: RequestOptions,
         reading: dict[str, Any],
         tell: Callable[[dict[str, int]], object],
     ) -> None:
-        super().__init__(shows_progress=False)
-        self._shared, self._wish, self._reading, self._tell = shared, wish, reading, tell
+        super().__init__()
+        self._shared, self._asked, self._reading, self._tell = shared, asked, reading, tell
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._total, self._n_sentences, self._confidence = 0, 0, 1.0
-        self._is_cancelled, self._core = False, shared.core
+        self._is_cancelled, self._translator = False, shared.translator
 
     def cancel(self) -> None:
         """Any thread may call this."""
@@ -70,8 +72,11 @@ class Upload(Recorder):
         except T5SpecError as error:
             table = error if isinstance(error, ColumnError) else ColumnError("")
             columns, sheets = list(table.names)[:_MOST_NAMES], list(table.sheets)[:_MOST_NAMES]
+            by_sheet = [list(table.sheets[name])[:_MOST_NAMES] for name in sheets]
             message = _without_folders(str(error), path)
-            raise RequestError(message, columns=columns, sheets=sheets) from None
+            raise RequestError(
+                message, columns=columns, sheets=sheets, sheet_columns=by_sheet
+            ) from None
         finally:
             shutil.rmtree(path.parent, ignore_errors=True)
         warnings = [_without_folders(each, path) for each in self.result.warnings[:_MOST_WARNINGS]]
@@ -90,16 +95,16 @@ class Upload(Recorder):
         self._n_sentences += len(entry["sentences"])
         self._tell({"done": self.result.n_texts, "total": self._total})
 
-    def identity(self, task: Task, marks: object = None) -> dict[str, Any]:
+    def identity(self, task: Task) -> dict[str, Any]:
         return {}  # nothing resumes it
 
     def translated(
-        self, items: Callable[[], Iterator[Item]], task: Task, *, is_pipe: bool
-    ) -> Generator[Item, None, None]:
-        decoder, rest = self._core.decoder, items()
+        self, items: Callable[[], Iterator[WorkItem]], task: Task, *, is_pipe: bool
+    ) -> Generator[WorkItem, None, None]:
+        decoder, rest = self._translator.decoder, items()
         while group := [(i, i.prepared(decoder)) for i in islice(rest, _TEXTS_AT_ONCE)]:
-            starts = [(self._core, partial(start_plain, [text])) for _, text in group if text]
-            order = Order(starts, self._wish.options)
+            starts = [(self._translator, partial(start_plain, [text])) for _, text in group if text]
+            order = Order(starts, self._asked.decoding)
             translations = self._translations(order)
             try:
                 for item, text in group:
@@ -119,46 +124,35 @@ class Upload(Recorder):
             yield ended.pop(position)
 
     def _translate(self, path: Path, folder: Path) -> Path:
-        shared, wish = self._shared, self._wish
+        shared, asked = self._shared, self._asked
         # A client can ask its user for a column, so a workbook isn't taken whole unasked.
         default: dict[str, Any] = {"format": "xlsx"} if format_of(path) == "xlsx" else {}
-        source = Source(path, FileOptions(**default | self._reading), self.remark)
-        self._core, task = shared.first_route(wish)
-        source.is_updatable = False  # so nothing of it is remembered
+        source = Source(path, FileOptions(**default | self._reading), self.warn)
+        self._translator, task = shared.first_route(asked)
+        source.has_record = False  # so nothing of it is remembered
         suffix = ".po" if path.suffix.lower() == ".pot" else path.suffix
-        output = folder / f"{path.stem}.{task.target}{suffix}"
-        found = _Quota(path.name)
-        WATCH.set(lambda passage: self._go_on(found, passage))
-        by_lines = source.parts(replace(task, paragraphs=False), output)[Path()]()
-        WATCH.set(lambda passage: self._go_on(None, passage))
-        records, kept = list[Record](), _Quota(path.name)
-        for record in by_lines.records():
-            kept.take(record.words)
-            records.append(record._replace(rest=None))
-        if wish.source == "auto":
-            language = shared.detected(wish.target, (each.text or "" for each in records))
-            self._core, task = shared.route_from(wish, language)
-        self._core.translate_source(source, output, [task], self, workers=self)
+        output = folder / f"{path.stem}.{task.language}{suffix}"
+        texts, size = list[str | Segment](), 0
+
+        def watch(count: int, passage: Passage) -> None:
+            nonlocal size
+            size = len(passage.words) + (size if count > 1 else 0)
+            if self._is_cancelled:
+                raise CancelledError
+            if size > MAX_FILE_CHARACTERS or count > MAX_FILE_TEXTS:
+                raise T5SpecError(
+                    f"{path.name} has more than {MAX_FILE_CHARACTERS:,} characters or "
+                    f"{MAX_FILE_TEXTS:,} texts to translate; split it"
+                )
+
+        WATCH.set(watch)
+        for passage in source.open(Path(), replace(task, paragraphs=False), output).passages():
+            texts.append(passage.source or "")
+            watch(len(texts), passage)
+        if asked.source == "auto":
+            self._translator, task = shared.route_from(asked, shared.detected(asked.target, texts))
+        self._translator.run_jobs(source, output, [task], JobOptions(), self, self)
         return output
-
-    def _go_on(self, quota: "_Quota | None", passage: Passage) -> None:
-        if self._is_cancelled:
-            raise CancelledError
-        if quota:
-            quota.take(passage.segment.text)
-
-
-class _Quota:
-    def __init__(self, name: str) -> None:
-        self._name, self._characters, self._texts = name, 0, 0
-
-    def take(self, text: str) -> None:
-        self._characters, self._texts = self._characters + len(text), self._texts + 1
-        if self._characters > MAX_FILE_CHARACTERS or self._texts > MAX_FILE_TEXTS:
-            raise T5SpecError(
-                f"{self._name} has more than {MAX_FILE_CHARACTERS:,} characters or "
-                f"{MAX_FILE_TEXTS:,} texts to translate; split it"
-            )
 
 
 def _safe_name(given: str) -> str:

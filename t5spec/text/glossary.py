@@ -5,6 +5,7 @@ import json
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import regex
@@ -35,6 +36,9 @@ class Glossary:
 
     def __init__(self, terms: Mapping[str, str | None], beneath: "Glossary | None" = None) -> None:
         self._beneath = beneath
+        self.path: Path | None = None  # of its table
+        # Some of its terms are in a language that it doesn't name.
+        self.is_unlabelled = any(text and text != term for term, text in terms.items())
         self._entries: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         for term, translation in terms.items():
             term = _checked(term, "a term of the `glossary`")

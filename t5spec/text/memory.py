@@ -16,6 +16,7 @@ class Memory:
     def __init__(self) -> None:
         self.fresh: dict[str, str] = {}  # learnt, and not yet stored
         self.examples = Examples({})  # the rows that aren't ours
+        self.in_context: Mapping[str, Mapping[str, str]] = {}  # people's, by source and context
         self._known: dict[str, str] = {}
 
     def replace(
@@ -25,15 +26,17 @@ class Memory:
         peoples = {key_of(source): text for source, text in rows}
         if peoples != self.examples.pairs:
             self.examples = Examples(peoples)
-        self._known = {key_of(source): text for source, text in ours} | peoples
-        self.fresh = {
-            source: text for source, text in self.fresh.items() if source not in self._known
-        }
-        self._known |= self.fresh
+        self.fresh = {source: text for source, text in self.fresh.items() if source not in peoples}
+        self._known = {key_of(source): text for source, text in ours} | self.fresh | peoples
 
-    def recall(self, source: str, *, only_peoples: bool = False) -> str | None:
+    def recall(self, source: str, context: str = "", *, only_peoples: bool = False) -> str | None:
+        """A row for another context serves only a text that has none, and if all such agree."""
         numbers, rows = _numbers(source), self.examples.pairs if only_peoples else self._known
-        text = rows.get(key_of(_renumbered(source, numbers)))
+        versions = self.in_context.get(key := key_of(_renumbered(source, numbers)), {})
+        text = versions.get(context) or self.examples.pairs.get(key)
+        if not (text or context) and len(agreed := {*versions.values()}) == 1:
+            [text] = agreed
+        text = text or rows.get(key)
         return text and _renumbered(text, {ours: theirs for theirs, ours in numbers.items()})
 
     def learn(self, sentences: Iterable[Mapping[str, Any]]) -> None:
@@ -41,8 +44,11 @@ class Memory:
         for sentence in sentences:
             numbers = _numbers(sentence["source"])
             key = key_of(_renumbered(sentence["source"], numbers))
-            if not (sentence["warnings"] or sentence.get("in_context") or key in self._known):
-                self._known[key] = self.fresh[key] = _renumbered(sentence["text"], numbers)
+            text = _renumbered(sentence["text"], numbers)
+            is_known = key in self.examples.pairs or key in self.in_context
+            is_known |= key in self.fresh or self._known.get(key) == text
+            if not (sentence["warnings"] or sentence.get("in_context") or is_known):
+                self._known[key] = self.fresh[key] = text
 
 
 def key_of(source: str) -> str:

@@ -28,9 +28,11 @@ class Translation:
     confidence: float = 1.0  # that of its weakest sentence
     sentences: list[TranslatedSentence] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # its warnings that are about the settings
+    has_failed: bool = False  # the model gave nothing for one of its sentences
 
     def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value or name != "notes"} | {
+        unset = {name for name in ("notes", "has_failed") if not getattr(self, name)}
+        return {name: value for name, value in vars(self).items() if name not in unset} | {
             "stats": self.stats.as_dict(),
             "alternatives": [each.as_dict() for each in self.alternatives],
             "sentences": [asdict(each) for each in self.sentences],

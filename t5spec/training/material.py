@@ -6,6 +6,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -13,16 +14,17 @@ from typing import NamedTuple, TypeVar
 
 from sacrebleu.metrics.chrf import CHRF
 
-from t5spec.core import Core
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Author, ColumnError, FileOptions, Pair, listed
-from t5spec.jobs.aids.memory_file import is_in
-from t5spec.jobs.aids.pairs import read_pairs
+from t5spec.formats.base import ColumnError, FileOptions, listed
+from t5spec.formats.units import State, Unit
 from t5spec.jobs.folder import source_at
+from t5spec.jobs.resources.memory_file import is_in
+from t5spec.jobs.resources.pairs import commonest, read_pairs
 from t5spec.text.languages.tasks import Task
 from t5spec.text.memory import key_of
 from t5spec.text.prepare.spans import Segment
 from t5spec.training.wording import Unfit, Wording, masked_prompts, masked_sentences
+from t5spec.translator import Translator
 
 FEWEST_TEXTS, MOST_TEXTS = 100, 200_000
 _FEWEST_WORDS_JUDGED = 5
@@ -45,45 +47,51 @@ class Example(NamedTuple):
 
 def read_examples(
     paths: Sequence[Path],
-    core: Core,
+    translator: Translator,
     target: object,
     source: str | None,
     is_plain: bool,
     left: LeftOut,
 ) -> list[Example]:
-    tasks = core.tasks(target, source, {}) if target is not None or is_plain else []
+    tasks = translator.tasks(target, source) if target is not None or is_plain else []
     if is_plain:
-        examples = plain_examples(paths, core, tasks, left)
+        examples = plain_examples(paths, translator, tasks, left)
     else:
-        examples = translated_examples(paths, core, [str(t.target) for t in tasks], source, left)
+        examples = translated_examples(
+            paths, translator, [str(t.target) for t in tasks], source, left
+        )
     check_enough(examples, left)
     return examples
 
 
 def translated_examples(
-    paths: Sequence[Path], core: Core, targets: Sequence[str], source: str | None, left: LeftOut
+    paths: Sequence[Path],
+    translator: Translator,
+    targets: Sequence[str],
+    source: str | None,
+    left: LeftOut,
 ) -> list[Example]:
     """With no `targets`, in all the languages that the files have."""
     only = targets[0] if len(targets) == 1 else None
     tasks: dict[tuple[str, str], Task] = {}
-    versions = defaultdict[tuple[Task, str], list[Pair]](list)
+    versions = defaultdict[tuple[Task, str], list[Unit]](list)
     for pair in _limited(read_pairs(paths, source, only)):
         if targets and not any(is_in(pair.language, each) for each in targets):
             continue
-        if pair.author in (Author.UNCHECKED, Author.MODEL):
-            left[Unfit.UNCHECKED if pair.author is Author.UNCHECKED else Unfit.MACHINE] += 1
-        elif pair.author is Author.UNKNOWN:
+        if pair.needs_review or pair.state is State.MACHINE:
+            left[Unfit.UNCHECKED if pair.needs_review else Unfit.MACHINE] += 1
+        elif pair.state is State.UNKNOWN:
             left[Unfit.UNSIGNED] += 1
         else:
             if (languages := (pair.language, pair.source_language)) not in tasks:
-                tasks[languages] = core.task(*languages)
+                tasks[languages] = replace(translator.task(*languages), locale=None)
             versions[tasks[languages], key_of(pair.source)].append(pair)
     examples = []
     for (task, _), pairs in versions.items():
         left[Unfit.REPEATED] += len(pairs) - 1
-        pair = Counter(pairs).most_common(1)[0][0]
-        ours, theirs = (unicodedata.normalize("NFC", each) for each in (pair.source, pair.text))
-        sentences = masked_sentences(core.prepare(ours, task), theirs)
+        pair = commonest(pairs)
+        ours, theirs = (unicodedata.normalize("NFC", each) for each in (pair.source, pair.target))
+        sentences = masked_sentences(translator.prepare(ours, task), theirs)
         if isinstance(sentences, Unfit):
             left[sentences] += 1
         else:
@@ -92,7 +100,7 @@ def translated_examples(
 
 
 def plain_examples(
-    paths: Sequence[Path], core: Core, tasks: Sequence[Task], left: LeftOut
+    paths: Sequence[Path], translator: Translator, tasks: Sequence[Task], left: LeftOut
 ) -> list[Example]:
     """From anything that can be translated, and from the sources of translations."""
     examples = {}
@@ -101,7 +109,7 @@ def plain_examples(
             words = text if isinstance(text, str) else text.text
             if (key := (task, key_of(words))) in examples:
                 left[Unfit.REPEATED] += 1
-            elif prompts := masked_prompts(core.prepare(text, task)):
+            elif prompts := masked_prompts(translator.prepare(text, task)):
                 examples[key] = Example(task, words, None, prompts)
     return list(examples.values())
 
@@ -114,8 +122,9 @@ def _texts(path: Path, task: Task) -> Iterator[str | Segment]:
     yield from known
     if source.is_bilingual or not known:
         try:
-            for opened in source.parts(task, None).values():
-                yield from (record.text for record in opened().records() if record.text)
+            for name in (named := source.named_for(task.target)).files:
+                passages = named.open(name, task, None).passages()
+                yield from (passage.source for passage in passages if passage.source)
         except ColumnError as error:
             raise T5SpecError(
                 f"{path} has the columns {listed(error.names)}; save the texts' column alone"

@@ -62,7 +62,7 @@ def check_apart(output: Path, base: Base) -> None:
 
 
 def write_model(
-    folder: Path, base: Base, fitted: Fitted | None, like: Path, **schooling: Any
+    folder: Path, base: Base, fitted: Fitted | None, like: Path | None, **schooling: Any
 ) -> None:
     """An adapter can give its texts away, so it is as private as `like`."""
     folder.mkdir(exist_ok=True)

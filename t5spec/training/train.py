@@ -7,12 +7,14 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from t5spec.atomic import PathName, as_path
+from t5spec.atomic import PathName, as_path, backup_paths, most_private
 from t5spec.checkpoint.base import Description
+from t5spec.checkpoint.derived import read_card
 from t5spec.checkpoint.fingerprint import fingerprint
 from t5spec.checkpoint.hf.folder import DRAFT
 from t5spec.checkpoint.load import Model
@@ -35,7 +37,7 @@ from t5spec.training.material import (
     rough_translations,
 )
 from t5spec.training.output import Base, check_apart, check_output, write_model
-from t5spec.translator import DeferredTranslator
+from t5spec.translator import Translator
 
 _WORK = "training-1"  # the number rises when unfinished work can't be carried on
 _HELD_BACK, _FEWEST_HELD_BACK, _MOST_HELD_BACK = 0.05, 20, 100
@@ -71,6 +73,7 @@ def train(
         raise OptionError(f"the `input` must be a list of files, not {inputs!r:.40}")
     paths, output = [as_path(each, "input") for each in named], as_path(output, "output")
     check_output(output, draft_only)
+    private = most_private(paths)
     described = describe(model)
     draft_name = _draft_for(described, draft_model, draft_only)
     prefix = described.schooling.prefix if prefix is None else prefix
@@ -79,7 +82,7 @@ def train(
         name: Model | ModelName, draft: ModelName | None = draft_name, **more: Any
     ) -> Teacher:
         more |= {"prefix": prefix, "device": device, "progress": progress}
-        return partial(DeferredTranslator, name, draft, **more)
+        return partial(Translator, name, draft, lazy=True, **more)
 
     left: LeftOut = Counter()
     examples = read_examples(paths, translator(model)(), target, source, draft_only, left)
@@ -121,17 +124,21 @@ def train(
         teacher, fitted = model, None
         if not draft_only:
             fitted = course.teach_target(base.checkpoint, learned, ordinary)
-            write_model(teacher := folder / "target", base, fitted, paths[0], **schooling)
+            write_model(teacher := folder / "target", base, fitted, private, **schooling)
         if draft:
             # In int8 the kernels write nearly the same tokens in far less time.
             quick = translator(teacher, quantize="int8" if backend.name == "cpu-tuned" else None)
             taught = course.teach_draft(draft.checkpoint, learned, ordinary, quick)
-        write_model(output, base, fitted, paths[0], has_draft=bool(draft), **schooling)
+        # A model that is there already stays, until this one has shown that it is worth having.
+        trained = output.absolute()
+        if read_card(output):
+            trained = next(each for each in backup_paths(trained) if not os.path.lexists(each))
+        write_model(trained, base, fitted, private, has_draft=bool(draft), **schooling)
         if draft:
-            write_model(output / DRAFT, draft, taught, paths[0])
+            write_model(trained / DRAFT, draft, taught, private)
 
         shutil.rmtree(folder / "target", ignore_errors=True)  # so that its packed copy goes too
-        before, trained = translator(model)(), output.absolute()
+        before = translator(model)()
         new = before.decoder.model if draft_only else trained
         after = translator(new, trained / DRAFT if draft else None)()
         compared = compare((before, after), held_back, progress)
@@ -139,10 +146,26 @@ def train(
             shutil.rmtree(done)
 
     result = TrainingResult(len(learned), len(held_back), left_out, *compared)
+    if trained != output.absolute() and result.is_better:
+        _swap(trained, output.absolute())
+        warnings.warn(f"the model that {output} held is now in {trained.name}", T5SpecWarning, 2)
+    elif trained != output.absolute():
+        warnings.warn(
+            f"{output} keeps its model; the new one is in {trained.name}", T5SpecWarning, 2
+        )
     if not result.is_better:
-        message = f"{output} is no {'faster' if draft_only else 'better'} than {model} on the texts"
+        message = (
+            f"{trained.name if trained != output.absolute() else output} is no {'faster' if draft_only else 'better'} than {model} on the texts"
+        )
         warnings.warn(f"{message} held back; give it more to learn from", T5SpecWarning, 2)
     return result
+
+
+def _swap(one: Path, other: Path) -> None:
+    spare = next(each for each in backup_paths(other) if not os.path.lexists(each))
+    other.rename(spare)
+    one.rename(other)
+    spare.rename(one)
 
 
 def _check_options(draft_only: object, passes: object, seed: object) -> None:

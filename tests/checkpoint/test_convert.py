@@ -78,13 +78,15 @@ def test_stored_int8_equals_int8_made_on_loading(tmp_path, family):
     assert output_of(path) == output_of(folder, quantize="int8")
 
 
-def test_replacing_a_model_by_another_precision_warns(tmp_path):
-    folder, path = tiny.write(tmp_path / "model"), tmp_path / "model.npz"
-    convert(folder, path)
-    with pytest.warns(T5SpecWarning, match="full precision, and is being replaced.*int8"):
+def test_a_quantised_model_neither_replaces_the_full_one_nor_takes_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = tiny.write(tmp_path / "model")
+    assert convert(folder, quantize="int8").name == "model-int8.npz"
+    assert locate("model").quantize is None
+    before = (path := convert(folder)).read_bytes()
+    with pytest.raises(T5SpecError, match="full precision, which int8 would replace"):
         convert(folder, path, quantize="int8")
-    with warnings.catch_warnings(action="error"):
-        convert(folder, path, quantize="int8")
+    assert path.read_bytes() == before
 
 
 def test_a_fingerprint_follows_every_tensor(tmp_path):

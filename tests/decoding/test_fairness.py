@@ -14,6 +14,7 @@ from t5spec.decoding.batch import Batch
 from t5spec.sharing.model_thread import ModelThread, Order
 from t5spec.sharing.texts import start_plain
 from t5spec.text.attempts import attempt
+from t5spec.text.pipeline import Pipeline
 
 NO_END = {"bad_words": [[token, 1] for token in range(128)]}
 # For each: its clients, their requests, each one's tokens, and their options.
@@ -172,7 +173,7 @@ def test_a_bug_fails_the_job_with_its_traceback_and_loses_no_work(translate, fra
 
 
 def test_a_bug_fails_no_other_clients_text(translator, fragile):
-    pipeline, task = translator.pipeline(shared=True), translator.task("de")
+    pipeline, task = Pipeline(translator.decoder, shared=True), translator.task("de")
     texts = "Mind the glass.", SENTENCES[1]
     broken, sound = (pipeline.open().add(translator.prepare(text, task)) for text in texts)
     while not (broken.is_done and sound.is_done):

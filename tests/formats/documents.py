@@ -24,6 +24,13 @@ def rewritten(path, translate, target=None, remarks=None, **options):
     )
     opened = open_input(file, path, Reading(FileOptions(**options), Task(target=target)))
     out = io.BytesIO()
-    pairs = ((r, None if r.text is None else translate(r.words)) for r in opened.records())
-    opened.contents.write(out, pairs)
+
+    def translated():
+        for passage in opened.passages():
+            passage.target = None if passage.source is None else translate(passage.words)
+            yield passage
+
+    opened.contents.write(out, translated())
+    if remarks is not None:
+        remarks += [problem for _, problem in opened.contents.rejected]
     return out.getvalue()

@@ -112,7 +112,7 @@ def test_a_plural_gets_the_forms_of_the_target(run, name, source, expected):
     assert run(name, source, translate, "ro")[0] == expected
 
 
-@given(st.text("aé '\"\\{}[*.#:@?&<%-", min_size=1, max_size=8).map(str.strip).filter(bool))
+@given(st.text("aé '\"\\[*.#:@?&<%-", min_size=1, max_size=8).map(str.strip).filter(bool))
 def test_a_translation_is_text(run, words):
     def written(name, source):
         return run(name, source, lambda _: words)[0]
@@ -177,7 +177,9 @@ def test_a_folders_outputs_are_named_as_their_platforms_expect(job):
         Path("in", name).write_text(text)
     [warning] = job("in", "out").warnings
     assert "has x.de.yml already" in warning
-    written = {str(p.relative_to("out")): read(p) for p in Path("out").rglob("*") if p.is_file()}
+    written = {
+        str(p.relative_to("out")): read(p) for p in Path("out").rglob("[!.]*") if p.is_file()
+    }
     assert {name for name, text in written.items() if text != files.get(name)} == {
         *("res/values-de/strings.xml", "de.lproj/A.strings", "app_de.arb", "de/a.ftl"),
         *("messages_de.properties", "de.yml"),

@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 
 from t5spec import T5SpecError
 from t5spec.formats.documents.markdown.tree import OPTIONS
-from t5spec.formats.splicing.passage import InlineTag, Passage, Words, text_of
+from t5spec.formats.splicing.passage import InlineTag, TaggedPassage, Words, text_of
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,8 @@ def test_a_file_keeps_its_bytes_and_its_line_ends_change_no_passage(run, name, m
 @given(st.lists(st.sampled_from(["<1>", "</1>", "<2>", "</2>", "<3/>", "<9/>", "a "]), max_size=9))
 def test_whatever_becomes_of_the_tags_each_code_comes_out_once(pieces):
     inner = InlineTag(["b"], content=[Words("y")])
-    passage = Passage("", [InlineTag(["a"], content=[Words("x"), inner]), InlineTag(["c"])])
-    passage.take("".join(pieces))
+    passage = TaggedPassage("", [InlineTag(["a"], content=[Words("x"), inner]), InlineTag(["c"])])
+    passage.target = "".join(pieces)
 
     def codes(content):
         return [
@@ -416,7 +416,7 @@ def test_a_workbook_gains_columns_and_keeps_all_else(run):
     assert [name for name, part in parts_of(out).items() if part != parts_of(data)[name]] == [
         "xl/worksheets/sheet2.xml"
     ]
-    assert ["row 3" in str(remarks[0]), "'Items'" in str(remarks[1])] == [True, True]
+    assert "'Items': row 3" in str(*remarks)
 
 
 # Subtitles

@@ -44,12 +44,12 @@ def of_po(run, message, script, flag=""):
 def test_a_placeholder_is_the_parsers_own(job, placeholder):
     Path("en.json").write_text(json.dumps({"a": f"Ask {placeholder} now: at 10:30, for $25"}))
     [record] = records_of("en.json")
-    assert [record.words[span.start : span.end] for span in record.text.spans] == [placeholder]
+    assert [record.words[span.start : span.end] for span in record.source.spans] == [placeholder]
 
 
 def records_of(name):
-    [opened] = source_at(Path(name), FileOptions(), print).parts(Task(target="de"), None).values()
-    return list(opened().records())
+    opened = source_at(Path(name), FileOptions(), print).open(Path(), Task(target="de"), None)
+    return list(opened.passages())
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_a_new_header_takes_no_flag_of_the_first_message(run):
 
 
 def test_no_apostrophe_begins_a_quotation_for_icu(run):
-    assert of_json(run, "The school", lambda _: "L'<b>école</b> d'{a}, c'est '{'")[0] == (
-        "L’<b>école</b> d’{a}, c'est '{'"
+    assert of_json(run, "The school of {a}", lambda _: "L'<b>école</b> d'{a}, c'est ça")[0] == (
+        "L’<b>école</b> d’{a}, c'est ça"
     )
 
 

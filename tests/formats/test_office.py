@@ -150,7 +150,7 @@ def test_each_speaker_keeps_a_dash(run, cue, asked):
     assert (out.split(), own) == (f"{head}{cue.upper()}".split(), asked)
 
 
-@pytest.mark.parametrize("limit", ["allowance.MAX_PASSAGES", "package.MAX_TEXT_BYTES"])
+@pytest.mark.parametrize("limit", ["buffer.MAX_PASSAGES", "package.MAX_TEXT_BYTES"])
 def test_the_parts_of_a_file_share_its_limits(run, monkeypatch, limit):
     (document := docx.Document()).add_paragraph("Good morning.")
     document.sections[0].header.paragraphs[0].text = "Thank you."

@@ -148,7 +148,7 @@ def test_a_long_page_reads_as_it_would_in_one_piece(run, monkeypatch):
 )
 def test_a_file_that_would_take_too_much_memory_is_refused(run, monkeypatch, name, fitting, excess):
     limit = "MAX_PASSAGES" if name == "a.md" else "MAX_MESSAGES"
-    monkeypatch.setattr(f"t5spec.formats.splicing.allowance.{limit}", 2)
+    monkeypatch.setattr(f"t5spec.formats.splicing.buffer.{limit}", 2)
     assert len(run(name, fitting)[1]) == 2
     with pytest.raises(T5SpecError, match=r"has more than 2 passages .* split it"):
         run(name, excess)

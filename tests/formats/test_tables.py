@@ -51,21 +51,22 @@ def test_rows_above_the_header_are_told_of(read, title):
 
 
 def test_one_column_says_which_header_it_took(read):
-    asked, _, said = read("onecol_nohdr.csv")
-    assert (asked, "'The door is green.'" in said, "no_header" in said) == (
-        ["Good morning."],
-        True,
-        True,
-    )
+    asked, _, said = read("a.csv", "Green door\nRed chair\n")
+    assert (asked, "'Green door'" in said, "no_header" in said) == (["Red chair"], True, True)
+    assert read("onecol_nohdr.csv")[0] == ["The door is green.", "Good morning."]
 
 
 def test_rows_are_never_merged_or_shifted_without_a_word(read):
-    with pytest.raises(T5SpecError, match="line 2 has a quotation mark"):
+    with pytest.raises(T5SpecError, match="line 2 opens a quotation"):
         read("quotes2.tsv", column="text")
     with pytest.raises(T5SpecError, match="line 2 has 4 cells"):
         read("ragged_comma.csv", column="text")
     assert "line 3 has 1 cells" in read("a.csv", "a,b\n1,2\n3\n", column="a")[2]
-    assert "line 2 opens a quotation" in read("a.csv", 'a,b\n1,"x\n2,y"\n', column="b")[2]
+    for rows in ('1,"x\n2,y"', '1,"x\n\n2,y, z\n3,5"', '"1,x\n2",y'):
+        with pytest.raises(T5SpecError, match="line 2 opens a quotation"):
+            read("a.csv", f"a,b\n{rows}\n", column="b")
+    for cell in ("Dear Ann,\nyes, gladly", "It costs\n1,000 euros"):
+        assert read("a.csv", f'a,b\n1,"{cell}"\n', column="b")[::2] == ([cell], "")
     assert read("a.tsv", 'a\tb\n1\t"x\ny"\n', column="b")[::2] == (["x\ny"], "")
 
 
@@ -78,11 +79,16 @@ def test_excels_sep_line_sets_the_delimiter_and_is_copied(read):
 
 def test_a_guessed_encoding_is_named(read):
     assert read("cp1252_quote.txt")[0] == ["He said “café”… and left."]
-    for name in ("cp1250.csv", "macroman.csv"):
-        assert (
-            "Windows-1252; if letters come out wrong, name its `encoding`"
-            in read(name, column="text")[2]
-        )
+    assert (
+        "if letters come out wrong, name its `encoding`" in read("macroman.csv", column="text")[2]
+    )
+    for name, page in (
+        ("Иван Петров", "cp1251"),
+        ("Γιώργος Παππάς", "cp1253"),
+        ("Dvořák", "cp1250"),
+    ):
+        content = f"name,text\n{name},Good morning.\n".encode(page)
+        assert name in read("a.csv", content, column="text")[1]
     _, out, said = read("cp1250.csv", column="text", encoding="cp1250")
     assert ("Dvořák" in out, out[0], said) == (True, "\ufeff", "")
 

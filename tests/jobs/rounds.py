@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from t5spec.decoding.results import Stats
-from t5spec.translator import DeferredTranslator
+from t5spec.translator import Translator
 
 
 class Capitals:
     def __init__(self):
         self.asked = []
-        self._translator = DeferredTranslator("t5-small")
+        self._translator = Translator("t5-small", lazy=True)
 
     def __call__(self, source, output, **options):
         self.asked.clear()
@@ -27,7 +27,7 @@ class Capitals:
     def translated(self, items, *_, **__):
         for item in items():
             if item.is_wanted:
-                self.asked.append(words := item.record.words)
+                self.asked.append(words := item.passage.words)
                 text = re.sub(r"(?<![%{])\b\w+", lambda word: word[0].upper(), words)
                 item = item._replace(entry={"text": text, "warnings": []}, stats=Stats())
             yield item

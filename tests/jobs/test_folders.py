@@ -11,11 +11,11 @@ from test_files import HOUSE, THANKS, rows_of, write
 
 from t5spec import T5SpecError, T5SpecWarning, Translator
 from t5spec.formats.documents import html
-from t5spec.jobs.aids.memory_file import MemoryFile
+from t5spec.jobs.resources.memory_file import MemoryFile
 
 
 def tree(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".t5spec")
     return {str(path.relative_to(folder)): path.read_bytes().decode() for path in files}
 
 
@@ -51,7 +51,7 @@ def site(cli):
     files = {
         "a.md": "# Thank you.\n",
         "more/b.md": "[Good night.](../a.md#thank-you)\n",
-        "more/en.json": '{"a": "Thank you."}',
+        "more/app.json": '{"a": "Thank you."}',
         "more/.git/HEAD": "x",
         "package.json": '{"name": "Thank you."}',
         "data.csv": "text\nThank you.\n",
@@ -67,7 +67,7 @@ def test_a_folder_is_mirrored_in_each_language(translate, site):
     assert tree("out/de") == site | {
         "a.md": f'# {THANKS}<a id="thank-you"></a>\n',
         "more/b.md": "[Gute Nacht.](../a.md#thank-you)\n",
-        "more/en.json": f'{{"a": "{THANKS}"}}',
+        "more/app.json": f'{{"a": "{THANKS}"}}',
     }
     assert "merci" in tree("out/fr")["a.md"].lower()
     assert sorted(path.name for path in Path("out").iterdir()) == ["de", "fr"]
@@ -154,7 +154,7 @@ def test_a_correction_beats_an_unfinished_jobs_entry(translate, site):
     translate(*job)
     write("memory.csv", "language,source,translation\nde,Thank you.,Danke!\n")
     translate(*job)
-    assert tree("out")["more/en.json"] == '{"a": "Danke!"}'
+    assert tree("out")["more/app.json"] == '{"a": "Danke!"}'
 
 
 @pytest.mark.parametrize(

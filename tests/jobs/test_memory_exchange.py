@@ -9,9 +9,9 @@ from rounds import edit, read
 from test_files import write
 from test_memory_safety import HEADER, learnt
 
-from t5spec.formats.base import Author
-from t5spec.jobs.aids.memory_file import MemoryFile
-from t5spec.jobs.aids.memory_table import MemoryTable
+from t5spec.formats.units import State
+from t5spec.jobs.resources.memory_file import MemoryFile
+from t5spec.jobs.resources.memory_table import MemoryTable
 
 FILES = {
     "a.tmx": '<tmx version="1.4"><header srclang="en-US"/><body><tu><tuv xml:lang="de-DE"><seg>'
@@ -30,7 +30,8 @@ FILES = {
 
 
 def pairs(name="m.csv"):
-    return list(MemoryTable(Path(name)).pairs())
+    units = MemoryTable(Path(name)).units()
+    return [(u.source_language, u.language, u.source, u.target, u.state) for u in units]
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_each_kind_is_imported_once(imported, names):
     pandas.DataFrame({"en": ["Open it"], "de": ["Öffnen"]}).to_excel("a.xlsx", index=False)
     assert "Added 1 " in imported(*names.split()).err
     assert "Added 0 " in imported(*names.split()).err
-    assert [pair[2:] for pair in pairs()] == [("Open it", "Öffnen", Author.PERSON)]
+    assert [pair[2:] for pair in pairs()] == [("Open it", "Öffnen", State.HUMAN)]
     assert MemoryFile(Path("m.csv"), "de").recall("Open it") == "Öffnen"
 
 
@@ -69,9 +70,9 @@ def test_a_mistake_is_refused_and_imports_nothing(imported, flags, words):
 def test_an_edit_makes_a_row_a_persons_which_outranks_ours(cli):
     learnt(memory := MemoryFile(Path("m.csv"), "de"), "Go.")
     header, row = read("m.csv").splitlines()
-    assert pairs() == [("en", "de", "Go.", "GO.", Author.MODEL)]
+    assert pairs() == [("en", "de", "Go.", "GO.", State.MACHINE)]
     write("m.csv", f"{header}\n{row.replace('GO.', 'Los.')}\n{row}\n")
-    assert [pair.author for pair in pairs()] == [Author.PERSON, Author.MODEL]
+    assert [pair[4] for pair in pairs()] == [State.HUMAN, State.MACHINE]
     memory.refresh()
     assert memory.recall("Go.") == "Los."
 
@@ -87,9 +88,9 @@ def test_an_import_brings_format_1_up_whole(imported):
     imported("a.po")
     edit("m.csv", "Salut", "Coucou")
     assert [pair[3:] for pair in pairs()] == [
-        ("Moin.", Author.UNKNOWN),
-        ("Coucou.", Author.PERSON),
-        ("Öffnen", Author.PERSON),
+        ("Moin.", State.UNKNOWN),
+        ("Coucou.", State.HUMAN),
+        ("Öffnen", State.HUMAN),
     ]
     assert '"a; b";de;Hi.;Moin.;' in read("m.csv")
 

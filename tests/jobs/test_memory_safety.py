@@ -7,7 +7,7 @@ from test_files import THANKS, write
 
 from t5spec import T5SpecError, T5SpecWarning
 from t5spec.formats.tables.cells import Cells
-from t5spec.jobs.aids.memory_file import MemoryFile
+from t5spec.jobs.resources.memory_file import MemoryFile
 
 HEADER = "language,source,translation\n"
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -36,8 +37,7 @@ def test_the_second_round(job):
         ("CLOSE ALL", "Schließen"),
         ("", "Sichern"),
     ]
-    displaced = messages(".de.json.t5spec")["displaced"]
-    assert [each["words"] for each in displaced] == ["Schließen", "Sichern"]
+    assert re.findall('"words": "(.*)"', read(".de.json.t5spec")) == ["Schließen", "Sichern"]
 
 
 def test_without_a_record_what_stands_is_current_and_keeps_its_layout(job):
@@ -111,7 +111,7 @@ def test_a_po_file_is_merged_as_gettext_does(job):
         {"Delete this file": "Weg damit", "Gone": "Fort"},
     )
     assert read("de.po").count("# Ann") == 4
-    assert {path.name for path in Path().iterdir()} == {"app.pot", "de.po"}
+    assert {path.name for path in Path().iterdir()} == {"app.pot", "de.po", ".de.po.t5spec"}
     before = states()
     assert (job.update("app.pot", "de.po"), states()) == ((4, 0, 0, 0), before)
     template("Gone")

@@ -15,7 +15,7 @@ from test_files import write
 from t5spec import T5SpecError
 from t5spec.jobs.folder import FolderSource
 from t5spec.jobs.sources import Source
-from t5spec.jobs.updating.record import RecordFile
+from t5spec.jobs.updating.record import RecordStore
 
 LAYOUTS = {
     "md": lambda texts: "\n".join(f"{text}\n" for text in texts),
@@ -132,7 +132,7 @@ def killing(patch, owner, name, *, is_late):
     def kill(*arguments, **keywords):
         if is_late:
             real(*arguments, **keywords)
-        patch.setattr(RecordFile, "settle", mock.Mock(side_effect=Killed))
+        patch.setattr(RecordStore, "settle", mock.Mock(side_effect=Killed))
         raise Killed
 
     patch.setattr(owner, name, kill)
@@ -168,7 +168,7 @@ def test_no_edit_update_or_kill_loses_a_persons_words(job, monkeypatch, seed):
             texts = texts or [sentence()]
         write(source, lay_out(texts))
         with monkeypatch.context() as patch, suppress(Killed):
-            steps = [(RecordFile, "prepare"), (FolderSource if seed % 2 else Source, "publish")]
+            steps = [(RecordStore, "prepare"), (FolderSource if seed % 2 else Source, "publish")]
             if rng.random() < 0.5:
                 killing(patch, *rng.choice(steps), is_late=rng.random() < 0.5)
             job.update(*files)

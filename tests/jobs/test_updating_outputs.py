@@ -18,7 +18,7 @@ FOLDERS = "src", "out"
 def site(cli):
     Path("src/guide").mkdir(parents=True)
     write("src/guide/a.md", "Hello there.\n\nGood night.\n")
-    write("src/en.json", '{"a": "Open it"}')
+    write("src/app.json", '{"a": "Open it"}')
     write("src/logo.png", b"\x89PNG")
 
 
@@ -30,7 +30,7 @@ def test_the_same_command_again_leaves_nothing_more(job):
     for _ in range(3):
         assert job(*FOLDERS).warnings == []
         edit("src/guide/a.md", "Hello", "Hello again")
-    assert names("out") == names("src")
+    assert names("out") == {*names("src"), ".t5spec"}
 
 
 def test_an_edited_output_is_kept_under_another_name(job):
@@ -70,26 +70,26 @@ def test_the_record_goes_with_a_copy_of_the_folders(job):
     job.update(*FOLDERS)
     for name in FOLDERS:
         shutil.copytree(name, f"clone/{name}", copy_function=shutil.copy)
-    edit("clone/src/en.json", "it", "all")
+    edit("clone/src/app.json", "it", "all")
     assert job.update("clone/src", "clone/out") == (2, 0, 1, 0)
 
 
 def test_a_file_that_can_not_be_matched_stops_no_other(job):
     job.update(*FOLDERS)
-    write("out/en.json", "{broken")
+    write("out/app.json", "{broken")
     edit("src/guide/a.md", "night", "day")
     with pytest.raises(T5SpecError, match="1 file failed"):
         job.update(*FOLDERS)
-    assert (read("out/en.json"), "GOOD DAY" in read("out/guide/a.md")) == ("{broken", True)
+    assert (read("out/app.json"), "GOOD DAY" in read("out/guide/a.md")) == ("{broken", True)
 
 
 def test_an_edited_copy_and_a_file_without_a_source_stay(job):
     job.update(*FOLDERS)
     write("out/logo.png", "German logo")
     write("src/logo.png", "New logo")
-    Path("src/en.json").unlink()
+    Path("src/app.json").unlink()
     job.update(*FOLDERS)
-    assert (read("out/logo.png"), read("out/en.json")) == ("German logo", '{"a": "OPEN IT"}')
+    assert (read("out/logo.png"), read("out/app.json")) == ("German logo", '{"a": "OPEN IT"}')
     assert len(job.result.warnings) == 2
 
 
@@ -114,20 +114,16 @@ def test_a_table_is_updated_whole_unless_it_was_edited(job):
 
 
 @pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({"format_version": 9}, "upgrade"),
-        ({"files": 3}, "can't read"),
-        ({"language": "fr"}, "in fr"),
-    ],
+    ("old", "new", "words"),
+    [(": 2,", ": 9,", "upgrade"), ('["machine"', "[3", "can't read"), ('"de"', '"fr"', "in fr")],
 )
-def test_a_record_that_does_not_fit_is_refused(job, change, words):
+def test_a_record_that_does_not_fit_is_refused(job, old, new, words):
     job.update(*FOLDERS)
-    write("out/.t5spec", json.dumps(json.loads(read("out/.t5spec")) | change))
+    edit("out/.t5spec", old, new)
     with pytest.raises(T5SpecError, match=words):
         job.update(*FOLDERS)
 
 
-@pytest.mark.parametrize("flags", [["--text", "Hi"], ["--input", "src/en.json"]])
+@pytest.mark.parametrize("flags", [["--text", "Hi"], ["--input", "src/app.json"]])
 def test_an_update_needs_an_output(translate, flags):
     assert translate("--update", *flags).refuses("--update")

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from t5spec import SpeculativeDecoder, Translator, convert, load_model
 from t5spec.checkpoint.load import load_rough_draft
-from t5spec.jobs.resuming import format1
 from t5spec.jobs.resuming.identity import mark_of
 from t5spec.model.quantize import as_floats, from_nibbles, in_nibbles, quantize
 from t5spec.model.tensors import to_mlx
@@ -91,8 +90,7 @@ def test_it_translates(backend):
 
 def test_a_job_in_int4_is_not_taken_for_another(cli):
     models = [load("t5-small", quantize=each) for each in (None, "int8", "int4")]
-    for mark in (mark_of, format1._mark_of):
-        assert len({json.dumps(mark(model)) for model in models}) == 3
+    assert len(set(map(mark_of, models))) == 3
     outcome = cli("translate", *SMALL, "--quantize", "int4", "--text", "Thank you.", "--to", "de")
     assert outcome.out == "Vielen Dank.\n"
 

@@ -327,10 +327,10 @@ def test_columns_are_chosen_whatever_their_names_and_with_or_without_a_header(pa
     text = Path(downloaded(page, card.locator(".again")).path()).read_text()
     assert text == "1,Thank you.,Vielen Dank.\n2,Good morning.,Guten Morgen.\n"
 
-    card = drop(page, "c.csv", "Thank you.\nGood morning.\n")
+    card = drop(page, "c.csv", "Thank you\nGood morning.\n")
     expect(card.locator("details li")).to_have_text(re.compile("and isn't translated.$"))
     card.get_by_label("The first row is text too").check()
-    assert "Vielen Dank." in Path(downloaded(page, card.locator(".again")).path()).read_text()
+    assert "Dank" in Path(downloaded(page, card.locator(".again")).path()).read_text()
 
 
 def test_any_sheet_can_be_chosen(page, tmp_path):

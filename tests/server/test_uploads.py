@@ -13,8 +13,8 @@ from conftest import CASES
 from servers import DOCUMENT, KEY, SPANISH, serving, wait_until
 
 from t5spec import T5SpecError
-from t5spec.formats.splicing.passage import Passage
-from t5spec.sharing import SharedTranslator, Upload, Wish
+from t5spec.formats.splicing.passage import TaggedPassage
+from t5spec.sharing import RequestOptions, SharedTranslator, Upload
 
 
 def upload(server, name, content, timeout=120, **fields):
@@ -107,10 +107,10 @@ def test_parsing_stops_at_the_limit_or_when_the_client_leaves(
     translator, tmp_path, monkeypatch, is_cancelled
 ):
     monkeypatch.setattr("t5spec.sharing.upload.MAX_FILE_TEXTS", 10)
-    found, usual = [], Passage.__init__
-    monkeypatch.setattr(Passage, "__init__", lambda *given: found.append(usual(*given)))
+    found, usual = [], TaggedPassage.__init__
+    monkeypatch.setattr(TaggedPassage, "__init__", lambda *given: found.append(usual(*given)))
     shared = SharedTranslator(translator, None)
-    job = Upload(shared, Wish({}, "de"), {}, print)
+    job = Upload(shared, RequestOptions("de"), {}, print)
     if is_cancelled:
         job.cancel()
     with pytest.raises(CancelledError if is_cancelled else T5SpecError):

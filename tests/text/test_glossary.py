@@ -7,7 +7,7 @@ import pytest
 from conftest import load
 
 from t5spec import T5SpecError, Translator
-from t5spec.jobs.aids.glossary_file import read_glossary
+from t5spec.jobs.resources.glossary_file import read_glossary
 from t5spec.text.glossary import Glossary, has_term
 from t5spec.text.prepare.protecting import find_spans
 from t5spec.text.prepare.spans import Segment

@@ -79,7 +79,7 @@ def test_what_is_streamed_is_never_taken_back(translator, retry):
     assert joined(translator.stream(text, "de", retry=retry)) == (
         translator.translate(text, "de", retry=retry).text
     )
-    pieces, pending = translator.begin(SENTENCES[5], translator.task("de", None, {"retry": retry}))
+    pieces, pending = translator.begin(SENTENCES[5], translator.task("de", retry=retry))
     next(pieces)
     assert pending.is_done == retry
 

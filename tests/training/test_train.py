@@ -102,7 +102,9 @@ def test_interrupted_training_goes_on_to_the_same_bytes(train, monkeypatch, step
 def test_the_seed_decides_and_a_trained_folder_is_replaced_whole(train):
     train(passes=1)
     first = contents("shop")
-    train(passes=1, seed=1, draft_model=None)
+    with pytest.warns(T5SpecWarning, match="is now in shop.bak"):
+        train(passes=1, seed=1, draft_model=None)
+    assert contents("shop.bak") == first
     assert sorted(contents("shop")) == sorted(name for name in first if "/" not in name)
     assert contents("shop")["adapter_model.safetensors"] != first["adapter_model.safetensors"]
     assert Translator("shop").decoder.draft_model is None
@@ -123,6 +125,15 @@ def test_a_draft_alone_leaves_the_target_as_it_is(train):
     ):
         with pytest.raises(T5SpecError, match=cause):
             train(**changes)
+
+
+def test_a_model_that_is_no_better_leaves_the_one_before(train, monkeypatch):
+    train(draft_model=None, passes=1)
+    before = contents("shop")
+    monkeypatch.setattr(comparison, "_LEAST_CHRF_GAIN", 1000)
+    with pytest.warns(T5SpecWarning, match="shop keeps its model|shop.bak is no better"):
+        train(draft_model=None, passes=1, seed=1)
+    assert contents("shop") == before != contents("shop.bak")
 
 
 def test_it_says_when_the_model_got_no_better(train, monkeypatch):

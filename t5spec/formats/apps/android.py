@@ -1,116 +1,104 @@
 """Android's `strings.xml`: its strings, their arrays and their plurals."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from t5spec.errors import OptionError
-from t5spec.formats.apps.monolingual import Monolingual, branch_of
-from t5spec.formats.catalogues.grafting import Member
-from t5spec.formats.catalogues.template import Printf
+from t5spec.formats.apps.monolingual import Monolingual, PluralForm, Value, branch_of
+from t5spec.formats.catalogues.grafting import Node
+from t5spec.formats.catalogues.template import Template, printf_in
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.passage import Inline, InlineTag, has_words
+from t5spec.formats.splicing.passage import Inline, InlineTag
 from t5spec.formats.splicing.xml import Element
+from t5spec.formats.units import Syntax
 from t5spec.text.languages.plurals import example_of
 from t5spec.text.prepare.spans import Kind
 
-_MESSAGES = ("string", "string-array", "plurals")
 _ESCAPED = re.compile(r'\\u([\da-fA-F]{4})|\\(.)|"|\s+', re.S | re.ASCII)
 _CONTROLS = {"n": "\n", "t": "\t"}
+# A name and its text, where that is a reference, a colour, a size, a font or a preference's value.
+_NO_PROSE = re.compile(
+    r"[^=]*=(?:[@?].*|#[\da-fA-F]+|[-\d.]+[a-z]{0,3}|sans-serif[\w-]*|monospace)"
+    r"|(?:(?:pref_)?key_\w+|[\w.]*(?:[_.](?:values|keys?)|Values|Keys?))=[a-z][\w.-]*",
+    re.S,
+)
 
 
 class Resources(Monolingual):
     declaration, has_references = xml.DECLARATION, True
 
-    def find_passages(self) -> None:
-        buffer, members = self.buffer, []
+    def parse(self) -> Node:
+        buffer, members = self.buffer, list[tuple[str, int, int | Node, int]]()
         if (root := xml.parse(buffer)).name != "resources":
             raise OptionError(
                 f"{self.file.name} is XML, but not Android's strings; `format` txt reads it as text"
             )
         done = root.inner_start
         for each in root.children:
-            if each.name in _MESSAGES and each.get("translatable") != "false":
-                self._read(each)
-                name = f"{each.name} {each.get('name')} {each.get('product') or ''}".strip()
-                members.append((name.removeprefix("string "), each.start, each.start, each.end))
-            else:  # Android takes it from the default resources, and its lint objects to a copy
-                start = done + len(buffer.text[done : each.start].rstrip())
-                buffer.splice(start, each.end, str)
-                members.append(
-                    (f"<{each.name} {each.get('name')}", each.start, each.start, each.end)
-                )
-            done = each.end
+            key = f"{each.name} {each.get('name')} {each.get('product') or ''}".strip()
+            key, value = key.removeprefix("string "), self._read(each, key)
+            if value is None:  # Android takes it from the default resources; lint objects to a copy
+                buffer.splice(done + len(buffer.text[done : each.start].rstrip()), each.end, str)
+                key, value = f"<{key}", each.start
+            members.append((key, each.start, value, done := each.end))
         inner = branch_of(buffer, range(root.inner_start, len(buffer.text)), members)
-        self.tree = inner._replace(head=buffer.text[: root.inner_start])
+        return inner._replace(head=buffer.text[: root.inner_start])
 
-    def words_of(self, leaf: Member) -> str:
-        return re.sub(r"\A<[^>]*>|</[\w-]+>\Z", "", leaf.tail).strip()
-
-    def _read(self, element: Element) -> None:
-        is_format = element.get("formatted") != "false"
-        items = {item.get("quantity") or str(i): item for i, item in enumerate(element.children)}
-        for name, item in {"": element}.items() if element.name == "string" else items.items():
-            number = example_of(name, self.reading.target) if element.name == "plurals" else 0
-            write = self._translate(item, is_format, number)
-            self.buffer.splice(item.inner_start, item.inner_end, write)
-        for form in self.missing_forms(items):
-            write = self._translate(
-                items["other"], is_format, example_of(form, self.reading.target)
-            )
-            self._add_form(form, element, items["other"], write)
-
-    def _add_form(
-        self, form: str, plural: Element, other: Element, write: Callable[[], str | None]
-    ) -> None:
-        text, opening = (
-            self.buffer.text,
-            xml.start_tag(self.buffer, other, {"quantity": form}),
+    def _read(self, element: Element, key: str) -> int | Node | None:
+        """Returns where a message begins, or an array's branch, or None for another resource."""
+        items = [element] if element.name == "string" else element.children
+        prose = [e for e in items if not _NO_PROSE.fullmatch(f"{element.get('name')}={e.text}")]
+        kinds = ("string", "string-array", "plurals", *["array"] * bool(prose))
+        if element.name not in kinds or element.get("translatable") == "false":
+            return None
+        forms = {}
+        for item in items:
+            text = re.sub("<!--.*?-->", "", self.buffer.original(item.inner), flags=re.S)
+            syntax = Syntax.ANDROID | printf_in(text, is_usual=element.get("formatted") != "false")
+            quantity = item.get("quantity")
+            number = example_of(quantity, self.reading.target) if quantity else 0
+            find = partial(self._find_passage, item, syntax, number) if item in prose else None
+            self.values.append(Value(item.start, " ".join(text.split()), syntax, find))
+            forms[quantity or ""] = PluralForm(item.whole, item.inner)
+        self.add_plural(forms)
+        if not (element.name.endswith("array") and items):
+            return element.start
+        members = (
+            (f"{key}[{i}]", item.start, item.start, item.end) for i, item in enumerate(items)
         )
-        before, source = (
-            text[plural.inner_start : other.start],
-            text[other.inner_start : other.inner_end],
-        )
-        closing = text[other.inner_end : other.end] + before[len(before.rstrip()) :]
-        self.insert(other.start, lambda: opening + (write() or source) + closing)
+        return branch_of(self.buffer, range(element.inner_start, element.end), members)
 
-    def _translate(self, item: Element, is_format: bool, number: int) -> Callable[[], str | None]:
-        self._is_quoted = False
-        printf = Printf(item.text if is_format else "", number)
-        content = list(self._content(item, printf))
-        if not has_words(content) or item.text.lstrip().startswith(("@", "?")):  # a reference
-            return lambda: None
-        passage = self.buffer.passage(item.inner_start, content)
+    def _find_passage(self, item: Element, syntax: Syntax, number: int) -> None:
+        def escape(words: str) -> str:
+            words = _escaped(words)
+            return words.replace("]]>", "]]&gt;") if is_data else xml.escape(words)
 
-        def write() -> str | None:
-            if not passage.is_changed:
-                return None
-            is_data = "<![CDATA[" in self.buffer.text[item.inner_start : item.inner_end]
-            is_data &= not item.children
-
-            def escape(words: str) -> str:
-                words = _escaped(printf.escaped(words))
-                return words.replace("]]>", "]]&gt;") if is_data else xml.escape(words)
-
-            text = self.buffer.written(printf.numbered(passage), escape)
-            text = re.sub(r"\A(?=[@?])", r"\\", text)
+        def write(content: Sequence[Inline]) -> str:
+            text = re.sub(r"\A(?=[@?])", r"\\", template.spliced(self.buffer, content, escape))
             text = f'"{text}"' if re.search(r"\A | \Z|  ", text) else text
             return f"<![CDATA[{text}]]>" if is_data else text
 
-        return write
+        is_data = "<![CDATA[" in self.buffer.original(item.inner) and not item.children
+        self._is_quoted, template = False, Template(item.text, syntax, number)
+        content = list(self._content(item, template))
+        self.buffer.translate(item.inner_start, item.inner_end, content, write)
 
-    def _content(self, element: Element, printf: Printf) -> Iterator[Inline]:
+    def _content(self, element: Element, template: Template) -> Iterator[Inline]:
         for index, each in enumerate(element.content):
             if isinstance(each, str):
                 if element.name in ("string", "item"):
                     each = each.lstrip(" \t\r\n") if index == 0 else each
                     each = each.rstrip(" \t\r\n") if index == len(element.content) - 1 else each
-                yield from printf.content(_ESCAPED.sub(self._unescaped, each), _in_xml)
+                yield from map(_in_xml, template.content_of(_ESCAPED.sub(self._unescaped, each)))
             elif each.name == "g" or not each.content:  # xliff:g marks what isn't translated
-                yield InlineTag([each.whole], Kind.WORD, reading=printf.reading(each.text))
-            else:
                 yield InlineTag(
-                    [each.tags[0]], Kind.MARK, list(self._content(each, printf)), [each.tags[1]]
+                    [each.whole], Kind.WORD, reading=template.tag_for(each.text).reading
                 )
+            else:
+                inner = list(self._content(each, template))
+                yield InlineTag([each.tags[0]], Kind.MARK, inner, [each.tags[1]])
 
     def _unescaped(self, match: re.Match[str]) -> str:
         """Spaces count only between quotes."""
@@ -129,5 +117,10 @@ def _escaped(text: str) -> str:
     return text.replace("\n", "\\n").replace("\t", "\\t")
 
 
-def _in_xml(text: str) -> str:
-    return xml.escape(_escaped(text))
+def _in_xml(item: Inline) -> Inline:
+    if not isinstance(item, InlineTag):
+        return item
+    opening, closing = (
+        [xml.escape(_escaped(str(p))) for p in e] for e in (item.opening, item.closing)
+    )
+    return replace(item, opening=opening, closing=closing)

@@ -1,23 +1,29 @@
 """Fluent's `.ftl`, parsed by fluent.syntax. Terms are names, and stay."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from fluent.syntax import FluentParser, ast
+from fluent.syntax.serializer import serialize_pattern
 
-from t5spec.formats.apps.monolingual import Monolingual, branch_of
-from t5spec.formats.splicing.passage import Inline, InlineTag, Words, has_words
+from t5spec.formats.apps.monolingual import Monolingual, PluralForm, Value, branch_of
+from t5spec.formats.catalogues.grafting import Node
+from t5spec.formats.splicing.passage import Inline, InlineTag, Words
+from t5spec.formats.units import Syntax
+from t5spec.text.languages.data import table
 from t5spec.text.languages.plurals import CATEGORIES, example_of
+from t5spec.text.pieces import Edit
 from t5spec.text.prepare.spans import Kind
 
 _NO_PROSE = re.compile(r"(?i).*(?:key|keycode|style|width|height|url|href)")
+_ORDINAL_SUFFIX = re.compile(r"(?:st|nd|rd|th)\b")
 
 
 class Fluent(Monolingual):
-    def find_passages(self) -> None:
-        buffer, members = self.buffer, []
+    def parse(self) -> Node:
+        buffer, members = self.buffer, list[tuple[str, int, int | Node, int]]()
         if stray := re.search(r"\r(?!\n)", buffer.text):  # a comment would hide all after it
             raise buffer.damaged(stray.start(), "ends in a lone CR; Fluent needs line feeds")
         try:
@@ -28,82 +34,106 @@ class Fluent(Monolingual):
             if isinstance(entry, ast.Junk):
                 fault: Any = entry.annotations[0]
                 raise buffer.damaged(fault.span.start, f"isn't Fluent ({fault.message})")
-            if isinstance(entry, ast.Message):
-                self._read(entry.value)
-                for attribute in entry.attributes:
-                    if not _NO_PROSE.fullmatch(attribute.id.name):
-                        self._read(attribute.value)
             if isinstance(entry, ast.Message | ast.Term):
-                own: Any = entry
-                dash = "-" * isinstance(entry, ast.Term)
-                value = buffer.text.index("=", own.id.span.end) + 1
-                end = value + len(buffer.text[value : own.span.end].rstrip())
-                members.append((dash + own.id.name, own.id.span.start - len(dash), value, end))
-        self.tree = branch_of(buffer, range(len(buffer.text)), members)
+                members.append(self._member(entry))
+        return branch_of(buffer, range(len(buffer.text)), members)
 
-    def _read(self, pattern: Any, count: tuple[str, int] = ("", 0)) -> None:
+    def merged(self, old: Self, kept: Mapping[str, str], dropped: Container[str]) -> Self:
+        """What a kept message refers to stays."""
+        staying = set(kept.values())
+        texts = " ".join(unit.target for unit in old.units if unit.id in staying)
+        used = set(re.findall(r"\{ ([\w.-]+)", texts))
+        used |= {name.partition(".")[0] for name in used}
+        gone = {unit.id for unit in old.units if unit.id in dropped}
+        return super().merged(old, kept, gone - used)
+
+    def _member(self, entry: Any) -> tuple[str, int, int | Node, int]:
+        """A message's value and each of its attributes is a unit."""
+
+        def leaf(key: str, start: int, owner: Any) -> tuple[str, int, int, int]:
+            value = self.buffer.text.index("=", owner.id.span.end) + 1
+            return key, start, value, self._span(owner.value).stop if owner.value else value
+
+        name, start, end = entry.id.name, entry.id.span.start, self._span(entry).stop
+        if isinstance(entry, ast.Term):
+            return *leaf(f"-{name}", start - 1, entry)[:3], end
+        leaves = [leaf(name, start, entry)]
+        self._add(entry.value, is_prose=True)
+        for each in entry.attributes:
+            leaves.append(leaf(f"{name}.{each.id.name}", each.span.start, each))
+            self._add(each.value, is_prose=not _NO_PROSE.fullmatch(each.id.name))
+        return name, start, branch_of(self.buffer, range(start, end), leaves, is_top=False), end
+
+    def _add(self, pattern: Any, *, is_prose: bool) -> None:
         if pattern:
-            for each in pattern.elements:
-                if isinstance(select := getattr(each, "expression", None), ast.SelectExpression):
-                    self._read_variants(select)
-            self.buffer.splice(*self._span(pattern), self._translate(pattern, count))
+            variants = list(self._patterns(pattern, "", "other"))
+            find = partial(self._find_passages, variants) if is_prose else None
+            text = " ".join(serialize_pattern(pattern).split())
+            self.values.append(Value(self._span(pattern).start, text, Syntax.FLUENT, find))
 
-    def _read_variants(self, select: Any) -> None:
-        text, target = self.buffer.text, self.reading.target
-        variable = text[select.selector.span.start : select.selector.span.end]
-        variants = {
-            getattr(each.key, "name", None) or each.key.value: each for each in select.variants
+    def _patterns(self, pattern: Any, count: str, category: str) -> Iterator[tuple[Any, str, str]]:
+        """It and those of its variants, each with its plural's variable and its own category."""
+        for each in pattern.elements:
+            select: Any = getattr(each, "expression", None)
+            if isinstance(select, ast.SelectExpression):
+                variants = {self.buffer.original(self._span(v.key)): v for v in select.variants}
+                variable = self._complete(
+                    self.buffer.original(self._span(select.selector)), variants
+                )
+                for name, variant in variants.items():
+                    yield from self._patterns(variant.value, variable, name)
+        yield pattern, count, category
+
+    def _complete(self, selector: str, variants: dict[str, Any]) -> str:
+        """Gives a plural the target's categories, and returns its variable."""
+        variable = re.search(r"\$[\w-]+", selector)
+        if not (variable and all(name in CATEGORIES or name.isdigit() for name in variants)):
+            return ""
+        forms = {
+            name: PluralForm(self._span(each), self._span(each.value))
+            for name, each in variants.items()
         }
-        is_plural = all(name in CATEGORIES or name.isdigit() for name in variants)
-        for name, variant in variants.items():
-            number = int(name) if name.isdigit() else example_of(name, target)
-            self._read(variant.value, (variable * is_plural, number))
-        for form in self.missing_forms(variants) if is_plural else ():
-            other = variants["other"]
-            write = self._translate(other.value, (variable, example_of(form, target)))
-            line = text.rfind("\n", 0, other.span.start) + 1
-            margin = " " * (text.index("[", other.span.start) - line)
-            opening = f"{margin}[{form}] "
-            self.insert(line, partial(self._variant, opening, write, other.value))
+        is_ordinal = '"ordinal"' in selector and "other" in forms
+        # An ordinal's category means other numbers in each language.
+        for name in forms.keys() & {*CATEGORIES} - {"other"} if is_ordinal else ():
+            if not variants[name].default:
+                whole = forms.pop(name).whole
+                start = len(self.buffer.text[: whole.start].rstrip())
+                self.edits.append(Edit(start, whole.stop, ""))
+        self.add_plural(forms, is_ordinal=is_ordinal, count=rf"\{{ *\{variable[0]} *\}}")
+        return variable[0]
 
-    def _variant(self, opening: str, write: Callable[[], str | None], pattern: Any) -> str:
-        text = write() or self.buffer.copied([range(*self._span(pattern))])
-        return opening + text + self.buffer.newline
+    def _find_passages(self, patterns: Sequence[tuple[Any, str, str]]) -> None:
+        for pattern, count, category in patterns:
+            span, content = self._span(pattern), list(self._content(pattern, count, category))
+            self.buffer.translate(span.start, span.stop, content, self._written)
 
-    def _translate(self, pattern: Any, count: tuple[str, int]) -> Callable[[], str | None]:
-        if not has_words(content := list(self._content(pattern, count))):
-            return lambda: None
-        passage = self.buffer.passage(self._span(pattern)[0], content)
+    def _written(self, content: Sequence[Inline]) -> str:
+        text = self.buffer.written(content, _escaped).strip()
+        # At a line's start, these would begin a variant or an attribute.
+        return re.sub(r"(\A|\n\n *)([\[*.])", r'\1{ "\2" }', text)
 
-        def write() -> str | None:
-            text = self.buffer.written(passage.translation or (), _escaped).strip()
-            # At a line's start, these would begin a variant or an attribute.
-            text = re.sub(r"(\A|\n\n *)([\[*.])", r'\1{ "\2" }', text)
-            return text if passage.is_changed else None
+    def _content(self, pattern: Any, count: str, category: str) -> Iterator[Inline]:
+        text, target, span = self.buffer.text, self.reading.target, self._span(pattern)
+        placeables = (self._span(e) for e in pattern.elements if isinstance(e, ast.Placeable))
+        done = span.start
+        for placeable in [*placeables, range(span.stop, span.stop)]:
+            parts = re.split(r"((?:\r?\n *){2,})", text[done : placeable.start])
+            for index, part in enumerate(parts):
+                words = Words(re.sub(r" *\r?\n *", " ", part))
+                yield InlineTag([part], Kind.BREAK) if index % 2 else words
+            done, is_count = placeable.stop, self.buffer.original(placeable).strip("{ }") == count
+            if placeable and is_count and (suffix := _ORDINAL_SUFFIX.match(text, done)):
+                endings, done = table(target, "ordinals"), suffix.end()
+                ending = endings.get(category) or endings.get("other", "#")
+                yield InlineTag([placeable, ending[1:]], Kind.WORD)
+            elif placeable:
+                number = category if category.isdigit() else str(example_of(category, target))
+                yield InlineTag([placeable], Kind.WORD, reading=number if is_count else None)
 
-        return write
-
-    def _content(self, pattern: Any, count: tuple[str, int]) -> Iterator[Inline]:
-        text, (done, end) = self.buffer.text, self._span(pattern)
-        spans: list[Any] = [
-            each.span for each in pattern.elements if isinstance(each, ast.Placeable)
-        ]
-        for start, stop in [*((each.start, each.end) for each in spans), (end, end)]:
-            for index, part in enumerate(re.split(r"((?:\r?\n *){2,})", text[done:start])):
-                yield (
-                    InlineTag([part], Kind.BREAK)
-                    if index % 2
-                    else Words(re.sub(r" *\r?\n *", " ", part))
-                )
-            if start < (done := stop):
-                is_count = text[start:stop].strip("{ }") == count[0]
-                yield InlineTag(
-                    [range(start, stop)], Kind.WORD, reading=str(count[1]) if is_count else None
-                )
-
-    def _span(self, pattern: Any) -> tuple[int, int]:
-        written = self.buffer.text[(start := pattern.span.start) : pattern.span.end]
-        return start + len(written) - len(written.lstrip()), start + len(written.rstrip())
+    def _span(self, node: Any) -> range:
+        written = self.buffer.text[(start := node.span.start) : node.span.end]
+        return range(start + len(written) - len(written.lstrip()), start + len(written.rstrip()))
 
 
 def _escaped(text: str) -> str:

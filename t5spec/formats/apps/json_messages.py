@@ -2,36 +2,26 @@
 
 import json
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Container, Iterator, Mapping
+from functools import partial
+from typing import Self
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.apps.monolingual import Monolingual
-from t5spec.formats.apps.plural_keys import FORM, with_all_forms
-from t5spec.formats.base import Contents, Reading
-from t5spec.formats.catalogues.grafting import Member
+from t5spec.formats.apps.monolingual import Monolingual, PluralForm
+from t5spec.formats.base import Reading
+from t5spec.formats.catalogues.grafting import Node
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
-from t5spec.formats.catalogues.template import Template
-from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.buffer import (
-    SourceBuffer,
-)
-from t5spec.formats.splicing.passage import Inline, Passage
+from t5spec.formats.catalogues.template import printf_in
 from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
 from t5spec.formats.tables.nested import MAX_DEPTH
 from t5spec.formats.textfile import TextFile
+from t5spec.formats.units import Contents, Unit
 from t5spec.text.languages.plurals import example_of
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_COUNT = r"\{\{count\}\}"
+_FORM = re.compile(r"(.+)_(zero|one|two|few|many|other|plural)")  # i18next gives each a key
+_QUOTE = partial(json.dumps, ensure_ascii=False)
 _MESSAGE = {"message", "defaultMessage"}
 _BESIDE_A_MESSAGE = ("description", "placeholders", "id", "meaning")
-
-
-class _Object(list[tuple[str, Any]]):
-    """An object, with any repeated keys."""
 
 
 def open_json(file: TextFile, reading: Reading) -> Contents:
@@ -49,8 +39,10 @@ def holds_messages(file: TextFile) -> bool:
     if file.name.lower().endswith(".arb"):
         return True
     try:
-        root = json.loads(file.whole(), object_pairs_hook=_Object)
-        values = [value for _, value, is_message in _leaves(root, "", True) if is_message]
+        is_object = isinstance(json.loads(text := file.whole()), dict)
+        values = [
+            json.loads(leaf.tail) for leaf, is_message in _leaves(tree_of(text)) if is_message
+        ]
     except T5SpecError:
         return False
     except (ValueError, RecursionError):  # if it is meant as messages, its fault has to be told
@@ -59,7 +51,7 @@ def holds_messages(file: TextFile) -> bool:
             and not _is_by_line(file)
             and "//" not in _start_of(file)
         )
-    are_texts = isinstance(root, _Object) and all(isinstance(value, str) for value in values)
+    are_texts = is_object and all(isinstance(value, str) for value in values)
     return are_texts and any(re.search(r"^[^\W\d_a-z]|\w \w", value) for value in values)
 
 
@@ -73,108 +65,58 @@ def _is_by_line(file: TextFile) -> bool:
 
 
 class Messages(Monolingual):
-    separator = ","
-
-    def __init__(self, file: TextFile, reading: Reading) -> None:
-        self._given: str | None = None
-        super().__init__(file, reading)
-
-    def set_target(self, reading: Reading) -> None:
-        for name in ("tree", "leaves"):
-            vars(self).pop(name, None)
-        super().set_target(reading)
-
-    def find_passages(self) -> None:
-        self.passage_at: dict[int, Passage] = {}
-        self._given = text = self._given or self.buffer.text
-        name, target, self._added_lines = self.file.name, self.reading.target, list[int]()
+    def parse(self) -> Node:
         if self.reading.task and self.reading.task.raw:
-            raise OptionError(f"`raw` would break the messages of {name}; drop it")
+            raise OptionError(f"`raw` would break the messages of {self.file.name}; drop it")
         try:
-            root = json.loads(text, object_pairs_hook=_Object)
-            leaves = list(_leaves(root, "", True))
-            if '_other"' in text and target != self.reading.source:
-                text, self._added_lines = with_all_forms(text, target)
-                leaves = list(_leaves(json.loads(text, object_pairs_hook=_Object), "", True))
+            json.loads(self.buffer.text)
+            self._leaves = list(_leaves(tree := tree_of(self.buffer.text)))
         except (ValueError, RecursionError) as error:
-            raise T5SpecError(f"{not_json(name, error)}; mend it") from None
-        self.buffer = SourceBuffer(name, text, target)
-        strings = (leaf for leaf in leaves if isinstance(leaf[1], str))
-        for (key, value, is_message), match in zip(strings, _STRING.finditer(text), strict=True):
-            if key == "@@locale":
-                self.buffer.splice(*match.span(), self._locale)
-            elif is_message:
-                self._translate(key, value, match.span())
+            raise T5SpecError(f"{not_json(self.file.name, error)}; mend it") from None
+        target, plurals = self.reading.target, dict[str, dict[str, PluralForm]]()
+        for leaf, is_message in self._leaves:
+            span = range(leaf.start, leaf.start + len(leaf.tail))
+            if leaf.key == "@@locale" and target:
+                self.buffer.splice(span.start, span.stop, lambda: _QUOTE(target.replace("-", "_")))
+            if is_message and leaf.tail.startswith('"'):
+                form, text = _FORM.fullmatch(leaf.key), json.loads(leaf.tail)
+                number = example_of(form[2], target) if form else 0
+                self.add_value(span, text, _QUOTE, printf_in(text, is_usual=False), number)
+                if form:
+                    whole = range(span.start - len(leaf.head), span.stop)
+                    plurals.setdefault(form[1], {})[form[2]] = PluralForm(whole, span)
+        for key, forms in plurals.items():
+            if "one" in forms:
+                self.add_plural(forms, ",", is_ordinal=key.endswith("_ordinal"))
+        return tree
 
-    @cached_property
-    def tree(self) -> Member:  # type: ignore[override]
-        return tree_of(self.buffer.text)
+    def leaves(self) -> Iterator[Node]:
+        """A browser needs a message's placeholders in every language."""
+        return (
+            leaf
+            for leaf, is_message in self._leaves
+            if is_message or (".placeholders." in leaf.key and not leaf.key.startswith("@"))
+        )
 
-    @cached_property
-    def leaves(self) -> dict[str, Member]:
-        """All but metadata."""
-        return {leaf.key: leaf for leaf in _values(self.tree)}
+    def find_units(self) -> Iterator[Unit]:
+        for unit in super().find_units():
+            unit.plural = form[1] if (form := _FORM.fullmatch(unit.id)) else ""
+            yield unit
 
-    def messages(self) -> list[Message]:
-        def message(leaf: Member) -> Message:
-            text = json.loads(leaf.tail) if leaf.tail.startswith('"') else leaf.tail
-            family = form[1] if (form := FORM.fullmatch(leaf.key)) else ""
-            is_done = bool(text.strip()) and leaf.tail != "null"
-            place, is_text = self._place(leaf.start), leaf.start in self.passage_at
-            return Message(leaf.key, place, text, text, is_done, family=family, is_text=is_text)
-
-        return list(map(message, self.leaves.values()))
-
-    def _locale(self) -> str | None:
-        return self.buffer.target and json.dumps(self.buffer.target)
-
-    def _place(self, at: int) -> str:
-        return f"line {self.buffer.line(at) - bisect_right(self._added_lines, at)}"
-
-    def _translate(self, key: str, value: str, span: tuple[int, int]) -> None:
-        def write(content: Sequence[Inline]) -> str:
-            text = template.finished(self.buffer.written(content, str))
-            return json.dumps(text, ensure_ascii=False)
-
-        form = FORM.fullmatch(key)
-        count = str(example_of(form[2], self.reading.target)) if form else None
-        template = Template(value, _COUNT, lambda each: count if each == "{{count}}" else None)
-        place = self._place(span[0])
-        if passage := self.buffer.translate(*span, template.content, write, place):
-            self.passage_at[span[0]] = passage
+    def merged(self, old: Self, kept: Mapping[str, str], dropped: Container[str]) -> Self:
+        """ARB's `@key` describes `key`, and goes with it."""
+        owners = ((leaf.key, re.sub(r"^@([^.]*).*", r"\1", leaf.key)) for leaf, _ in old._leaves)
+        return super().merged(old, kept, {key for key, owner in owners if owner in dropped})
 
 
-def _values(member: Member) -> Iterator[Member]:
-    if member.children is None:
-        yield member
-    names = set(map(name_of, member.children or ()))
-    for child in member.children or ():
-        # A browser needs a message's placeholders in every language.
-        if name_of(child) == "placeholders" or not _is_metadata(name_of(child), names):
-            yield from _values(child)
-
-
-def _is_metadata(name: str, names: set[str]) -> bool:
-    """`names` are those of all the members of its object."""
-    has_message = names & _MESSAGE and names <= {*_MESSAGE, *_BESIDE_A_MESSAGE}
-    return name.startswith(("@", "$")) or bool(has_message and name in _BESIDE_A_MESSAGE)
-
-
-def _leaves(
-    value: Any, key: str, is_message: bool, depth: int = 0
-) -> Iterator[tuple[str, Any, bool]]:
-    """Keys and values as they are written, each with whether it is a message."""
+def _leaves(node: Node, is_message: bool = True, depth: int = 0) -> Iterator[tuple[Node, bool]]:
+    """Each with whether it is a message, and no metadata."""
     if depth > MAX_DEPTH:
         raise RecursionError
-    if isinstance(value, _Object):
-        names = {name for name, _ in value}
-        for name, member in value:
-            yield "", name, False
-            yield from _leaves(
-                member, name, is_message and not _is_metadata(name, names), depth + 1
-            )
-    elif isinstance(value, list):
-        for each in value:
-            yield from _leaves(each, key, is_message, depth + 1)
-    else:
-        yield key, value, is_message
+    if node.children is None:
+        yield node, is_message
+    names = list(map(name_of, node.children or ()))
+    is_described = not _MESSAGE.isdisjoint(names) and {*names} <= {*_MESSAGE, *_BESIDE_A_MESSAGE}
+    for name, child in zip(names, node.children or (), strict=True):
+        is_metadata = name.startswith(("@", "$")) or (is_described and name not in _MESSAGE)
+        yield from _leaves(child, is_message and not is_metadata, depth + 1)

@@ -2,122 +2,179 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import BinaryIO, Self
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial, reduce
+from operator import attrgetter, or_
+from typing import NamedTuple, Self
 
-from t5spec.formats.base import Contents, Reading, Record, Translated
-from t5spec.formats.catalogues.grafting import Keys, Member, grafted
-from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.buffer import (
-    SourceBuffer,
-    TextDocument,
-    records_of,
-    take_translations,
-)
-from t5spec.formats.splicing.passage import Passage
+import regex
+
+from t5spec.formats.catalogues.catalogue import Catalogue
+from t5spec.formats.catalogues.grafting import Keys, Node, grafted
+from t5spec.formats.catalogues.template import Template, with_count
+from t5spec.formats.splicing.buffer import SourceBuffer
+from t5spec.formats.units import FORM_SEPARATOR, State, Syntax, Unit
+from t5spec.formats.validation import COUNT
 from t5spec.text.languages.plurals import categories_of
+from t5spec.text.pieces import Edit
 
-# Stands before a line end that a file doesn't begin with, so that each member can have its own.
+# Stands before a line end that a file doesn't begin with, so that each node can have its own.
 _TOP = "\0"
+_SPACE_BEFORE = regex.compile(r"(?r)\s*")
 
 
-class Monolingual(TextDocument):
-    """A subclass finds its passages, and gives the `tree` of its text. A plural is one leaf."""
+class Value(NamedTuple):
+    """One string of a message."""
 
-    keeps_dropped = False
-    separator = ""  # between two members
-    tree: Member
+    start: int
+    text: str  # without its quotes and escapes, so that a formatter doesn't change it
+    syntax: Syntax = Syntax.PLAIN
+    find_passages: Callable[[], object] | None = None  # None for what isn't prose
 
-    def set_target(self, reading: Reading) -> None:
-        self.reading, text = reading, self.buffer.text
-        self.buffer = SourceBuffer(self.file.name, text, reading.target)
-        self.find_passages()
 
-    @cached_property
-    def leaves(self) -> dict[str, Member]:
+class PluralForm(NamedTuple):
+    whole: range  # with its key
+    value: range
+
+
+class Monolingual(Catalogue):
+    """A subclass parses its text into a tree, whose leaves are the units, and adds its values."""
+
+    def parse(self) -> Node:
+        raise NotImplementedError
+
+    def find_passages(self) -> None:
+        self.values, self.edits = list[Value](), list[Edit]()
+        self.tree = self.parse()
+        self._graft: Callable[[], Node] | None = None
+        if self.edits and not self.reading.is_output:  # its plurals get the target's forms
+            self.buffer, self.values = self.buffer.edited(self.edits), []
+            self.tree = self.parse()
+        self.values.sort(key=attrgetter("start"))
+        for value in self.values:
+            if value.find_passages and not self.reading.is_output:
+                value.find_passages()
+
+    def add_value(
+        self,
+        span: range,
+        text: str,
+        quote: Callable[[str], str],
+        syntax: Syntax,
+        number: int = 0,
+    ) -> None:
+        """`quote` writes its translation as the file needs. `number` is a plural form's."""
+
+        def find_passages() -> None:
+            buffer, template = self.buffer, Template(text, syntax, number)
+            write = partial(template.written, buffer)
+            buffer.translate(span.start, span.stop, template.content(), lambda c: quote(write(c)))
+
+        self.values.append(Value(span.start, text, syntax, find_passages))
+
+    def add_plural(
+        self,
+        forms: Mapping[str, PluralForm],
+        separator: str = "",
+        *,
+        is_ordinal: bool = False,
+        count: str = COUNT,
+        quote: Callable[[str], str] = str,
+    ) -> None:
+        """Each form that the target needs and the source lacks begins as a copy of `other`."""
+        if not (other := forms.get("other")):
+            return
+        text, target, start = self.buffer.text, self.reading.target, other.whole.start
+        head, rest = text[start : other.value.start], text[other.value.start : other.whole.stop]
+        gap = separator + _SPACE_BEFORE.match(text, 0, start)[0]  # type: ignore[index]
+        # A copy is neither Fluent's default, nor has it YAML's anchor.
+        before, _, after = re.sub(r"^\*(?=\[)|&\w+(?= )", " ", head).rpartition("other")
+        missing = (own for own in categories_of(target, is_ordinal=is_ordinal) if own not in forms)
+        if copies := "".join(before + category + after + rest + gap for category in missing):
+            self.edits.append(Edit(start, start, copies))
+        if "one" in forms and not is_ordinal:
+            span = forms["one"].value
+            one = self.buffer.original(span)
+            if (counted := with_count(one, rest, target, count)) != one:
+                self.edits.append(Edit(span.start, span.stop, quote(counted)))
+
+    def leaves(self) -> Iterator[Node]:
         """Its messages. What only stands between them has a key that begins with <."""
-        return {leaf.key: leaf for leaf in self.tree.leaves() if not leaf.key.startswith("<")}
+        return (leaf for leaf in self.tree.leaves() if not leaf.key.startswith("<"))
 
-    def messages(self) -> list[Message]:
-        def message(leaf: Member) -> Message:
-            text, place = self.words_of(leaf), self.buffer.place(leaf.start)
-            return Message(leaf.key, place, text, text, bool(text.strip()))
+    def find_units(self) -> Iterator[Unit]:
+        for leaf in self.leaves():
+            span = leaf.start, leaf.start + len(leaf.tail)
+            first, end = (bisect_left(self.values, at, key=attrgetter("start")) for at in span)
+            values = self.values[first:end]
+            text = FORM_SEPARATOR.join(value.text for value in values) if values else leaf.tail
+            is_blank = not text.strip() or (text == "null" and not values)
+            yield Unit(
+                text,
+                text,
+                State.NEW if is_blank else State.UNKNOWN,
+                leaf.key,
+                self.buffer.place(leaf.start),
+                self.buffer.passages_in(*span),
+                context=leaf.key,
+                syntax=reduce(or_, (value.syntax for value in values), Syntax.PLAIN),
+            )
 
-        return list(map(message, self.leaves.values()))
+    def merged(self, old: Self, kept: Mapping[str, str], dropped: Container[str]) -> Self:
+        def graft() -> Node:
+            self.buffer.sort()
+            theirs = {leaf.key: leaf for leaf in old.leaves()}
+            values = {
+                leaf.key: theirs[kept[leaf.key]] if leaf.key in kept else translated(leaf)
+                for leaf in self.leaves()
+            }
+            return grafted(self.tree, old.tree, values, dropped)
 
-    def words_of(self, leaf: Member) -> str:
-        return leaf.tail.strip()
+        def translated(leaf: Node) -> Node:
+            span = range(leaf.start, leaf.start + len(leaf.tail))
+            return leaf._replace(tail=self.buffer.copied([span]))
 
-    def passages_of(self, leaves: Iterable[Member]) -> Iterator[Passage]:
-        starts, passages = self.buffer.starts, self.buffer.passages
-        for leaf in leaves:
-            first, end = (bisect_left(starts, leaf.start + n) for n in (0, len(leaf.tail)))
-            yield from passages[first:end]
+        merged = copy(self)
+        merged.units = [replace(u, passages=()) if u.id in kept else u for u in self.units]
+        merged._graft, merged.write_text = graft, old.write_text  # type: ignore[method-assign]
+        return merged
 
-    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
-        return _Grafted(self, old, kept)
-
-    def missing_forms(self, own: Iterable[str]) -> list[str]:
-        """The plural categories that the target has, and a message with those doesn't."""
-        own, is_translated = set(own), self.reading.target != self.reading.source
-        needed = categories_of(self.reading.target) if "other" in own and is_translated else {}
-        return [each for each in needed if each not in own]
-
-    def insert(self, at: int, write: Callable[[], str]) -> None:
-        self.buffer.splice(at, at, write)
-
-
-class _Grafted:
-    def __init__(self, new: Monolingual, old: Monolingual, kept: Mapping[str, str]) -> None:
-        self._new, self._old, self._kept = new, old, kept
-
-    def records(self) -> Iterator[Record]:
-        fresh = (leaf for key, leaf in self._new.leaves.items() if key not in self._kept)
-        return records_of(self._new.passages_of(fresh))
-
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        take_translations(translated)
-        new, old = self._new, self._old
-        new.buffer.sort()
-        values = {
-            key: old.leaves[self._kept[key]].tail
-            if key in self._kept
-            else new.buffer.copied([range(leaf.start, leaf.start + len(leaf.tail))])
-            for key, leaf in new.leaves.items()
-        }
-        gone = old.leaves.keys() - new.leaves.keys() - self._kept.keys()
-        tree = grafted(new.tree, old.tree, values, gone | {f"@{key}" for key in gone})
-        old.write_text(out, re.sub(rf"\A{_TOP}\r?\n?", "", tree.written(new.separator)))
+    def rendered(self) -> str:
+        if not self._graft:
+            return super().rendered()
+        return re.sub(rf"\A{_TOP}\r?\n?", "", self._graft().written())
 
 
 def branch_of(
     buffer: SourceBuffer,
     whole: range,
-    members: Iterable[tuple[str, int, int | Member, int]],
-    key: str = "",
-) -> Member:
-    """Each has its name, its start, its value's start or its own branch, and its end.
+    members: Iterable[tuple[str, int, int | Node, int]],
+    separator: str = "",
+    *,
+    is_top: bool = True,
+) -> Node:
+    """Each member has its key, its start, its value's start or its own branch, and its end.
 
     A comment belongs to the member under it, unless a blank line lies between them.
     """
-    text, done, keys, children = buffer.text, whole.start, Keys(), list[Member]()
-    top = "" if whole.start else buffer.newline
-    for name, start, value, end in members:
-        gap = (top if not children else "") + text[done:start]
+    text, done, keys, children = buffer.text, whole.start, Keys(), list[Node]()
+    top = buffer.newline if is_top and not whole.start else ""
+    for key, start, value, end in members:
+        gap = text[done:start].replace(separator, "", 1) if children else top + text[done:start]
         apart, space, comment = _divided(gap)
         if apart:
-            children.append(Member(keys.unique(f"<{apart.strip()}"), "", "", None, apart))
-        if isinstance(value, Member):
-            children.append(value._replace(space=space, head=comment + value.head))
+            children.append(Node(keys.unique(f"<{apart.strip()}"), "", "", None, apart))
+        if isinstance(value, Node):
+            opening = comment + text[start : value.start]
+            children.append(value._replace(key=keys.unique(key), space=space, head=opening))
         else:
-            own = keys.unique(f"{key}.{name}" if key else name)
-            children.append(
-                Member(own, space, comment + text[start:value], None, text[value:end], value)
-            )
+            head = comment + text[start:value]
+            children.append(Node(keys.unique(key), space, head, None, text[value:end], value))
         done = end
     head = _TOP if top and children else ""
-    return Member(key, "", head, children, text[done : whole.stop])
+    return Node("", "", head, children, text[done : whole.stop], whole.start, separator)
 
 
 def _divided(gap: str) -> Sequence[str]:

@@ -2,138 +2,109 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
+import regex
 import yaml
 
 from t5spec.errors import OptionError
-from t5spec.formats.apps.monolingual import Monolingual, branch_of
-from t5spec.formats.base import Contents
-from t5spec.formats.catalogues.grafting import Member
-from t5spec.formats.catalogues.template import Template
-from t5spec.formats.revisable import UnmatchedError
-from t5spec.formats.splicing.passage import has_words
+from t5spec.formats.apps.monolingual import Monolingual, PluralForm, Value, branch_of
+from t5spec.formats.catalogues.grafting import Node
+from t5spec.formats.catalogues.template import printf_in
 from t5spec.text.languages.plurals import CATEGORIES, example_of
 from t5spec.text.languages.tags import find_code
 
-_COUNT = r"%\{count\}|%count%|\{\{\ ?\.(?:Plural)?Count\ ?\}\}"
 _BESIDE_A_MESSAGE = ("id", "description", "hash")  # in Hugo's, beside `translation` or `other`
+# A key and its value, where that is one of Ruby's symbols, or a word that a program reads.
+_SETTING = re.compile(r".*=:[\w.]+|(?:.*\.)?(?:round_mode|i18n\..*|dir(?:ection)?|locale)=[a-z_-]+")
+_NAMES = re.compile(r"(?:[&!]\S*\s*)*")  # a value's anchor and tag
+# Where a list's item begins, in a block and in brackets.
+_ITEM = regex.compile(r"#.*(*SKIP)(*FAIL)|-(?=\s)"), regex.compile(r"(?<=[\[,]\s*)(?=[^\s,])")
+_ALIAS = re.compile(r"[^*]*\*[^\s,\]]*")
 
 
 class YamlMessages(Monolingual):
-    def find_passages(self) -> None:
-        buffer = self.buffer
+    def parse(self) -> Node:
         try:
-            root = yaml.compose(buffer.text, yaml.SafeLoader)  # which expands nothing
+            root = yaml.compose(self.buffer.text, yaml.SafeLoader)  # which expands nothing
             if not isinstance(root, yaml.CollectionNode):
                 raise OptionError(
                     f"{self.file.name} has no YAML messages; `format` txt reads it as text"
                 )
-            self._steps: set[int] = set()  # of its indentation
             self._language: Any = root.value[0][0] if _has_language_key(root) else None
-            self.tree = self._branch(root, range(len(buffer.text)), "")
+            whole = range(len(self.buffer.text))
+            if _is_branch(root) and not root.flow_style:
+                return self._branch(root, whole, "")
+            self._read(root, "")
+            start = root.start_mark.index
+            return branch_of(self.buffer, whole, [("messages", start, start, self._end(root))])
         except (yaml.YAMLError, RecursionError) as error:
             at = getattr(getattr(error, "problem_mark", None), "index", 0)
             problem = getattr(error, "problem", "it is too deep, or has a control character")
-            raise buffer.damaged(at, f"isn't YAML ({problem})") from None
+            raise self.buffer.damaged(at, f"isn't YAML ({problem})") from None
 
-    def words_of(self, leaf: Member) -> str:
-        return "" if (words := leaf.tail.strip()) in ('""', "''", "~") else words
-
-    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
-        if len(self._steps | old._steps) > max(len(self._steps), 1):
-            raise UnmatchedError("it is indented otherwise than its source")
-        return super().over(old, kept)
-
-    def _branch(self, node: Any, whole: range, key: str) -> Member:
-        if not _is_branch(node):  # a list at the top, which can only be replaced whole
-            self._read(node)
-            return branch_of(
-                self.buffer,
-                whole,
-                [("messages", node.start_mark.index, node.start_mark.index, self._end(node))],
-            )
-        members: list[tuple[str, int, int | Member, int]] = []
-        for name, value in node.value:
-            start, after = name.start_mark.index, name.end_mark.index
-            if value.start_mark.index < after:  # an alias
-                end = re.compile(r"[^*]*\*[^\s,]*").match(self.buffer.text, after).end()  # type: ignore[union-attr]
-                members.append((str(name.value), start, after, end))
-            elif _is_branch(value):
-                members.append(
-                    (name.value, start, self._subtree(name, value, key), self._end(value))
-                )
+    def _branch(self, node: Any, whole: range, key: str) -> Node:
+        text, done = self.buffer.text, node.start_mark.index
+        members: list[tuple[str, int, int | Node, int]] = []
+        for index, child in enumerate(node.value):
+            name, value = child if isinstance(child, tuple) else (None, child)
+            if name:
+                start, after = name.start_mark.index, text.index(":", name.end_mark.index) + 1
+                own = "" if name is self._language else f"{key}.{name.value}".lstrip(".")
             else:
-                self._read(value)
-                colon = self.buffer.text.index(":", after) + 1
-                members.append((str(name.value), start, colon, max(self._end(value), colon)))
-        return branch_of(self.buffer, whole, members, key)
+                found = _ITEM[bool(node.flow_style)].search(text, max(done, whole.start))
+                assert found
+                (start, after), own = found.span(), f"{key}[{index}]"
+            if name and name is self._language:
+                self.buffer.splice(start, name.end_mark.index, self._target)
+            if value.start_mark.index < after:  # an alias
+                done = _ALIAS.match(text, after).end()  # type: ignore[union-attr]
+                members.append((own, start, after, done))
+                continue
+            done = max(self._end(value), after)
+            if name and _is_branch(value):
+                inner = self._start(value) + 1 if value.flow_style else after
+                members.append((own, start, self._branch(value, range(inner, done), own), done))
+            else:
+                self._read(value, own)
+                members.append((own, start, after, done))
+        return branch_of(self.buffer, whole, members, "," if node.flow_style else "")
 
-    def _subtree(self, name: Any, value: Any, key: str) -> Member:
-        text, first = self.buffer.text, value.value[0][0].start_mark
-        self._steps.add(first.column - name.start_mark.column)
-        line = re.compile(r"[^\r\n]*").match(text, name.end_mark.index)
-        assert line
-        if name is self._language:
-            language = (self.reading.target or "").replace("_", "-")
-            written = json.dumps(language) if language == "no" else language  # or it is false
-            self.buffer.splice(name.start_mark.index, name.end_mark.index, lambda: written or None)
-        own = "" if name is self._language else f"{key}.{name.value}".lstrip(".")
-        branch = self._branch(value, range(line.end(), self._end(value)), own)
-        return branch._replace(head=text[name.start_mark.index : line.end()])
+    def _target(self) -> str | None:
+        language = (self.reading.target or "").replace("_", "-")
+        return json.dumps(language) if language == "no" else language or None  # or it is false
 
-    def _read(self, node: Any, number: int = 0) -> None:
+    def _read(self, node: Any, key: str, number: int = 0) -> None:
         if isinstance(node, yaml.ScalarNode):
-            if write := self._translate(node, number):
-                self.buffer.splice(self._start(node), self._end(node), write)
+            span, text = self._span(node), "" if node.tag.endswith(":null") else node.value
+            if node.tag.endswith(":str") and not _SETTING.fullmatch(f"{key}={text}"):
+                quote = _quoted if node.style else _plain
+                self.add_value(span, text, quote, printf_in(text, is_usual=False), number)
+            else:
+                self.values.append(Value(span.start, text))
             return
         is_list, done = isinstance(node, yaml.SequenceNode), node.start_mark.index
         pairs: list[Any] = [(None, each) for each in node.value] if is_list else node.value
-        names = {} if is_list else {str(name.value): (name, value) for name, value in pairs}
+        names, forms = {str(name.value) for name, _ in pairs if name}, {}
         for name, value in pairs:
-            is_beside = (
-                name and name.value in _BESIDE_A_MESSAGE and {"translation", "other"} & set(names)
-            )
+            own = name and str(name.value)
+            is_beside = own in _BESIDE_A_MESSAGE and names & {"translation", "other"}
             if value.start_mark.index >= done and not is_beside:  # and so no alias
-                is_form = name and name.value in CATEGORIES and "one" in names
-                self._read(value, example_of(name.value, self.reading.target) if is_form else 0)
+                is_form = own in CATEGORIES and "one" in names
+                self._read(value, key, example_of(own, self.reading.target) if is_form else 0)
                 done = self._end(value)
-        for form in self.missing_forms(names) if "one" in names else ():
-            name, other = names["other"]
-            if isinstance(other, yaml.ScalarNode):
-                write = self._translate(other, example_of(form, self.reading.target))
-                gap = (
-                    ", " if node.flow_style else self.buffer.newline + " " * name.start_mark.column
-                )
-                self.insert(name.start_mark.index, partial(_form, form, write, other.value, gap))
+                if is_form and isinstance(value, yaml.ScalarNode):
+                    forms[own] = PluralForm(range(name.start_mark.index, done), self._span(value))
+        if names & {"one", "other"} <= forms.keys():
+            quote = partial(re.sub, r"(?s)\A[^\"'|>].*", lambda plain: _quoted(plain[0]))
+            self.add_plural(forms, "," if node.flow_style else "", quote=quote)
 
-    def _translate(self, node: Any, number: int) -> Callable[[], str | None] | None:
-        if not node.tag.endswith(":str"):
-            return None
-        count = re.compile(_COUNT, re.VERBOSE)
-        template = Template(
-            node.value, _COUNT, lambda p: str(number) if number and count.match(p) else None
-        )
-        if not has_words(template.content):
-            return None
-        passage = self.buffer.passage(self._start(node), template.content)
-
-        def write() -> str | None:
-            text = template.finished(self.buffer.written(passage.translation or (), str))
-            as_yaml = yaml.safe_dump(
-                [text], allow_unicode=True, width=1 << 30, default_flow_style=True
-            )
-            is_plain = not node.style and as_yaml == f"[{text}]\n"
-            return None if not passage.is_changed else text if is_plain else _quoted(text)
-
-        return write
+    def _span(self, node: Any) -> range:
+        return range(self._start(node), self._end(node))
 
     def _start(self, node: Any) -> int:
-        """After its anchor and its tag."""
-        named = re.compile(r"(?:[&!]\S*\s*)*").match(self.buffer.text, node.start_mark.index)
-        return named.end() if named else 0
+        return _NAMES.match(self.buffer.text, node.start_mark.index).end()  # type: ignore[union-attr]
 
     def _end(self, node: Any) -> int:
         """Without the blank lines and the comments that the parser counts as a block's."""
@@ -145,8 +116,10 @@ class YamlMessages(Monolingual):
         return int(start + len(self.buffer.text[start:end].rstrip()))
 
 
-def _form(name: str, write: Callable[[], str | None] | None, source: str, gap: str) -> str:
-    return f"{name}: {(write and write()) or _quoted(source)}{gap}"
+def _plain(text: str) -> str:
+    """Without quotes, if it needs none."""
+    as_yaml = yaml.safe_dump([text], allow_unicode=True, width=1 << 30, default_flow_style=True)
+    return text if as_yaml == f"[{text}]\n" else _quoted(text)
 
 
 def _quoted(text: str) -> str:
@@ -154,15 +127,17 @@ def _quoted(text: str) -> str:
 
 
 def _is_branch(node: Any) -> bool:
-    """A plural is one message."""
-    if not isinstance(node, yaml.MappingNode) or node.flow_style:
-        return False
+    """A plural is one message, and so is each item of a list."""
+    if not isinstance(node, yaml.MappingNode):
+        return isinstance(node, yaml.SequenceNode) and bool(node.value)
     names = {str(name.value) for name, _ in node.value}
-    return "other" not in names or not names <= {*CATEGORIES, *_BESIDE_A_MESSAGE}
+    is_plural = "other" in names and names <= {*CATEGORIES, *_BESIDE_A_MESSAGE}
+    return not (is_plural or node.flow_style)
 
 
 def _has_language_key(root: Any) -> bool:
-    if not (_is_branch(root) and len(root.value) == 1 and _is_branch(root.value[0][1])):
+    if not (isinstance(root, yaml.MappingNode) and len(root.value) == 1):
         return False
-    name = str(root.value[0][0].value)
-    return bool(re.fullmatch(r"[a-z]{2}(?:[_-]\w{2,4})?", name) and find_code(name))
+    [(name, value)] = root.value
+    is_tag = re.fullmatch(r"[a-z]{2}(?:[_-]\w{2,4})*", str(name.value)) and find_code(name.value)
+    return bool(is_tag) and isinstance(value, yaml.MappingNode) and _is_branch(value)

@@ -6,25 +6,31 @@ from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 
-class Member(NamedTuple):
+class Node(NamedTuple):
     """A file's text as a tree. A leaf has no `children`, and its value is its `tail`."""
 
     key: str
     space: str
     head: str
-    children: list["Member"] | None
+    children: list["Node"] | None
     tail: str
-    start: int = 0  # of a leaf's value
+    start: int = 0  # of its value
+    separator: str = ""  # between its children
 
-    def leaves(self) -> Iterator["Member"]:
+    def leaves(self) -> Iterator["Node"]:
         if self.children is None:
             yield self
         for child in self.children or ():
             yield from child.leaves()
 
-    def written(self, separator: str) -> str:
-        inner = separator.join(child.written(separator) for child in self.children or ())
+    def written(self) -> str:
+        inner = self.separator.join(child.written() for child in self.children or ())
         return self.space + self.head + inner + self.tail
+
+    @property
+    def margin(self) -> str:
+        """The line's end and the indentation before it, if it begins a line."""
+        return found[0] if (found := re.search(r"\r?\n[ \t]*\Z", self.space)) else ""
 
 
 class Keys:
@@ -38,30 +44,27 @@ class Keys:
         return key if self._counts[key] == 1 else f"{key} ({self._counts[key]})"
 
 
-def grafted(new: Member, old: Member, values: Mapping[str, str], dropped: Container[str]) -> Member:
-    """`values` has one for each of `new`'s messages. A missing one follows the one before it."""
+def grafted(new: Node, old: Node, values: Mapping[str, Node], dropped: Container[str]) -> Node:
+    """`values` has a leaf for each of `new`'s messages. A missing one follows the one before it."""
 
-    def merged(ours: Member, theirs: Member | None) -> Member:
+    def merged(ours: Node, theirs: Node | None) -> Node:
         if ours.children is None:
-            return (own := theirs or ours)._replace(tail=values.get(ours.key, own.tail))
+            own = theirs or ours
+            value = values.get(ours.key, own)
+            return own._replace(tail=_moved(value.tail, value.margin, own.margin))
         if not (theirs and theirs.children):
-            children = [merged(child, None) for child in ours.children]
-            frame = (
-                theirs._replace(tail=theirs.tail if "\n" in theirs.tail else ours.tail)
-                if theirs
-                else ours
-            )
-            return frame._replace(children=children)
-        own_by_name, their_names = (
-            {_name(c): c for c in ours.children},
-            set(map(_name, theirs.children)),
-        )
+            frame = theirs or ours
+            tail = frame.tail if "\n" in frame.tail else ours.tail
+            return frame._replace(children=[merged(c, None) for c in ours.children], tail=tail)
+        own_by_name = {_name(child): child for child in ours.children}
+        their_names = set(map(_name, theirs.children))
         added, previous = defaultdict(list), None
         for child in ours.children:
             if _name(child) in their_names:
                 previous = _name(child)
             elif any(leaf.key in values for leaf in child.leaves()):
-                added[previous].append(merged(child, None))
+                text = _moved(merged(child, None).written(), _margin(ours), _margin(theirs), steps)
+                added[previous].append(Node(child.key, "", "", None, text))
         children = []
         for child in theirs.children:
             if _name(child) in own_by_name:
@@ -71,31 +74,24 @@ def grafted(new: Member, old: Member, values: Mapping[str, str], dropped: Contai
                 children.append(child)
         return theirs._replace(children=children + added[None])
 
-    return merged(_indented(new, _indentation(new), _indentation(old) or _indentation(new)), old)
+    steps = _margin(new).lstrip("\r\n"), _margin(old).lstrip("\r\n")
+    return merged(new, old)
 
 
-def _name(member: Member) -> tuple[str, str]:
+def _name(node: Node) -> tuple[str, str]:
     """An object can't take the place of a list, or of a message."""
-    return member.key, "" if member.children is None else member.tail.strip()[-1:]
+    return node.key, "" if node.children is None else f"{node.separator}{node.tail.strip()[-1:]}."
 
 
-def _indentation(root: Member) -> str:
-    """A line's end, and one level."""
-    spaces = (re.search(r"\r?\n[ \t]*\Z", child.space) for child in root.children or ())
-    return next((found[0] for found in spaces if found), "")
+def _margin(parent: Node) -> str:
+    return next(filter(None, (child.margin for child in parent.children or ())), "")
 
 
-def _indented(member: Member, old: str, new: str) -> Member:
-    old_level, new_level = old.lstrip("\r\n"), new.lstrip("\r\n")
+def _moved(text: str, old: str, new: str, steps: tuple[str, str] = ("", "")) -> str:
+    """From one margin to another. Deeper lines go from the first step of indentation to the other."""
 
     def line(match: re.Match[str]) -> str:
-        levels = match[1].replace(old_level, new_level) if old_level else match[1]
-        return new.removesuffix(new_level) + levels
+        return new + (match[1].replace(*steps) if all(steps) else match[1])
 
-    if old == new or not old:
-        return member
-    space, tail = (re.sub(r"\r?\n([ \t]*)", line, each) for each in (member.space, member.tail))
-    if member.children is None:
-        return member._replace(space=space)
-    children = [_indented(child, old, new) for child in member.children]
-    return member._replace(space=space, children=children, tail=tail)
+    indentation = old.lstrip("\r\n")
+    return re.sub(rf"\r?\n{indentation}([ \t]*)", line, text) if old and new else text

@@ -2,7 +2,7 @@
 
 import re
 
-from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, Words
+from t5spec.formats.splicing.passage import Inline, InlineTag, TaggedPassage, Words
 from t5spec.formats.splicing.xml import Element
 from t5spec.text.prepare.spans import Kind
 
@@ -20,8 +20,8 @@ def tagged_alike(text: str, source: Element, target: Element) -> tuple[str, str]
             (found[1] for each in _IDENTITY if (found := each.match(text, code.start))), None
         )
 
-    ours, theirs = (Passage("", content_of(each, False)) for each in (source, target))
-    return ours.segment.text, theirs.numbered_as(ours, identity)
+    ours, theirs = (TaggedPassage("", content_of(each, False)) for each in (source, target))
+    return ours.words, theirs.numbered_as(ours, identity)
 
 
 def content_of(element: Element, keeps_space: bool) -> list[Inline]:

@@ -1,9 +1,9 @@
-"""Valid JSON as a tree that keeps how it is written. A member's key is its path, with dots."""
+"""Valid JSON as a tree that keeps how it is written. A node's key is its path, as `a.b[0]`."""
 
 import json
 import re
 
-from t5spec.formats.catalogues.grafting import Keys, Member
+from t5spec.formats.catalogues.grafting import Keys, Node
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _MEMBER = re.compile(
@@ -12,16 +12,17 @@ _MEMBER = re.compile(
 )
 
 
-def tree_of(text: str) -> Member:
-    keys, opened = Keys(), [Member("", "", "", [], "")]
+def tree_of(text: str) -> Node:
+    keys, opened = Keys(), [Node("", "", "", [], "")]
     for member in _MEMBER.finditer(text):
         space, head, value = member["space"], member["head"] or "", member["value"]
         if value in "]}":
             done = opened.pop()._replace(tail=space + value)
         else:
-            name = json.loads(member["name"]) if head else len(opened[-1].children or ())
-            path = f"{opened[-1].key}.{name}" if opened[2:] else str(name) if opened[1:] else ""
-            done = Member(keys.unique(path), space, head, None, value, member.start("value"))
+            parent = opened[-1]
+            step = f".{json.loads(member['name'])}" if head else f"[{len(parent.children or ())}]"
+            path = parent.key + step if opened[2:] else step.removeprefix(".") if opened[1:] else ""
+            done = Node(keys.unique(path), space, head, None, value, member.start("value"), ",")
         if value in "[{":
             opened.append(done._replace(head=head + value, children=[]))
         elif (siblings := opened[-1].children) is not None:
@@ -29,6 +30,6 @@ def tree_of(text: str) -> Member:
     return done._replace(tail=done.tail + text[len(text.rstrip()) :])
 
 
-def name_of(member: Member) -> str:
+def name_of(member: Node) -> str:
     """Empty for a list's."""
     return json.loads(found[0]) if (found := re.match(_STRING, member.head)) else ""

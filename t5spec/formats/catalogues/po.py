@@ -2,45 +2,43 @@
 
 import gettext
 import re
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import replace
 from typing import Self
 
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
-from t5spec.formats.base import Author, Contents, Pair, Record
+from t5spec.formats.catalogues.catalogue import Catalogue
 from t5spec.formats.catalogues.po_entries import PoEntry, entries_in, written_field
 from t5spec.formats.catalogues.po_merging import merged
-from t5spec.formats.catalogues.template import Printf, Template
-from t5spec.formats.revisable import Message
-from t5spec.formats.splicing.buffer import TextDocument
-from t5spec.formats.splicing.passage import Passage
+from t5spec.formats.catalogues.template import Template, with_count
+from t5spec.formats.units import FORM_SEPARATOR, Passage, State, Syntax, Unit
 from t5spec.text.languages.plurals import EXAMPLES
 from t5spec.text.languages.tags import find_code
 
-_NUMBERING = "c objc php javascript awk java-printf".split()  # the formats that have %1$s
-_PRINTF = [*_NUMBERING, *"python perl lua ruby tcl elisp boost".split()]
+_SYNTAXES = {
+    "c objc php javascript awk java-printf": Syntax.PRINTF | Syntax.NUMBERED,
+    "python perl lua ruby tcl elisp boost": Syntax.PRINTF,
+    "qt qt-plural kde kde-kuit": Syntax.QT,
+    "java": Syntax.MESSAGE_FORMAT,
+}
 
 
-class Catalogue(TextDocument):
+class Gettext(Catalogue):
     declaration = re.compile(r"(?m)^(?:msgstr )?\".*Content-Type: text/plain; *charset=([\w.:-]+)")
-    is_bilingual = keeps_dropped = True
-
-    @cached_property
-    def _parsed(self) -> list[PoEntry]:
-        return list(entries_in(self.buffer))
+    is_bilingual = ids_are_sources = True
 
     def find_passages(self) -> None:
-        entries = self._parsed
+        self._entries = entries = list(entries_in(self.buffer))
         header = next((entry for entry in entries if not entry.key), None)
         messages = [entry for entry in entries if entry is not header]
         lines = header.translations[0].splitlines() if header else []
         self._settings = {
             name: value.strip() for name, _, value in (e.partition(":") for e in lines)
         }
-        empty = list(filter(_is_open, messages))
-        if not empty:
+        empty = [entry for entry in messages if _is_open(entry)]
+        if not empty or self.reading.is_output:
             return
         settings = self._completed_settings(any(any(e.translations) for e in messages))
         self._examples = self._plural_examples(
@@ -48,7 +46,7 @@ class Catalogue(TextDocument):
         )
 
         def write_header() -> str | None:
-            if settings == self._settings or all(each.translation is None for each in passages):
+            if settings == self._settings or all(p.target is None for p in self.buffer.passages):
                 return None
             text = "".join(f"{name}: {value}\n" for name, value in settings.items() if name)
             field = written_field("msgstr", text, newline := self.buffer.newline)
@@ -56,43 +54,53 @@ class Catalogue(TextDocument):
 
         last = header and list(header.fields.values())[-1]
         self.buffer.splice(*((last.start("key"), last.end()) if last else (0, 0)), write_header)
-        passages = [passage for entry in empty for passage in self._fill(entry)]
+        for entry in empty:
+            self._fill(entry)
 
-    def records(self) -> Iterator[Record]:
-        if stale := [entry for entry in self._parsed if entry.is_stale]:
+    def passages(self) -> Iterator[Passage]:
+        if stale := [
+            unit for unit in self.units if unit.state is State.FAILED and not unit.passages
+        ]:
             self.file.remark(
-                f"{self.file.name}, {self.buffer.place(stale[0].start)}: a fuzzy entry has the "
+                f"{self.file.name}, {stale[0].place}: a fuzzy entry has the "
                 f"translation of an earlier source, and is left ({len(stale):,} in all); `update` "
                 "translates those afresh"
             )
-        return super().records()
+        return super().passages()
 
-    def messages(self) -> list[Message]:
-        def message(entry: PoEntry) -> Message:
-            source, text = "\n".join(entry.sources), "\n".join(filter(None, entry.translations))
-            place = self.buffer.place(entry.start)
-            return Message(entry.key, place, source, text, not _is_open(entry), entry.is_stale)
+    def find_units(self) -> Iterator[Unit]:
+        for entry in (entry for entry in self._entries if entry.key):
+            is_fuzzy = "fuzzy" in entry.flags
+            state = State.NEW if _is_open(entry) else State.UNKNOWN if is_fuzzy else State.HUMAN
+            yield Unit(
+                FORM_SEPARATOR.join(entry.sources),
+                FORM_SEPARATOR.join(entry.translations) if any(entry.translations) else "",
+                State.FAILED if entry.is_stale else state,
+                entry.key,
+                self.buffer.place(entry.start),
+                self.buffer.passages_in(entry.start, entry.end),
+                context=entry.key.rpartition("\x04")[0],
+                syntax=_syntax_of(entry),
+                needs_review=is_fuzzy,
+                source_language=self._settings.get("X-Source-Language", ""),
+                language=self._settings.get("Language", ""),
+            )
 
-        return [message(entry) for entry in self._parsed if entry.key]
-
-    def pairs(self) -> Iterator[Pair]:
+    def translations(self) -> Iterator[Unit]:
         """Of a plural, the forms for 1 and for 7, which are those that a memory is asked for."""
-        forms = self._completed_settings(is_begun=True)["Plural-Forms"]
-        examples = self._plural_examples(forms, 0)
-        languages = [self._settings.get(name, "") for name in ("X-Source-Language", "Language")]
-        for entry in self._parsed:
-            if entry.key and entry.sources[0] != "translator-credits":
-                author = Author.UNCHECKED if "fuzzy" in entry.flags else Author.PERSON
-                numbers = examples if entry.sources[1:] else [1]
-                for number, text in zip(numbers, entry.translations, strict=False):
-                    if number in (1, 7):
-                        yield Pair(
-                            languages[0], languages[1], entry.sources[number > 1], text, author
-                        )
+        examples = self._plural_examples(self._completed_settings(True)["Plural-Forms"], 0)
+        for unit in (unit for unit in self.units if unit.source != "translator-credits"):
+            sources = unit.source.split(FORM_SEPARATOR)
+            numbers = examples if sources[1:] else [1]
+            state = State.UNKNOWN if unit.needs_review else State.HUMAN
+            for number, text in zip(numbers, unit.target.split(FORM_SEPARATOR), strict=False):
+                if number in (1, 7):
+                    yield replace(unit, source=sources[number > 1], target=text, state=state)
 
-    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
-        changed = {entry.key for entry in old._parsed} - kept.keys()
-        return Catalogue(old.file, self.reading, merged(self._parsed, old.buffer, changed))
+    def merged(self, old: Self, kept: Mapping[str, str], dropped: Container[str]) -> Self:
+        changed = {entry.key for entry in old._entries} - kept.keys()
+        text = merged(self._entries, old.buffer, changed, self.outdated(old, kept))
+        return type(self)(old.file, self.reading, text)
 
     def _completed_settings(self, is_begun: bool) -> dict[str, str]:
         """The header's, for the target language. One that has translations keeps its own."""
@@ -104,12 +112,14 @@ class Catalogue(TextDocument):
                 f"{self.file.name} has translations into {own}, and gets others into {target} "
                 "beside them; you may have meant its template"
             )
-        elif target and (is_other or not find_code(own)):
-            settings["Language"] = target
+        elif target and not (find_code(own) and (is_begun or target == find_code(own))):
+            settings["Language"] = target.replace("-", "_")
         has_forms = re.search(r"nplurals\s*=\s*\d", settings.get("Plural-Forms", ""))
         if not has_forms or (not is_begun and settings.get("Language") != own):
             try:
-                settings["Plural-Forms"] = get_plural(target or "en").plural_forms
+                settings["Plural-Forms"] = get_plural(
+                    (target or "en").replace("-", "_")
+                ).plural_forms
             except (UnknownLocaleError, ValueError):
                 settings["Plural-Forms"] = get_plural("en").plural_forms
         if not self.codec(settings.get("Content-Type", "").partition("charset=")[2]):
@@ -131,65 +141,49 @@ class Catalogue(TextDocument):
             ) from None
         return [next((n for n in own if n > 1), own[0] if own else 7) for own in numbers]
 
-    def _fill(self, entry: PoEntry) -> list[Passage]:
+    def _fill(self, entry: PoEntry) -> None:
         buffer, newline = self.buffer, self.buffer.newline
         flags = next((each for each in entry.comments if each["comment"].startswith("#,")), None)
-        flagged = " ".join(entry.remarks(","))
-        sources = {"msgstr": ("msgid", 0)}
-        if "msgid_plural" in entry.fields:
+        singular, *plural = entry.sources
+        sources = {"msgstr": (singular, 0)}
+        if plural:
+            singular = with_count(singular, plural[0], self.reading.target)
             sources = {
-                f"msgstr[{form}]": ("msgid" if number == 1 else "msgid_plural", number)
+                f"msgstr[{form}]": (singular if number == 1 else plural[0], number)
                 for form, number in enumerate(self._examples)
             }
         written = [field for key, field in entry.fields.items() if key.startswith("msgstr")]
-        formats = {flag.strip().removesuffix("-format") for flag in entry.flags}
         templates = {
-            key: _template(entry.text(source), formats, number)
+            key: Template(source, _syntax_of(entry), number)
             for key, (source, number) in sources.items()
             if key not in entry.fields or not entry.text(key)
         }
-        passages = {k: buffer.passage(entry.start, t.content) for k, t in templates.items()}
-        if not passages:
-            return []
-        first = next(iter(passages.values()))
+        passages = {
+            key: buffer.passage(entry.start, own.content()) for key, own in templates.items()
+        }
 
         def write_field(key: str) -> str:
             if key not in passages:
                 return buffer.text[entry.fields[key].start("key") : entry.fields[key].end()]
-            return written_field(
-                key, templates[key].finished(self._text_of(passages[key], formats)), newline
-            )
+            text = templates[key].written(buffer, passages[key].translation)
+            return written_field(key, text, newline)
 
         def if_filled(write: Callable[[], str]) -> Callable[[], str | None]:
-            return lambda: None if first.translation is None else write()
+            return lambda: write() if any(p.target is not None for p in passages.values()) else None
 
         fields = if_filled(lambda: newline.join(map(write_field, sources)))
         buffer.splice(written[0].start("key"), written[-1].end(), fields)
-        if not re.search(r"\bfuzzy\b", flagged):
+        if "fuzzy" not in entry.flags:
             earlier = (c.start("comment") for c in entry.comments if c["comment"].startswith("#|"))
             at = flags.start("comment") + 2 if flags else next(earlier, entry.start)
             buffer.splice(at, at, if_filled(lambda: " fuzzy," if flags else f"#, fuzzy{newline}"))
-        return list(passages.values())
-
-    def _text_of(self, passage: Passage, formats: set[str]) -> str:
-        if (translation := Printf.numbered(passage)) != passage.translation and formats.isdisjoint(
-            _NUMBERING
-        ):
-            translation = passage.translation or []
-            self.file.remark(
-                f"{self.file.name}, {passage.place}: the translation has its placeholders in "
-                "another order, so they would get each other's values; give them names"
-            )
-        doubled = "%" if formats.intersection(_PRINTF) else "'" if "java" in formats else ""
-        return self.buffer.written(translation, lambda text: text.replace(doubled, 2 * doubled))
 
 
 def _is_open(entry: PoEntry) -> bool:
     return not all(entry.translations) and entry.text("msgid") != "translator-credits"
 
 
-def _template(text: str, formats: set[str], number: int) -> Template:
-    printf = Printf(text, number, is_format=not formats.isdisjoint(_PRINTF))
-    qt = r"|%L?(?:\d\d?|n)" if formats & {"qt", "qt-plural", "kde", "kde-kuit"} else ""
-    text = text.replace("''", "'") if "java" in formats else text
-    return Template(text, printf.grammar + qt, printf.reading)
+def _syntax_of(entry: PoEntry) -> Syntax:
+    formats = {flag.strip().removesuffix("-format") for flag in entry.flags}
+    found = (syntax for names, syntax in _SYNTAXES.items() if formats & {*names.split()})
+    return next(found, Syntax.PLAIN)

@@ -13,7 +13,9 @@ def all_entries(buffer: SourceBuffer) -> Iterator[PoEntry]:
     return entries_in(SourceBuffer(buffer.name, text))
 
 
-def merged(template: Iterable[PoEntry], old: SourceBuffer, changed: Container[str]) -> str:
+def merged(
+    template: Iterable[PoEntry], old: SourceBuffer, changed: Container[str], emptied: Container[str]
+) -> str:
     """The template's entries in its order, and then all others as obsolete ones."""
     entries, ours = list(all_entries(old)), {entry.key: entry for entry in template}
     theirs = {entry.key: entry for entry in entries}
@@ -22,7 +24,7 @@ def merged(template: Iterable[PoEntry], old: SourceBuffer, changed: Container[st
     parts = [_lines(header)] if header else []
     for key, entry in ours.items():
         if key:
-            parts.append(_joined(entry, theirs.get(key), is_changed=key in changed))
+            parts.append(_joined(entry, theirs.get(key), key in changed, key in emptied))
     gone = (e for e in entries if e.key and e.key not in ours)
     parts += [_obsolete(entry) for entry in gone if any(entry.translations) or entry.remarks(" ")]
     if entries and (last := entries[-1].fields["msgid"].string[entries[-1].end :].strip()):
@@ -30,7 +32,7 @@ def merged(template: Iterable[PoEntry], old: SourceBuffer, changed: Container[st
     return (old.newline * 2).join(old.newline.join(lines) for lines in parts) + old.newline
 
 
-def _joined(ours: PoEntry, theirs: PoEntry | None, *, is_changed: bool) -> list[str]:
+def _joined(ours: PoEntry, theirs: PoEntry | None, is_changed: bool, is_emptied: bool) -> list[str]:
     """A translator's comments stay. References and the flags of formats are the template's."""
     if not theirs:
         return _lines(ours)
@@ -43,7 +45,7 @@ def _joined(ours: PoEntry, theirs: PoEntry | None, *, is_changed: bool) -> list[
     comments = [*(theirs.remarks(" ") or ours.remarks(" ")), *ours.remarks(".:")]
     comments += [f"#, {', '.join(flags)}"] if flags else []
     if is_changed:
-        return [*comments, *_fields(ours, is_emptied=ours.is_stale)]
+        return [*comments, *_fields(ours, is_emptied=is_emptied or ours.is_stale)]
     return [*comments, *worded.remarks("|"), *_fields(worded)]
 
 

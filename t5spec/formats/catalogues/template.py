@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 import regex
 
-from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, with_placeholders
+from t5spec.formats.splicing.buffer import SourceBuffer
+from t5spec.formats.splicing.passage import Inline, InlineTag, Words, with_placeholders
+from t5spec.formats.units import Syntax
+from t5spec.formats.validation import CONVERSION, COUNT, DIRECTIVE, QUOTATION
+from t5spec.text.languages.plurals import is_only_one
 from t5spec.text.pieces import Piece, joined
-from t5spec.text.prepare.icu import OPENING
+from t5spec.text.prepare.icu import OPENING, choices_in
 from t5spec.text.prepare.lines import rewrapped, unwrapped, with_wraps
-from t5spec.text.prepare.spans import Segment
+from t5spec.text.prepare.spans import Kind, Segment
 
 # The text layer knows braces, printf's directives and tags by itself.
 _CONVENTIONS = r"""
@@ -17,51 +22,140 @@ _CONVENTIONS = r"""
       (?::[\w:+.-]{1,40}:|\{[\w:+-]{1,40}\})`(?:(?P<label>[^`<>]+?)\s*+<[^`<>]++>|[^`]++)`
     | (?<![\w`])`(?:(?P<label>[^`<>]+?)\s*+<[^`<>]++>|[^`]++)`__?(?!\w)     # Sphinx's links
     | (?<![\w|])\|\w[\w.-]{0,60}+\|_{0,2}(?![\w|]) | \[[#*\w-]{1,40}\]_(?!\w)
+    | \^\[(?P<label>[^\[\]]++)\]\(\w+:[^()]*\)                              # Apple's inflection
     | \$t\([^()]{1,200}\) | @(?:\.\w+)?:[\w.]*\w                            # another message
     | \$\w{1,60}\$ | (?<![\w$])\$(?:[A-Za-z_]\w{0,60}+|[1-9](?![.,]?\d))
     | (?<![\w:/&]):[A-Za-z][A-Za-z_]{1,40}+(?![\w:])                        # Laravel's
     | \[\[[^\[\]]{1,100}\]\] | %<\w{1,60}>[\d.]*[a-z] | %L\d\b
-    | (?<![\d%])%[-_]?[aAbBHIjmMpSyYzZ](?![A-Za-z])                         # strftime's
+    | (?<![\d%])%[-_]?[aAbBdeHIjklmMnpPSuyYzZ](?![A-Za-z])                  # strftime's
 """
-_UNNAMED = r"%[-+0\#',]*(?:\d+|\*)?(?:\.\d+)?(?:hh?|ll?|[Ljzt])?[sdiufFeEgGxXocpr@]"
-_DIRECTIVE = (
-    rf"%(?:\d+\$)?\#@\w+@|%arg\b|%(?:\(\w+\)|\d+\$)?{_UNNAMED[1:]}|%\{{\w+\}}|%<\w+>\w?|%\d+%"
-)
-_COUNT = r"%(?:\(\w+\)|\d+\$)?l*[diu]|%\((?:n|num|count)\)s|\{(?:n|num|count)\}"
+_GRAMMARS = {
+    # Any other sign stays too, since only one that the translation adds may be doubled.
+    Syntax.PRINTF: rf"{COUNT}|%%|{DIRECTIVE}|%\w?",
+    Syntax.QT: r"%L?(?:\d\d?|n)",
+    Syntax.MESSAGE_FORMAT: rf"''(*SKIP)(*FAIL)|{QUOTATION}",
+}
 _FIELD = r"(?P<letter>[yYMLdDEecaAhHkKmsSzZXxQqwWGjFlgiNPT])(?P=letter)"
 _DATE_PATTERN = regex.compile(
     rf"(?:(?:(?:{_FIELD}++)++|{_FIELD}*+o?)(?![A-Za-z])|'[^']*+'|\[[^\]]*+\]|[ ,.:/()·–-])++"
 )
+_JAVA_CHOICE = regex.compile(
+    r"\{(\d+, *choice *,)(?:(?P<limit>\|? *[-\d.∞]+ *[#<≤])(?P<text>(?:[^{}|]|\{[^{}]*\})*+))++\}"
+)
+
+
+def printf_in(text: str, *, is_usual: bool) -> Syntax:
+    """Whether it seems a format string. Where that isn't usual, only the plainest ones count."""
+    if regex.search(r"%-?[BHIMYmy](?![A-Za-z\d])", text) or OPENING.search(text):  # a date's
+        return Syntax.PLAIN
+    directive = DIRECTIVE if is_usual else r"%(?:\d+\$|\(\w+\))?[sd@](?![A-Za-z\d])"
+    if not regex.search(rf"(?<![\d%])(?:{directive})", text):
+        return Syntax.PLAIN
+    can_number = is_usual or regex.search(r"%\d+\$", text)
+    return Syntax.PRINTF | Syntax.NUMBERED if can_number else Syntax.PRINTF
+
+
+def with_count(one: str, other: str, language: str | None, count: str = COUNT) -> str:
+    """Gives "One file" the count of "%d files", if that language has this form for 0 or 21 too."""
+    found = regex.search(rf"(\w+ |^\W*?)(?:<[^<>]*>)?({count})", other)
+    if not found or is_only_one(language) or found[2] in one:
+        return one
+    before = regex.escape(found[1]) if found[1].endswith(" ") else r"^\W*"
+    return regex.sub(rf"(?<={before})(?:[Oo]ne|[Aa]n?|1)(?= )", lambda _: found[2], one, count=1)
 
 
 class Template:
-    """`grammar` matches its format's own placeholders. The model may read a `reading` for one."""
+    """The model reads `number` for a plural's count, and so inflects its words."""
 
-    def __init__(
-        self,
-        text: str,
-        grammar: str = "(?!)",
-        reading: Callable[[str], str | None] = lambda _: None,
-    ) -> None:
+    def __init__(self, text: str, syntax: Syntax, number: int = 0) -> None:
+        self._syntax, self._number, self._order = syntax, number, count(1)
+        self._counts = set(regex.findall(COUNT, text)) if number else set()
+        grammars = [rf"(?:{COUNT})(?!\w)"] if number else []
+        grammars += [grammar for own, grammar in _GRAMMARS.items() if own in syntax]
+        self._pattern = regex.compile("|".join([*grammars, _CONVENTIONS]), regex.VERBOSE)
+        self._choices: list[regex.Match[str]] = []
+        if Syntax.MESSAGE_FORMAT in syntax:
+            text = _JAVA_CHOICE.sub(self._as_select, text)
         # A sentence that is broken to fit a window is translated whole, and broken again.
         sentence, wraps = unwrapped(with_wraps(Segment(text)))
         is_one = "\n" not in sentence.text.strip() and not OPENING.search(text)
-        text, self._wraps = (sentence.text, wraps) if is_one else (text, ())
-        self._leads_to_code = bool(regex.search(r"[\w)`*]::\Z", text))  # in reStructuredText
-        pattern = regex.compile(f"{grammar}|{_CONVENTIONS}", regex.VERBOSE)
-        self.content: Sequence[Inline] = (
-            with_placeholders(text, _DATE_PATTERN)
-            if _is_date_pattern(text)
-            else with_placeholders(text[:-1] if self._leads_to_code else text, pattern, reading)
-        )
+        self._text, self._wraps = (sentence.text, wraps) if is_one else (text, ())
+        self._leads_to_code = bool(regex.search(r"[\w)`*]::\Z", self._text))  # reStructuredText
 
-    def finished(self, text: str) -> str:
-        """Its translation, in its form."""
+    def content(self) -> list[Inline]:
+        if _is_date_pattern(self._text):
+            return with_placeholders(self._text, _DATE_PATTERN)
+        return self.content_of(self._text[:-1] if self._leads_to_code else self._text)
+
+    def content_of(self, part: str) -> list[Inline]:
+        content = with_placeholders(part, self._pattern, self.tag_for)
+        if Syntax.MESSAGE_FORMAT not in self._syntax:
+            return content
+        return [Words(i.text.replace("''", "'")) if isinstance(i, Words) else i for i in content]
+
+    def tag_for(self, placeholder: str) -> InlineTag:
+        """A directive that takes its value by its order has that order as its style."""
+        is_ordered = Syntax.PRINTF in self._syntax and regex.fullmatch(
+            f"%{CONVERSION}", placeholder
+        )
+        order = next(self._order) if is_ordered else None
+        reading = str(self._number) if self._counts == {placeholder} else None
+        return InlineTag([placeholder], Kind.WORD, style=order, shown=placeholder, reading=reading)
+
+    def spliced(
+        self, buffer: SourceBuffer, content: Sequence[Inline], escape: Callable[[str], str] = str
+    ) -> str:
+        """The translated `content` with its signs escaped, and any moved directives numbered."""
+
+        def escaped(words: str) -> str:
+            if Syntax.MESSAGE_FORMAT in self._syntax:
+                # Within a choice, Java would undo the doubling twice.
+                words = words.replace("'", "’" if self._choices else "''")
+            return escape(words.replace("%", "%%") if Syntax.PRINTF in self._syntax else words)
+
+        orders = list(_orders(content))
+        return buffer.written(content if orders == sorted(orders) else _numbered(content), escaped)
+
+    def written(self, buffer: SourceBuffer, content: Sequence[Inline]) -> str:
+        """The translation of its whole text."""
+        text = self.spliced(buffer, content)
         if self._leads_to_code:
             text = text.rstrip(" \xa0\u202f:.") + "::"
-        text = joined(rewrapped([Piece(text)], self._wraps))
+        text = self._with_choices(joined(rewrapped([Piece(text)], self._wraps)))
+        if Syntax.MESSAGE_FORMAT in self._syntax:
+            return text
         # ICU would take this apostrophe for the start of a quotation.
         return regex.sub(r"(?<=\p{L})'(?=<[\w/]|\{)", "’", text)
+
+    def _as_select(self, choice: regex.Match[str]) -> str:
+        """The text layer translates the branches of ICU's select, each within its sentence."""
+        self._choices.append(choice)
+        branches = (f" k{n} {{{text}}}" for n, text in enumerate(choice.captures("text")))
+        return f"{{choice{len(self._choices) - 1}, select,{''.join(branches)}}}"
+
+    def _with_choices(self, text: str) -> str:
+        for select in reversed(list(choices_in(text))):
+            if number := regex.match(r"\{choice(\d+),", select.opening):
+                choice = self._choices[int(number[1])]
+                branches = zip(choice.captures("limit"), select.branches, strict=False)
+                inner = "".join(limit + self._with_choices(each.text) for limit, each in branches)
+                text = f"{text[: select.start]}{{{choice[1]}{inner}}}{text[select.end :]}"
+        return text
+
+
+def _orders(content: Sequence[Inline]) -> Iterator[int]:
+    for item in content:
+        if isinstance(item, InlineTag):
+            yield from [item.style] if item.style else _orders(item.content or ())
+
+
+def _numbered(content: Sequence[Inline]) -> list[Inline]:
+    def numbered(tag: InlineTag) -> InlineTag:
+        if tag.style:
+            return InlineTag([f"%{tag.style}${str(tag.shown)[1:]}"])
+        return replace(tag, content=tag.content and _numbered(tag.content))
+
+    return [item if isinstance(item, Words) else numbered(item) for item in content]
 
 
 def _is_date_pattern(text: str) -> bool:
@@ -70,51 +164,3 @@ def _is_date_pattern(text: str) -> bool:
         return False
     fields = regex.findall(r"[A-Za-z]+", regex.sub(r"'[^']*'|\[[^\]]*\]", " ", text))
     return len(fields) > 1 or any(field[0] == field[1:2] for field in fields)
-
-
-class Printf:
-    """A text's directives. The model reads `number` for a count, and so inflects its words."""
-
-    def __init__(self, text: str, number: int = 0, *, is_format: bool | None = None) -> None:
-        seems_one = bool(regex.search(rf"(?<![\d%])(?:{_DIRECTIVE})", text))
-        self._is_format = seems_one if is_format is None else is_format
-        self._counts, self._number = regex.findall(_COUNT, text), number
-        # Any other sign stays too, since only one that the translation adds may be doubled.
-        self.grammar = (
-            rf"{_COUNT}|%%|{_DIRECTIVE}|%\w?" if self._is_format else rf"(?:{_COUNT})(?!\w)"
-        )
-
-    def reading(self, placeholder: str) -> str | None:
-        return str(self._number) if self._number and self._counts == [placeholder] else None
-
-    def content(self, text: str, escape: Callable[[str], str]) -> Iterator[Inline]:
-        """For a text that is a part of a message."""
-        pattern = regex.compile(f"{self.grammar}|{_CONVENTIONS}", regex.VERBOSE)
-        for item in with_placeholders(text, pattern, self.reading):
-            if isinstance(item, InlineTag):
-                item = replace(
-                    item,
-                    opening=[escape(str(item.opening[0]))],
-                    closing=[escape(str(e)) for e in item.closing],
-                )
-            yield item
-
-    def escaped(self, words: str) -> str:
-        return words.replace("%", "%%") if self._is_format else words
-
-    @staticmethod
-    def numbered(passage: Passage) -> list[Inline]:
-        """Directives with no name take their values in order, so moved ones have to be numbered."""
-        translation = passage.translation or []
-        before, after = (
-            [
-                i
-                for i in items
-                if isinstance(i, InlineTag) and regex.fullmatch(_UNNAMED, str(i.shown))
-            ]
-            for items in (passage.content, translation)
-        )
-        if before == after:
-            return translation
-        numbered = {code: f"%{n}${str(code.shown)[1:]}" for n, code in enumerate(before, 1)}
-        return [InlineTag([numbered[i]]) if i in numbered else i for i in translation]

@@ -1,15 +1,15 @@
 """TMX 1.4, in which translators' tools exchange their memories."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
 
 from t5spec import __version__
 from t5spec.errors import T5SpecError
-from t5spec.formats.base import Author, Pair
 from t5spec.formats.catalogues.inline_codes import tagged_alike
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.buffer import TextDocument
+from t5spec.formats.splicing.buffer import TextFormat
+from t5spec.formats.units import State, Unit
 from t5spec.text.languages.tags import find_code
 
 _HEADER = (
@@ -17,10 +17,10 @@ _HEADER = (
     f'  <header creationtool="t5spec" creationtoolversion="{__version__}" segtype="sentence"'
     ' o-tmf="t5spec" adminlang="en" srclang="{}" datatype="plaintext"/>\n  <body>\n'
 )
-_AUTHORS = {"t5spec": Author.MODEL, "t5spec-unknown": Author.UNKNOWN}
+_AUTHORS = {"t5spec": State.MACHINE, "t5spec-unknown": State.UNKNOWN}
 
 
-class Tmx(TextDocument):
+class Tmx(TextFormat):
     declaration = xml.DECLARATION
 
     def find_passages(self) -> None:
@@ -28,8 +28,9 @@ class Tmx(TextDocument):
         if self._root.name != "tmx":
             raise T5SpecError(f"{self.file.name} is XML, but no TMX; export it as that")
 
-    def pairs(self, wanted: str | None) -> Iterator[Pair]:
-        """From the language that is `wanted`, or else a unit's own source, into each other."""
+    def translations(self) -> Iterator[Unit]:
+        """From the task's source language, or else a unit's own, into each other."""
+        wanted = self.reading.task and self.reading.task.source
         usual = (header := self._root.child("header")) and header.get("srclang")
         for unit in self._root.descendants("tu"):
             variants = [
@@ -40,27 +41,31 @@ class Tmx(TextDocument):
             origin = find_code(wanted or unit.get("srclang") or usual) or "en"
             source = next((each for each in variants if find_code(each[0]) == origin), None)
             # A tool names whoever has changed a unit since.
-            author = _AUTHORS.get(
-                unit.get("changeid") or unit.get("creationid") or "", Author.PERSON
-            )
+            state = _AUTHORS.get(unit.get("changeid") or unit.get("creationid") or "", State.HUMAN)
+            contexts = (e.text for e in unit.descendants("prop") if e.get("type") == "x-context")
+            details: dict[str, Any] = {"context": next(contexts, "")}
             for language, segment in variants:
                 if source and find_code(language) != origin:
                     texts = tagged_alike(self.buffer.text, source[1], segment)
-                    yield Pair(source[0], language, *texts, author)
+                    yield Unit(
+                        *texts, state, source_language=source[0], language=language, **details
+                    )
 
 
-def write_tmx(out: BinaryIO, pairs: Iterable[Pair]) -> None:
+def write_tmx(out: BinaryIO, units: Sequence[Unit]) -> None:
     """Their languages have to be tags."""
-    pairs, names = list(pairs), {author: name for name, author in _AUTHORS.items()}
-    origins = {pair.source_language for pair in pairs}
+    names = {state: name for name, state in _AUTHORS.items()}
+    origins = {unit.source_language for unit in units}
     out.write(_HEADER.format(origins.pop() if len(origins) == 1 else "*all*").encode())
-    for origin, language, source, text, author in pairs:
-        creator = f' creationid="{names[author]}"' if author in names else ""
-        variants = "".join(
-            f'      <tuv xml:lang="{tag}"><seg>{_segment(words)}</seg></tuv>\n'
-            for tag, words in ((origin, source), (language, text))
+    for unit in units:
+        creator = f' creationid="{names[unit.state]}"' if unit.state in names else ""
+        lines = [f'<prop type="x-context">{xml.escape(unit.context)}</prop>'] * bool(unit.context)
+        for tag, words in ((unit.source_language, unit.source), (unit.language, unit.target)):
+            lines.append(f'<tuv xml:lang="{tag}"><seg>{_segment(words)}</seg></tuv>')
+        inner = "".join(f"      {line}\n" for line in lines)
+        out.write(
+            f'    <tu srclang="{unit.source_language}"{creator}>\n{inner}    </tu>\n'.encode()
         )
-        out.write(f'    <tu srclang="{origin}"{creator}>\n{variants}    </tu>\n'.encode())
     out.write(b"  </body>\n</tmx>\n")
 
 

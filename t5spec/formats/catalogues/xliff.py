@@ -1,97 +1,109 @@
 """XLIFF 1.2 and 2. Each missing target is filled, and marked as needing review."""
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from collections.abc import Container, Iterator, Mapping
+from functools import partial
 from typing import Self
 
 from t5spec.errors import OptionError
-from t5spec.formats.base import Author, Contents, Pair
+from t5spec.formats.catalogues.catalogue import Catalogue
 from t5spec.formats.catalogues.grafting import grafted
 from t5spec.formats.catalogues.inline_codes import content_of, tagged_alike
+from t5spec.formats.catalogues.template import printf_in
 from t5spec.formats.catalogues.xliff_units import Units
-from t5spec.formats.revisable import Message, UnmatchedError
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.buffer import TextDocument
-from t5spec.formats.splicing.passage import Passage
 from t5spec.formats.splicing.xml import Element
+from t5spec.formats.units import Passage, State, Unit, UnmatchedError
 from t5spec.text.languages.tags import find_code
 
 _CONTAINERS = ("file", "body", "group", "unit")
 _SEGMENTS = ("trans-unit", "segment")
 
 
-class Xliff(TextDocument):
+class Xliff(Catalogue):
     declaration, has_references, is_bilingual = xml.DECLARATION, True, True
-    keeps_dropped = False
-
-    @cached_property
-    def _root(self) -> Element:
-        return xml.parse(self.buffer)
-
-    @cached_property
-    def _units(self) -> Units:
-        return Units(self.buffer, self._root)
 
     def find_passages(self) -> None:
-        self._open: set[Element] = set()  # the segments to fill
-        if (root := self._root).name != "xliff":
+        self._root = root = xml.parse(self.buffer)
+        if root.name != "xliff":
             raise OptionError(
                 f"{self.file.name} is XML, but no XLIFF; `format` txt reads it as text"
             )
+        self._elements = Units(self.buffer, root)
         self._is_first_version = root.attributes.get("version", "1").startswith("1")
-        key = "target-language" if self._is_first_version else "trgLang"
-        for owner in root.descendants("file") if self._is_first_version else [root]:
-            segments = list(self._segments(owner, True, False))
-            empty = [(segment, keeps) for segment, keeps in segments if _lacks_target(segment)]
-            self._open.update(segment for segment, _ in empty)
-            if passages := [self._fill(*each) for each in empty]:
-                self._set_language(owner, key, passages[0], is_begun=len(empty) < len(segments))
+        self._names = ("source-language", "target-language")  # of the languages' attributes
+        self._names = self._names if self._is_first_version else ("srcLang", "trgLang")
+        self._owners = list(root.descendants("file")) if self._is_first_version else [root]
+        self._open: set[Element] = set()  # the segments to fill
+        reopened = {
+            segment
+            for key, unit in self._elements.by_key.items()
+            for segment in _segments_of(unit)
+            if key in self.reopened
+        }
+        for owner in self._owners:
+            segments = dict(self._segments(owner, True, False))
+            empty = [each for each in segments if _lacks_target(each) or each in reopened]
+            self._open.update(empty)
+            if empty and not self.reading.is_output:
+                passages = [self._fill(each, segments[each]) for each in empty]
+                self._set_language(owner, passages, is_begun=len(empty) < len(segments))
 
-    def messages(self) -> list[Message]:
-        def message(key: str, unit: Element) -> Message:
-            segments = [unit] if unit.name in _SEGMENTS else unit.children
-            source, text = (
-                "".join(_outline(own) for each in segments if (own := each.child(name)))
+    def find_units(self) -> Iterator[Unit]:
+        for key, element in self._elements.by_key.items():
+            segments = _segments_of(element)
+            source, target = (
+                " ".join("".join(_outline(own) for e in segments if (own := e.child(name))).split())
                 for name in ("source", "target")
             )
-            source, text = " ".join(source.split()), " ".join(text.split())
-            is_done = self._open.isdisjoint(segments)
-            # The words of a target that is marked as new would be replaced.
-            is_stale = (
-                any(_has_target(each) for each in segments if each in self._open) and text != source
+            needs_review = any(map(_needs_review, segments))
+            state = State.UNKNOWN if needs_review else State.HUMAN
+            if empty := self._open.intersection(segments):
+                # The words of a target that is marked as new would be replaced.
+                has_words = any(map(_has_target, empty)) and target != source
+                state = State.FAILED if has_words else State.NEW
+            yield Unit(
+                source,
+                target,
+                state,
+                key,
+                self.buffer.place(element.start),
+                self.buffer.passages_in(element.start, element.end),
+                context=key,
+                syntax=printf_in(source, is_usual=False),
+                notes=[note.text.strip() for note in element.descendants("note")],
+                needs_review=needs_review,
             )
-            place = self.buffer.place(unit.start)
-            notes = [note.text.strip() for note in unit.descendants("note")]
-            return Message(key, place, source, text, is_done, is_stale, notes=notes)
 
-        return [message(*each) for each in self._units.by_key.items()]
-
-    def pairs(self) -> Iterator[Pair]:
-        is_first = self._is_first_version
-        names = ("source-language", "target-language") if is_first else ("srcLang", "trgLang")
-        for owner in self._root.descendants("file") if is_first else [self._root]:
-            origin, language = (owner.get(name) or "" for name in names)
+    def translations(self) -> Iterator[Unit]:
+        keys = {each: key for key, e in self._elements.by_key.items() for each in _segments_of(e)}
+        for owner in self._owners:
+            origin, language = (owner.get(name) or "" for name in self._names)
             for segment, _ in self._segments(owner, True, False):
                 source, target = segment.child("source"), segment.child("target")
                 if source and target and segment not in self._open:
-                    state = f"{target.get('state')} {segment.get('subState')}"
-                    author = Author.UNCHECKED if "needs-" in state else Author.PERSON
-                    texts = tagged_alike(self.buffer.text, source, target)
-                    yield Pair(origin, language or target.get("lang") or "", *texts, author)
+                    yield Unit(
+                        *tagged_alike(self.buffer.text, source, target),
+                        State.UNKNOWN if _needs_review(segment) else State.HUMAN,
+                        key := keys.get(segment, ""),
+                        context=key,
+                        needs_review=_needs_review(segment),
+                        source_language=origin,
+                        language=language or target.get("lang") or "",
+                    )
 
-    def over(self, old: Self, kept: Mapping[str, str]) -> Contents:
+    def merged(self, old: Self, kept: Mapping[str, str], dropped: Container[str]) -> Self:
         if old._is_first_version != self._is_first_version:
             raise UnmatchedError("it has another version of XLIFF than its source")
-        ours, theirs = self._units, old._units
+        ours, theirs = self._elements, old._elements
         values = {
-            key: theirs.written(kept[key], unit.attributes.get("id"))
+            key: theirs.leaf(kept[key], unit.attributes.get("id"))
             if key in kept
-            else ours.written(key)
+            else ours.leaf(key)
             for key, unit in ours.by_key.items()
         }
         tree = grafted(ours.tree(), theirs.tree(like=self._root), values, theirs.by_key)
-        return Xliff(old.file, self.reading, tree.written(""))
+        return type(self)(old.file, self.reading, tree.written(), self.outdated(old, kept))
 
     def _segments(
         self, element: Element, is_allowed: bool, keeps_space: bool
@@ -120,7 +132,7 @@ class Xliff(TextDocument):
             refined = xml.start_tag(
                 buffer, segment, {"state": "translated", "subState": "t5spec:needs-review"}
             )
-            buffer.splice(segment.start, segment.inner_start, partial(_if_done, passage, refined))
+            buffer.splice(segment.start, segment.inner_start, partial(_if_done, [passage], refined))
             state = {}
         if target:
             opening = re.sub(r"/>\Z", ">", xml.start_tag(buffer, target, state))
@@ -131,16 +143,17 @@ class Xliff(TextDocument):
             opening = f"{before[len(before.rstrip()) :]}<{source.prefix}target{attributes}>"
 
         def write() -> str | None:
-            content = buffer.written(passage.translation or (), xml.escape)
-            return _if_done(passage, f"{opening}{content}</{(target or source).prefix}target>")
+            content = buffer.written(passage.translation, xml.escape)
+            return _if_done([passage], f"{opening}{content}</{(target or source).prefix}target>")
 
         place = (target.start, target.end) if target else (source.end, source.end)
         buffer.splice(*place, write)
         return passage
 
-    def _set_language(self, owner: Element, key: str, passage: Passage, *, is_begun: bool) -> None:
-        own, target = owner.attributes.get(key), self.reading.target
-        if not target or (own and find_code(own) == find_code(target)):
+    def _set_language(self, owner: Element, passages: list[Passage], *, is_begun: bool) -> None:
+        own, target = owner.attributes.get(key := self._names[1]), self.reading.target
+        is_same = find_code(own) == find_code(target)
+        if not target or (is_same and (is_begun or target == find_code(own))):
             return
         if own and is_begun:
             self.file.remark(
@@ -149,11 +162,20 @@ class Xliff(TextDocument):
             )
             return
         tag = xml.start_tag(self.buffer, owner, {key: target.replace("_", "-")})
-        self.buffer.splice(owner.start, owner.inner_start, partial(_if_done, passage, tag))
+        self.buffer.splice(owner.start, owner.inner_start, partial(_if_done, passages, tag))
 
 
-def _if_done(passage: Passage, text: str) -> str | None:
-    return None if passage.translation is None else text
+def _if_done(passages: list[Passage], text: str) -> str | None:
+    return None if all(passage.target is None for passage in passages) else text
+
+
+def _segments_of(unit: Element) -> list[Element]:
+    return [unit] if unit.name in _SEGMENTS else unit.children
+
+
+def _needs_review(segment: Element) -> bool:
+    target = segment.child("target")
+    return "needs-" in f"{target and target.get('state')} {segment.get('subState')}"
 
 
 def _lacks_target(segment: Element) -> bool:
@@ -167,13 +189,11 @@ def _has_target(segment: Element) -> bool:
 
 
 def _outline(element: Element) -> str:
-    """Its words, and its codes by their ids. A translator's tool may add marks of its own."""
-    parts = (
-        each
-        if isinstance(each, str)
-        else _outline(each)
-        if each.name in ("mrk", "sm", "em")
-        else f"<{each.name} {each.get('id') or ''}>{_outline(each)}"
-        for each in element.content
-    )
-    return "".join(parts)
+    """Its words, with each placeholder as an argument. Tools may add and respell other tags."""
+
+    def outline(each: Element) -> str:
+        is_placeholder = each.name in ("x", "ph")
+        name = re.sub(r"\W", "_", each.get("id") or "")
+        return f"{{{each.name}_{name}}}" if is_placeholder else _outline(each)
+
+    return "".join(each if isinstance(each, str) else outline(each) for each in element.content)

@@ -1,13 +1,14 @@
-"""The cues of SRT and WebVTT. `raw`, references and jobs of format 1 take them one by one."""
+"""The cues of SRT and WebVTT. `raw` and references take them one by one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import BinaryIO
 
 from t5spec.errors import OptionError
-from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.base import Reading
 from t5spec.formats.textfile import TextFile, TextWriter, without_end
+from t5spec.formats.units import Contents, Passage
 
 _MOST_LINES = 20  # of a translated cue; no screen shows more
 _TIMING = re.compile(r"\s*-?\d+:[\d:.,]+\s*--?>\s*\d+:")
@@ -17,30 +18,30 @@ _WRAP = re.compile(r"[ \t]*\n(?!\s*(?:<[^<>]*>)*(?:[-–—♪\[]|<v |[A-Z][A-Z 
 _SPACE_OUTSIDE_TAGS = re.compile(r" (?![^<>]{0,200}>|[^{}]{0,200}\})")
 
 
-class Cues:
+class Cues(Contents):
     """All but the spoken lines is copied: numbers, timing, positions, notes and styles."""
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._file, self._encoding = file, reading.options.output_encoding
         self._is_vtt = reading.options.format == "vtt"
 
-    def records(self) -> Iterator[Record]:
+    def passages(self) -> Iterator[Passage]:
         lines, done = list(map(without_end, self._file.lines())), 0
         for _, numbers in spoken_lines(lines, self._is_vtt, self._file.name):
             first, end = numbers[0], numbers[-1] + 1
             if done < first:
-                yield Record(f"line {done + 1}", None, "\n".join(lines[done:first]))
+                yield Passage(f"line {done + 1}", None, "\n".join(lines[done:first]))
             spoken, done = "\n".join(lines[first:end]), end
-            yield Record(f"line {first + 1}", _WRAP.sub(" ", spoken), spoken)
+            yield Passage(f"line {first + 1}", _WRAP.sub(" ", spoken), spoken)
         if done < len(lines):
-            yield Record(f"line {done + 1}", None, "\n".join(lines[done:]))
+            yield Passage(f"line {done + 1}", None, "\n".join(lines[done:]))
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
+    def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
         writer = TextWriter(out, self._encoding)
-        for record, translation in translated:
-            text = record.rest
-            if translation is not None and translation != record.text:
-                text = wrapped(translation, text.count("\n") + 1)
+        for passage in passages:
+            text = passage.row
+            if passage.target not in (None, passage.source):
+                text = wrapped(str(passage.target), text.count("\n") + 1)
             writer.write(f"{text}\n")
 
 

@@ -2,33 +2,33 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import BinaryIO
 
-from t5spec.formats.base import Reading, Record, Translated
+from t5spec.formats.base import Reading
 from t5spec.formats.documents.docx_paragraph import Paragraph
-from t5spec.formats.revisable import TextBlock
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.buffer import SourceBuffer, records_of, take_translations
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.package import Package
-from t5spec.formats.splicing.passage import Passage, text_of
+from t5spec.formats.splicing.passage import TaggedPassage, text_of
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.textfile import TextFile
+from t5spec.formats.units import Block, Document, Passage
 
 _REMARKABLE = re.compile("delText|moveFrom|dataBinding")
 _STORIES = ("header", "footer", "footnotes", "endnotes")
 
 
-class WordFile:
+class WordFile(Document):
     keeps_layout = False  # Word numbers a file's links and pictures anew at each save
 
     kind = "docx"
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._package = package = Package(file, self.kind)
-        self._buffers, self._paragraphs = [], dict[Passage, Paragraph]()
+        self._paragraphs: dict[TaggedPassage, Paragraph] = {}
         for path, story in dict(self.stories(package, package.main_part())).items():
             package.edit(path, buffer := package.text_of(path))
-            self._buffers.append(buffer)
             related = package.related(path)
             for remark in _remarks(buffer):
                 file.remark(f"{file.name}: {story}{remark}")
@@ -48,33 +48,30 @@ class WordFile:
             yield outer
             yield from (each for each in outer.descendants("p") if each.prefix == outer.prefix)
 
-    def set_target(self, reading: Reading) -> None:
-        pass  # it names no language
+    def passages(self) -> Iterator[Passage]:
+        return iter(self._paragraphs)
 
-    def records(self) -> Iterator[Record]:
-        return records_of(passage for each in self._buffers for passage in each.passages)
-
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        take_translations(translated)
+    def save(self, out: BinaryIO) -> None:
         self._package.write(out)
 
-    def blocks(self) -> list[TextBlock]:
-        def block(record: Record) -> TextBlock:
-            words, own = text_of(record.rest.content), self._paragraphs[record.rest]
-            return TextBlock(record.place, "", words, [record], context=record.words, rest=own)
+    @cached_property
+    def units(self) -> Sequence[Block]:
+        def block(passage: TaggedPassage) -> Block:
+            words, place = text_of(passage.content), passage.place
+            layout = self._paragraphs[passage]
+            return Block(
+                words, words, place=place, passages=[passage], context=passage.words, layout=layout
+            )
 
-        return [*map(block, self.records()), TextBlock("its end", "", "")]
+        return [*map(block, self._paragraphs), Block("", "", place="its end")]
 
-    def translated(self, block: TextBlock) -> TextBlock:
-        return block._replace(
-            text="".join(text_of(r.rest.translation or ()) for r in block.records)
-        )
+    def rendered(self, block: Block) -> tuple[str, str]:
+        return "", text_of(block.layout.passage.translation) if block.layout else ""
 
-    def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
-        for record, block in zip(self.records(), blocks, strict=False):
-            if block.rest is not (own := self._paragraphs[record.rest]):
-                record.rest.translation, record.rest.is_changed = own.worded_as(block.rest), True
-        self._package.write(out)
+    def write_blocks(self, out: BinaryIO, blocks: Sequence[Block]) -> None:
+        for own, block in zip(self._paragraphs.values(), blocks, strict=False):
+            own.kept = None if block.layout is own else own.worded_as(block.layout)
+        self.save(out)
 
 
 def _remarks(buffer: SourceBuffer) -> Iterator[str]:
@@ -82,10 +79,7 @@ def _remarks(buffer: SourceBuffer) -> Iterator[str]:
         return
     root = xml.parse(buffer)
     if next(root.descendants("delText"), None) or next(root.descendants("moveFrom"), None):
-        yield (
-            "it has tracked deletions, which stay untranslated at the ends of their paragraphs; "
-            "accept or reject them first"
-        )
+        yield "it has tracked deletions, which stay untranslated; accept or reject them first"
     for control in root.descendants("sdt"):
         own, content = control.child("sdtPr"), control.child("sdtContent")
         if own and own.child("dataBinding") and content and re.search(r"[^\W\d]{2}", content.text):

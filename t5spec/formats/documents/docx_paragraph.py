@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.buffer import SourceBuffer
-from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, Words, has_words
+from t5spec.formats.splicing.passage import Inline, InlineTag, TaggedPassage, Words, has_words
 from t5spec.formats.splicing.xml import Element
 from t5spec.text.prepare.spans import Kind
 
@@ -24,7 +24,7 @@ _OWN_BOOKMARKS = ("_GoBack", "_Hlk", "OLE_LINK")  # which Word leaves behind, ev
 # These take no room. Unless they enclose some of its words, they go to their paragraph's edges.
 _TO_THE_START = re.compile(r"(?:bookmark|perm|\w+Range)Start|(?!end|phonetic)\w+Pr")
 _TO_THE_END = re.compile(
-    r"(?:bookmark|perm|\w+Range)End|del|moveFrom|commentReference|endParaRPr|rPh|phoneticPr"
+    r"(?:bookmark|perm|\w+Range)End|commentReference|endParaRPr|rPh|phoneticPr"
 )
 # Properties that split runs for nothing.
 _UNSEEN = ("lang", "noProof", "spacing", "kern", "w", "altLang", "dirty", "err", "smtClean")
@@ -39,7 +39,7 @@ class _Styled(NamedTuple):
 
 
 class Paragraph:
-    __slots__ = ("_buffer", "_inner", "_passage", "_related", "_shell", "_w")
+    __slots__ = ("_buffer", "_inner", "_related", "_shell", "_w", "kept", "passage")
     keeps_lines = False  # or a line feed in its words is only a space
 
     def __init__(
@@ -49,11 +49,12 @@ class Paragraph:
         self._inner = element.inner_start, element.inner_end
         self._related = related
         self._shell = self._pair(element.children, *element.tags)
-        self._passage: Passage | None = None  # which takes over the shell's content
+        self.passage: TaggedPassage | None = None  # which takes over the shell's content
+        self.kept: Sequence[Inline] | None = None  # an earlier translation, to write as it is
 
     @property
     def _whole(self) -> InlineTag:
-        return replace(self._shell, content=self._passage.content) if self._passage else self._shell
+        return replace(self._shell, content=self.passage.content) if self.passage else self._shell
 
     def worded_as(self, other: "Paragraph") -> list[Inline]:
         """The words and looks of another file's paragraph, with this one's links and fields."""
@@ -85,14 +86,17 @@ class Paragraph:
         details = targets or written if is_exact else re.findall(r"<([\w:]+)", written)[:1]
         return code.content is None, details
 
-    def translate(self, place: str) -> Passage | None:
-        content = self._shell.content or ()
-        self._passage = self._buffer.translate(*self._inner, content, self._write, place)
-        if self._passage:
+    def translate(self, place: str) -> TaggedPassage | None:
+        if has_words(content := self._shell.content or ()):
+            self.passage = self._buffer.passage(self._inner[0], content, place)
+            self._buffer.splice(*self._inner, self._write)
             self._shell = replace(self._shell, content=None)
-        return self._passage
+        return self.passage
 
-    def _write(self, content: Sequence[Inline]) -> str:
+    def _write(self) -> str | None:
+        assert self.passage
+        if not (content := self.kept or (self.passage.is_changed and self.passage.translation)):
+            return None
         shell, copied = self._shell, self._buffer.copied
         inner = self._written(content, shell.style)
         return copied(shell.opening[1:]) + inner + copied(shell.closing[:-1])
@@ -148,6 +152,8 @@ class Paragraph:
         inner = element.child("sdtContent") if element.name == "sdt" else element
         if element.name == "r" and element.prefix == self._w:
             yield from self._run(element)
+        elif element.name in ("del", "moveFrom"):  # it takes no room, and stays among its words
+            yield _Styled(InlineTag([element.whole]))
         elif element.name in _CONTAINERS and inner and inner.children:
             tags = range(element.start, inner.inner_start), range(inner.inner_end, element.end)
             pair = self._pair(inner.children, *tags)

@@ -2,28 +2,30 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import islice
 from typing import BinaryIO
 from urllib.parse import unquote
 
 from t5spec.errors import T5SpecError
-from t5spec.formats.base import Reading, Record, Translated
-from t5spec.formats.documents.html import HtmlReader
-from t5spec.formats.revisable import TextBlock
+from t5spec.formats.base import Reading
+from t5spec.formats.documents.html import HtmlReader, canonical, is_in
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.buffer import SourceBuffer, records_of, take_translations
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.passage import Words
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.textfile import TextFile
+from t5spec.formats.units import Block, Document, Passage
 
 
-class Book:
+class Book(Document):
     keeps_layout = False  # of an earlier translation, its styles and its pictures aren't kept
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._package, self._parts = Package(file, "epub"), dict[str, SourceBuffer]()
+        self._source = reading.source
         container = self._package.read("META-INF/container.xml")[1]
         main = next((each.get("full-path") or "" for each in container.descendants("rootfile")), "")
         buffer, root = self._package.read(main)
@@ -41,49 +43,54 @@ class Book:
                 self._refuse_locked(file, path)
             if kind.endswith("ncx+xml"):
                 contents, tree = self._package.read(path)
-                self._add(path, contents, list(tree.descendants("text")))
+                authors = [e for author in tree.descendants("docAuthor") for e in author.children]
+                self._add(path, contents, [e for e in tree.descendants("text") if e not in authors])
             elif kind.endswith(("xhtml+xml", "/html")):
                 HtmlReader(page := self._package.text_of(path), reading.source).read(page.text)
                 self._add(path, page, [])
         self.set_target(reading)
 
-    def set_target(self, reading: Reading) -> None:
+    def set_target(self, reading: Reading) -> bool:
         for part in self._parts.values():
             part.target = reading.target
+        return True
 
-    def records(self) -> Iterator[Record]:
-        return records_of(passage for part in self._parts.values() for passage in part.passages)
+    def passages(self) -> Iterator[Passage]:
+        return (passage for part in self._parts.values() for passage in part.passages)
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        take_translations(translated)
+    def save(self, out: BinaryIO) -> None:
         for path, part in self._parts.items():
             self._package.edit(path, part)
         self._package.write(out)
 
-    def blocks(self) -> list[TextBlock]:
+    @cached_property
+    def units(self) -> Sequence[Block]:
         return [
-            block._replace(place=f"{path}, {block.place}", rest=(path, block.rest))
+            replace(block, place=f"{path}, {block.place}")
             for path, part in self._parts.items()
             for block in part.blocks()
         ]
 
-    def translated(self, block: TextBlock) -> TextBlock:
-        path, ranges = block.rest
-        lead, text = (self._parts[path].copied([each]) for each in ranges)
-        return block._replace(lead=lead, text=text)
-
-    def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
-        texts = (block.lead + block.text for block in blocks)
+    def write_blocks(self, out: BinaryIO, blocks: Sequence[Block]) -> None:
+        texts = (block.lead + block.target for block in blocks)
         for path, part in self._parts.items():
-            self._package.edit(path, SourceBuffer(path, "".join(islice(texts, len(part.blocks())))))
+            self._package.edit(
+                path, SourceBuffer(path, "".join(islice(texts, len(list(part.blocks())))))
+            )
         self._package.write(out)
+
+    def canonical(self, text: str) -> str:
+        return canonical(text)
 
     def _add(self, path: str, part: SourceBuffer, labels: Sequence[Element]) -> None:
         write = partial(part.written, escape=xml.escape)
         for each in labels:
-            part.translate(
-                each.inner_start, each.inner_end, [Words(" ".join(each.text.split()))], write
-            )
+            part.block(each.inner_start, each.inner_end)
+            if is_in(each.get("lang") or self._source, self._source):
+                words = [Words(" ".join(each.text.split()))]
+                part.translate(each.inner_start, each.inner_end, words, write)
+                if each.get("lang"):
+                    part.splice(each.start, each.inner_start, partial(_relabelled, part, each))
         for passage in part.passages:
             passage.place = f"{path}, {passage.place}"
         self._parts[path] = part
@@ -93,6 +100,10 @@ class Book:
             locked = self._package.read(listing)[1].descendants("CipherReference")
             if any(unquote(each.get("URI") or "") == path for each in locked):
                 raise T5SpecError(f"{file.name} is encrypted against copying, and can't be read")
+
+
+def _relabelled(part: SourceBuffer, element: Element) -> str | None:
+    return part.target and xml.start_tag(part, element, {"xml:lang": _language(part)})
 
 
 def _language(part: SourceBuffer) -> str | None:

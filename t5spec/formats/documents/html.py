@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from html.parser import HTMLParser
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from t5spec.formats.splicing.buffer import Prose, SourceBuffer
 from t5spec.formats.splicing.passage import (
@@ -43,6 +43,7 @@ _DESCRIPTIONS = re.compile(r"(?i)description|(?:og|twitter):(?:title|description
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?""")
 TEMPLATES = r"\{\{.{0,500}?\}\}|(?P<logic>\{%.{0,500}?%\}|\{\#.{0,500}?\#\})"
 _SPACES = re.compile(r"[ \t\r\n\f]{2,}|[\t\r\n\f]")
+_PAGE = re.compile(r"(?is).*?<head\b[^<>]*>|.*?<html\b[^<>]*>|\s*<!doctype[^<>]*>")
 _LABEL = re.compile("[^<]*")
 _TEMPLATES = re.compile(TEMPLATES, re.S)
 
@@ -117,16 +118,22 @@ def tokens_in(text: str, offset: int = 0) -> Iterator[tuple[Lexeme, int]]:
 def is_kept(token: Lexeme, source: str) -> bool:
     """Whether a tag says that its element isn't to be translated."""
     attributes = token.attributes
-    language = attributes.get("lang", "") if token.name != "html" else ""
+    language = attributes.get("lang", attributes.get("xml:lang", ""))
     return (
         attributes.get("translate", "").lower() == "no"
         or "notranslate" in attributes.get("class", "").split()
-        or (bool(language) and not _is_in(language, source))
+        or (bool(language) and token.name != "html" and not is_in(language, source))
     )
 
 
-def _is_in(tag: str, language: str) -> bool:
+def is_in(tag: str, language: str) -> bool:
     return re.split("[-_]", tag.lower())[0] == re.split("[-_]", language)[0]
+
+
+def canonical(markup: str) -> str:
+    """Without the spaces, quotes and references that a formatter may respell."""
+    tight = re.sub(r"<[^<>]*>", lambda tag: re.sub(r"""[\s'"]|/(?=>)""", "", tag[0]), markup)
+    return " ".join(html.unescape(re.sub(r"\s*<br>\s*", "<br>", tight)).split())
 
 
 class HtmlReader:
@@ -324,17 +331,20 @@ def _shifted(item: Inline, by: int) -> Inline:
 
 class Html(Prose):
     declaration = re.compile(r"""(?i)<meta\b[^<>]{0,200}?charset\s*=\s*["']?([\w.:-]+)""")
-    has_references = True
+    has_references, significant_breaks = True, 0
 
     def find_passages(self) -> None:
-        text = self.buffer.text
-        HtmlReader(self.buffer, self.reading.source).read(text)
-        is_known = self.file.has_mark or self.reading.options.output_encoding
-        if re.search("(?i)<html", text) and not (is_known or self.declaration.search(text)):
-            self.file.remark(
-                f"{self.file.name} names no encoding, and its translation is UTF-8; unless its "
-                'server says so, add <meta charset="utf-8">'
-            )
+        HtmlReader(self.buffer, self.reading.source).read(self.buffer.text)
+
+    def canonical(self, text: str) -> str:
+        return canonical(text)
+
+    def write_text(self, out: BinaryIO, text: str) -> None:
+        """A browser takes a page that names no encoding for Windows-1252."""
+        is_known = text.isascii() or self.file.has_mark or text.startswith("<?xml")
+        if not (is_known or self.declaration.search(text)) and (page := _PAGE.match(text)):
+            text = f'{page[0]}<meta charset="utf-8"/>{text[page.end() :]}'
+        super().write_text(out, text)
 
     def codec(self, name: str) -> str | None:
         """As browsers read them."""

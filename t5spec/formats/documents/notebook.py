@@ -1,25 +1,25 @@
-"""Jupyter's notebooks. Each Markdown cell is a document, and in an update each cell a message."""
+"""Jupyter's notebooks. The cells' sources are the blocks of one document, and all else its leads."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from typing import BinaryIO
 
 from t5spec.errors import T5SpecError
-from t5spec.formats.apps.monolingual import Monolingual
-from t5spec.formats.base import Record
-from t5spec.formats.catalogues.grafting import Member
+from t5spec.formats.catalogues.grafting import Node
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
-from t5spec.formats.documents.markdown.blocks import Markdown, linked_fragments
-from t5spec.formats.splicing.buffer import records_of
-from t5spec.formats.splicing.passage import Passage
+from t5spec.formats.documents.markdown.blocks import Markdown, canonical_markdown, linked_fragments
+from t5spec.formats.splicing.buffer import Prose, SourceBuffer
 from t5spec.formats.tables.jsonl import not_json
+from t5spec.formats.units import Block, Passage
+
+# In the leads, noncharacters enclose each source, and the space before its lines and its bracket.
+_OPENING, _CLOSING = "\ufdd0{}\ufdd0", "\ufdd1"
+_SOURCE = re.compile("\ufdd0(.*?)\ufdd0(.*?)\ufdd1", re.S)
 
 
-class Notebook(Monolingual):
-    separator = ","
-
+class Notebook(Prose):
     def find_passages(self) -> None:
         text, name = self.buffer.text, self.file.name
         try:
@@ -31,47 +31,56 @@ class Notebook(Monolingual):
             raise T5SpecError(
                 f"{name} is no notebook of format 4; save it again in Jupyter"
             ) from None
-        linked = linked_fragments("\n".join(sources))
-        root, self._passages = tree_of(text), dict[str, list[Passage]]()
-        [listing] = (each for each in root.children or () if name_of(each) == "cells")
-        members = []
-        for number, (member, cell) in enumerate(zip(listing.children or (), cells, strict=True), 1):
-            key, written = f"cell {number}", member._replace(space="").written(",")
-            members.append(Member(key, member.space, "", None, written, member.start))
+        reading = replace(self.reading, linked=linked_fragments("\n".join(sources)))
+        self.cells = _member(tree_of(text), "cells").children or []
+        self._spellings: dict[str, str] = {}  # so that an unchanged source keeps its bytes
+        blocks, lead, done = [], "", 0
+        for index, (cell, source) in enumerate(zip(cells, sources, strict=True)):
+            place, node = f"cell {index + 1}", _member(self.cells[index], "source")
+            written = node.written()[len(node.space + node.head.removesuffix("[")) :]
+            layout = re.fullmatch(r"\[(\s*).*?(\s*)\]", written, re.S)
+            opening = _OPENING.format(",".join(layout.groups()) if layout else "")
+            self._spellings[opening + source + _CLOSING] = written
             if cell.get("cell_type") == "markdown":
-                file = replace(self.file, name=f"{name}, {key}")
-                own = Markdown(file, replace(self.reading, linked=linked), sources[number - 1])
-                self._passages[key] = own.buffer.passages
-                for passage in self._passages[key]:
-                    passage.place = key
-                source = next(each for each in member.children or () if name_of(each) == "source")
-                old = source._replace(space="").written(",")[len(source.head.removesuffix("[")) :]
-                self.buffer.splice(
-                    source.start, source.start + len(old), partial(_written, own, old)
-                )
-        others = (
-            m._replace(key=f"<{m.key}", children=None, head="", tail=m.written(",")[len(m.space) :])
-            for m in root.children or ()
-        )
-        children = [listing._replace(children=members) if m.key == "<cells" else m for m in others]
-        self.tree = root._replace(children=children)
+                buffer = Markdown(
+                    replace(self.file, name=f"{name}, {place}"), reading, source
+                ).buffer
+            else:
+                (buffer := SourceBuffer(name, source)).block(0, len(source), "CodeBlock")
+            *own, end = buffer.blocks()
+            lead += text[done : node.start] + opening
+            for passage in buffer.passages:
+                passage.place = place
+            for block in own:
+                blocks.append(replace(block, place=place, lead=lead + block.lead))
+                lead = ""
+            lead, done = lead + end.lead + _CLOSING, node.start + len(written)
+        self.units = [*blocks, Block("", "", place="its end", lead=lead + text[done:])]
 
-    def records(self) -> Iterator[Record]:
-        return records_of(self.passages_of(self.leaves.values()))
+    def passages(self) -> Iterator[Passage]:
+        return (passage for block in self.units for passage in block.passages)
 
-    def passages_of(self, leaves: Iterable[Member]) -> Iterator[Passage]:
-        return (passage for leaf in leaves for passage in self._passages.get(leaf.key, ()))
+    def rendered(self, block: Block) -> tuple[str, str]:
+        return block.lead, super().rendered(block)[1] if block.layout else ""
 
-    def words_of(self, leaf: Member) -> str:
-        cell = json.loads(leaf.tail)
-        return f"{''.join(cell['source'])}" if cell.get("cell_type") == "markdown" else leaf.tail
+    def canonical(self, text: str) -> str:
+        return canonical_markdown(text)
+
+    def save(self, out: BinaryIO) -> None:
+        self.write_text(out, "".join("".join(self.rendered(block)) for block in self.units))
+
+    def write_text(self, out: BinaryIO, text: str) -> None:
+        super().write_text(out, _SOURCE.sub(self._as_json, text))
+
+    def _as_json(self, source: re.Match[str]) -> str:
+        """As a string or as a list of lines, and laid out as it was."""
+        if source[0] in self._spellings or not source[1]:
+            return self._spellings.get(source[0]) or json.dumps(source[2], ensure_ascii=False)
+        before_line, before_end = source[1].split(",")
+        lines = re.findall(r"[^\n]*\n|[^\n]+", source[2])
+        inner = ",".join(before_line + json.dumps(line, ensure_ascii=False) for line in lines)
+        return f"[{inner}{before_end}]"
 
 
-def _written(cell: Markdown, old: str) -> str | None:
-    """As a string or as a list of lines, and laid out as it was."""
-    if (text := cell.buffer.translated()) == cell.buffer.text:
-        return None
-    if not (layout := re.fullmatch(r"\[(\s*).*?(\s*)\]", old, re.S)):
-        return json.dumps(text, ensure_ascii=False)
-    lines = (json.dumps(line, ensure_ascii=False) for line in re.findall(r"[^\n]*\n|[^\n]+", text))
-    return f"[{layout[1]}{f',{layout[1]}'.join(lines)}{layout[2]}]"
+def _member(parent: Node, name: str) -> Node:
+    return next(each for each in parent.children or () if name_of(each) == name)

@@ -4,16 +4,24 @@ import html
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import regex
 
 from t5spec.formats.documents.cues import spoken_lines, wrapped
-from t5spec.formats.revisable import TextBlock
-from t5spec.formats.splicing.buffer import Prose, records_of
-from t5spec.formats.splicing.passage import Inline, InlineTag, Passage, Words, has_words, text_of
+from t5spec.formats.splicing.buffer import Prose
+from t5spec.formats.splicing.passage import (
+    Inline,
+    InlineTag,
+    TaggedPassage,
+    Words,
+    has_words,
+    text_of,
+)
+from t5spec.formats.units import Block
 from t5spec.text.languages.letters import word_frequencies
 from t5spec.text.prepare.spans import Kind
 
@@ -49,7 +57,9 @@ class _Turn(NamedTuple):
 class Subtitles(Prose):
     def find_passages(self) -> None:
         self._is_vtt = self.reading.options.format == "vtt"
-        self._shares: list[tuple[int, Passage]] = []  # where each turn begins, and its sentence
+        self._shares: list[
+            tuple[int, TaggedPassage]
+        ] = []  # where each turn begins, and its sentence
         self._last_end = 0.0  # of the last sentence, in seconds
         group: list[_Turn] = []
         for turn in self._turns():
@@ -59,16 +69,21 @@ class Subtitles(Prose):
             group.append(turn)
         self._translate(group)
 
-    def blocks(self) -> list[TextBlock]:
+    @cached_property
+    def units(self) -> Sequence[Block]:
         """A cue changes with any part of a sentence that it has a share of."""
         starts = [start for start, _ in self._shares]
 
-        def with_sentences(cue: TextBlock) -> TextBlock:
-            first, end = (bisect_left(starts, at) for at in (cue.rest[1].start, cue.rest[1].stop))
-            records = list(records_of(passage for _, passage in self._shares[first:end]))
-            return cue._replace(records=records, context=" ".join(each.words for each in records))
+        def with_sentences(cue: Block) -> Block:
+            first, end = (
+                bisect_left(starts, at) for at in (cue.layout[2].start, cue.layout[2].stop)
+            )
+            passages = [passage for _, passage in self._shares[first:end]]
+            return replace(
+                cue, passages=passages, context=" ".join(each.words for each in passages)
+            )
 
-        return list(map(with_sentences, super().blocks()))
+        return list(map(with_sentences, self.buffer.blocks()))
 
     def _turns(self) -> Iterator[_Turn]:
         text = self.buffer.text
@@ -176,14 +191,14 @@ class Subtitles(Prose):
         passage = self.buffer.passage(turns[0].start, content)
         if self._shares and turns[0].seconds[0] - self._last_end <= _LONGEST_PAUSE:
             earlier = self._shares[-1][1]
-            passage.before = (*earlier.before, earlier.segment)[-_MOST_BEFORE:]
+            passage.before = (*earlier.before, earlier.source)[-_MOST_BEFORE:]
         self._last_end = turns[-1].seconds[1]
 
         def write(index: int) -> str | None:
             if not passage.is_changed:
                 return None
             sizes = [len(text_of(turn.content)) for turn in turns]
-            shares = _shared_out(self._words(passage.translation or ()), sizes)
+            shares = _shared_out(self._words(passage.translation), sizes)
             return self._written(turns[index], shares[index])
 
         for index, turn in enumerate(turns):

@@ -1,16 +1,17 @@
 """An Excel workbook as a document: its cells, text boxes and charts are translated in place."""
 
+import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import BinaryIO
 
-from t5spec.formats.base import Reading, Record, Translated, listed
+from t5spec.formats.base import Reading, listed
 from t5spec.formats.documents.docx_paragraph import Paragraph
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.buffer import SourceBuffer, records_of, take_translations
+from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.package import Package
-from t5spec.formats.splicing.passage import Inline, Passage, Words, text_of
+from t5spec.formats.splicing.passage import Inline, TaggedPassage, Words, text_of
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.tables.xlsx_cells import (
     check_fits,
@@ -22,31 +23,37 @@ from t5spec.formats.tables.xlsx_cells import (
 )
 from t5spec.formats.tables.xlsx_layout import Area, letters_of
 from t5spec.formats.textfile import TextFile
+from t5spec.formats.units import Contents
 
 _FORMULAS = ("f", "formula", "formula1", "formula2", "definedName", "calculatedColumnFormula")
 _NAMING = {"filter": "val", "customFilter": "val", "cacheField": "name"}
 # A literal, or a table's column.
 _QUOTED = re.compile(r""""((?:[^"]|"")*+)"|\[@?((?:[^\[\]']|'.)++)\]""")
+_SEARCHED = re.compile(
+    r'(?:(?:SEARCH|FIND)\(|SUBSTITUTE\([^,"]*,|(?:LEFT|RIGHT|MID)\([^"]*\) *=) *"([^"]+)"'
+)
 _LONGEST_HEADER = 255  # Excel's
 
-_Cells = dict[str, Passage | None]  # by their addresses
+_Cells = dict[str, TaggedPassage | None]  # by their addresses
 
 
 class _RichText(Paragraph):
     keeps_lines = True
 
 
-class WholeWorkbook:
+class WholeWorkbook(Contents):
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._name = file.name
         self._package = package = Package(file, "xlsx")
-        self._passages: list[Passage] = []
-        self._headers: list[dict[str, Passage | None]] = []  # of each table, by their sources
+        self._passages: list[TaggedPassage] = []
+        self._headers: list[dict[str, TaggedPassage | None]] = []  # of each table, by their sources
         buffer, book = self._edited(main := package.main_part())
         sheets = sheets_of(package, book)
         self._compared, self._kept = set(self._compared_texts(book, sheets)), dict[str, None]()
+        patterns = (fnmatch.translate(each) for each in self._compared if _is_pattern(each))
+        self._searched = re.compile("|".join(patterns) or "(?!)")
         self._shared: list[tuple[SourceBuffer, Element]] = []
-        self._found: dict[Element, Passage | None] = {}
+        self._found: dict[Element, TaggedPassage | None] = {}
         for path in package.related_parts(main, "sharedStrings"):
             strings, table = self._edited(path)
             self._shared += [(strings, each) for each in table.children]
@@ -69,16 +76,15 @@ class WholeWorkbook:
                 "those cells stay as they are"
             )
 
-    def set_target(self, reading: Reading) -> None:
-        pass  # it names no language
+    def set_target(self, reading: Reading) -> bool:
+        return True
 
-    def records(self) -> Iterator[Record]:
-        return records_of(self._passages)
+    def passages(self) -> Iterator[TaggedPassage]:
+        return iter(self._passages)
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        take_translations(translated)
+    def save(self, out: BinaryIO) -> None:
         for each in self._passages:
-            check_fits(text_of(each.translation or ()), f"{self._name}, {each.place}")
+            check_fits(text_of(each.translation), f"{self._name}, {each.place}")
         for header in self._headers:
             _keep_distinct(header)
         self._package.write(out)
@@ -100,7 +106,7 @@ class WholeWorkbook:
         for path in (*sheets.values(), *tables, *pivots):
             yield from _named_in(package.read(path)[1])
 
-    def _read_cells(self, sheet: str, path: str) -> Iterator[tuple[str, Passage | None]]:
+    def _read_cells(self, sheet: str, path: str) -> Iterator[tuple[str, TaggedPassage | None]]:
         buffer, root = self._edited(path)
         for line in lines_of(root):
             for column, cell in line.cells.items():
@@ -113,9 +119,14 @@ class WholeWorkbook:
                         self._found[own] = self._read_string(strings, own, f"{sheet}, {address}")
                     yield address, self._found[own]
 
-    def _read_string(self, buffer: SourceBuffer, string: Element, place: str) -> Passage | None:
+    def _read_string(
+        self, buffer: SourceBuffer, string: Element, place: str
+    ) -> TaggedPassage | None:
         text, plain = string_of(string), string.child("t")
-        if text.strip().casefold() in self._compared and any(map(str.isalpha, text)):
+        folded = text.strip().casefold()
+        if (folded in self._compared or self._searched.match(folded)) and any(
+            map(str.isalpha, text)
+        ):
             self._kept[text] = None
             return None
         if plain:
@@ -132,7 +143,7 @@ class WholeWorkbook:
     def _follow_header(self, path: str, cells: _Cells) -> None:
         """A table repeats the words of its first and last rows, and is damaged if they differ."""
         buffer, table = self._edited(path)
-        (columns, rows), header = Area.of(table), dict[str, Passage | None]()
+        (columns, rows), header = Area.of(table), dict[str, TaggedPassage | None]()
         for column, element in zip(columns, table.descendants("tableColumn"), strict=False):
             name, label = (cells.get(f"{letters_of(column)}{n}") for n in (rows[0], rows[-1]))
             name = None if table.get("headerRowCount") == "0" else name
@@ -149,29 +160,37 @@ class WholeWorkbook:
 
 
 def _named_in(element: Element) -> Iterator[str]:
+    """A search for a part of a text gives a pattern, with Excel's wildcards."""
     if element.name in _FORMULAS:
         for literal, column in _QUOTED.findall(element.text):
             text = literal.replace('""', '"').lstrip("<>=") or re.sub("'(.)", r"\1", column)
             choices = text.split(",") if element.name == "formula1" else ()  # of a drop-down list
-            yield from (each.strip(" *").casefold() for each in (text, *choices))
+            yield from (each.strip().casefold() for each in (text, *choices))
+        yield from (f"*{part.casefold()}*" for part in _SEARCHED.findall(element.text))
     elif element.name in _NAMING:
-        yield (element.get(_NAMING[element.name]) or "").strip(" *").casefold()
+        yield (element.get(_NAMING[element.name]) or "").strip().casefold()
     for child in element.children:
         yield from _named_in(child)
 
 
-def _keep_distinct(header: dict[str, Passage | None]) -> None:
+def _is_pattern(text: str) -> bool:
+    """One with no word, such as "*" or "?*", finds a translation as well."""
+    return "*" in text and bool(re.search(r"[^\W\d_]{2}", text))
+
+
+def _keep_distinct(header: dict[str, TaggedPassage | None]) -> None:
     """No two columns of a table may have one name, so the second keeps its source."""
     taken = {source.casefold() for source in header}
     for passage in filter(None, header.values()):
-        name = text_of(passage.translation or ()).casefold()
-        passage.is_changed &= name not in taken and 0 < len(name) <= _LONGEST_HEADER
+        name = text_of(passage.translation).casefold()
+        if name in taken or not 0 < len(name) <= _LONGEST_HEADER:
+            passage.target = None
         taken.add(name)
 
 
-def _renamed(buffer: SourceBuffer, column: Element, cells: dict[str, Passage | None]) -> str:
+def _renamed(buffer: SourceBuffer, column: Element, cells: dict[str, TaggedPassage | None]) -> str:
     changes = {
-        name: xml.escape_value(text_of(cell.translation or ()).replace("\n", "_x000a_"))
+        name: xml.escape_value(text_of(cell.translation).replace("\n", "_x000a_"))
         for name, cell in cells.items()
         if cell and cell.is_changed
     }

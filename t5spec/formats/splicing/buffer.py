@@ -7,20 +7,45 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
+from operator import attrgetter
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from t5spec.errors import T5SpecError
-from t5spec.formats.base import Reading, Record, Translated
-from t5spec.formats.revisable import TextBlock
-from t5spec.formats.splicing.allowance import Allowance
-from t5spec.formats.splicing.passage import Inline, Part, Passage, Words, has_words
+from t5spec.formats.base import Reading
+from t5spec.formats.splicing.passage import Inline, Part, TaggedPassage, Words, has_words
 from t5spec.formats.textfile import TextFile, TextWriter
+from t5spec.formats.units import Block, Contents, Document, Passage
+from t5spec.text.pieces import Edit
+from t5spec.text.prepare.spans import Segment
+
+MAX_PASSAGES, MAX_MESSAGES = 250_000, 100_000  # of a document, and of a catalogue
+_TAGS_EACH = 4  # on average
 
 Write = Callable[[Sequence[Inline]], str]
-# Hears of each passage as it is found, and may raise to stop the parsing.
-WATCH = ContextVar[Callable[[Passage], None] | None]("watch", default=None)
+# Hears of each passage and its number as it is found, and may raise to stop the parsing.
+WATCH = ContextVar[Callable[[int, Passage], None] | None]("watch", default=None)
+
+
+class Allowance:
+    """Limits the passages of one file, since they take more memory than its bytes."""
+
+    def __init__(self, name: str, *, is_prose: bool) -> None:
+        self._name, self._most = name, MAX_PASSAGES if is_prose else MAX_MESSAGES
+        self._n_passages = self._n_tags = 0
+
+    def take(self, passage: TaggedPassage) -> None:
+        self._n_passages += 1
+        self._n_tags += len(passage.source.spans)
+        if self._n_passages > self._most or self._n_tags > _TAGS_EACH * self._most:
+            raise T5SpecError(
+                f"{self._name} has more than {self._most:,} passages or "
+                f"{_TAGS_EACH * self._most:,} tags within them; split it"
+            )
+        if watch := WATCH.get():
+            watch(self._n_passages, passage)
 
 
 class _Splice(NamedTuple):
@@ -31,13 +56,13 @@ class _Splice(NamedTuple):
 
 @dataclass(slots=True)
 class _Rewriting:
-    """A third of a closure's size."""
+    """Writes a changed passage. A closure would take three times the memory."""
 
-    passage: Passage
+    passage: TaggedPassage
     write: Write
 
     def __call__(self) -> str | None:
-        return self.write(self.passage.translation or ()) if self.passage.is_changed else None
+        return self.write(self.passage.translation) if self.passage.is_changed else None
 
 
 class _Extent(NamedTuple):
@@ -45,6 +70,7 @@ class _Extent(NamedTuple):
     end: int
     kind: str = ""
     anchor: str = ""
+    depth: int = 0
 
 
 class SourceBuffer:
@@ -56,75 +82,75 @@ class SourceBuffer:
         self.name, self.text = name, text
         self._allowance = allowance or Allowance(name, is_prose=False)
         self.target = target  # which may change, so a splice looks it up as it is written
-        self._passages: list[tuple[int, Passage]] = []
+        self._passages: list[TaggedPassage] = []
         self._splices: list[_Splice] = []
         self._extents: list[_Extent] = []
 
-    @property
-    def passages(self) -> list[Passage]:
-        return [passage for _, passage in sorted(self._passages, key=lambda each: each[0])]
+    @cached_property
+    def passages(self) -> list[TaggedPassage]:
+        """In order. Ask only once all are found."""
+        return sorted(self._passages, key=attrgetter("start"))
 
-    @property
-    def starts(self) -> list[int]:
-        """Of its passages."""
-        return sorted(at for at, _ in self._passages)
+    def passages_in(self, start: int, end: int) -> list[TaggedPassage]:
+        first, last = (
+            bisect_left(self.passages, at, key=attrgetter("start")) for at in (start, end)
+        )
+        return self.passages[first:last]
+
+    def edited(self, edits: Sequence[Edit]) -> "SourceBuffer":
+        """A new one, whose places still name the lines of this."""
+        edits = sorted(edits)
+        buffer = SourceBuffer(self.name, Segment(self.text).edited(edits).text, self.target)
+        ends = [edit.end for edit in edits]
+        shifts = [0, *accumulate(len(text) - (end - start) for start, end, text in edits)]
+        buffer._line_starts = [at + shifts[bisect_left(ends, at)] for at in self._line_starts]
+        return buffer
 
     @cached_property
     def newline(self) -> str:
         return found[0] if (found := re.search(r"\r\n?|\n", self.text)) else "\n"
 
-    def line(self, at: int) -> int:
-        return bisect_right(self._line_starts, at) + 1
-
     def place(self, at: int) -> str:
-        return f"line {self.line(at)}"
+        return f"line {bisect_right(self._line_starts, at) + 1}"
 
     def damaged(self, at: int, cause: str) -> T5SpecError:
         return T5SpecError(f"{self.name}, {self.place(at)} {cause}")
 
-    def passage(self, at: int, content: Sequence[Inline], place: str | None = None) -> Passage:
-        passage = self._allowance.kind(place or self.place(at), content)
-        self._passages.append((at, passage))
+    def passage(self, at: int, content: Sequence[Inline], place: str = "") -> TaggedPassage:
+        self._passages.append(passage := TaggedPassage(place or self.place(at), content, at))
         self._allowance.take(passage)
-        if watch := WATCH.get():
-            watch(passage)
         return passage
 
     def splice(self, start: int, end: int, write: Callable[[], str | None]) -> None:
         self._splices.append(_Splice(start, end, write))
 
-    def block(self, start: int, end: int, kind: str = "", anchor: str = "") -> None:
+    def block(self, start: int, end: int, kind: str = "", anchor: str = "", depth: int = 0) -> None:
         """Its bounds don't depend on its words, so its translation has the same."""
-        self._extents.append(_Extent(start, end, kind, anchor))
+        self._extents.append(_Extent(start, end, kind, anchor, depth))
 
-    def blocks(self) -> list[TextBlock]:
+    def blocks(self) -> Iterator[Block]:
         """The outermost ones, each with the passages that begin in it."""
         self.sort()
-        text, blocks, done = self.text, [], 0
-        starts, passages = self.starts, self.passages
+        done, size = 0, len(self.text)
         extents = sorted(self._extents, key=lambda each: (each.start, -each.end))
-        for start, end, kind, anchor in [*extents, _Extent(len(text), len(text))]:
+        for start, end, kind, anchor, depth in [*extents, _Extent(size, size)]:
             if start >= done:
-                own = list(
-                    records_of(passages[bisect_left(starts, start) : bisect_left(starts, end)])
-                )
-                parts, place = (range(done, start), range(start, end)), self.place(start)
-                blocks.append(
-                    TextBlock(
-                        place, text[done:start], text[start:end], own, kind, "", anchor, parts
-                    )
+                yield Block(
+                    text := self.text[start:end],
+                    text,
+                    place=self.place(start),
+                    passages=self.passages_in(start, end),
+                    lead=self.text[done:start],
+                    kind=kind,
+                    depth=depth,
+                    anchor=anchor,
+                    layout=(self, range(done, start), range(start, end)),
                 )
                 done = end
-        return blocks
 
     def translate(
-        self,
-        start: int,
-        end: int,
-        content: Sequence[Inline],
-        write: Write,
-        place: str | None = None,
-    ) -> Passage | None:
+        self, start: int, end: int, content: Sequence[Inline], write: Write, place: str = ""
+    ) -> TaggedPassage | None:
         """In its place, if it has words, and if its translation differs from them."""
         if not has_words(content):
             return None
@@ -143,6 +169,9 @@ class SourceBuffer:
             + self.copied(item.closing)
             for item in content
         )
+
+    def original(self, span: range) -> str:
+        return self.text[span.start : span.stop]
 
     def copied(self, parts: Iterable[Part]) -> str:
         return "".join(p if isinstance(p, str) else "".join(self._spliced(p)) for p in parts)
@@ -179,45 +208,27 @@ def character_offsets(data: bytes) -> Sequence[int]:
     return memoryview(np.cumsum(is_first, dtype=np.int32) - 1)  # type: ignore[arg-type]
 
 
-def records_of(passages: Iterable[Passage]) -> Iterator[Record]:
-    return (Record(each.place, each.segment, each, before=each.before) for each in passages)
-
-
-def take_translations(translated: Translated) -> None:
-    for record, translation in translated:
-        if translation is not None:
-            record.rest.take(translation)
-
-
-class TextDocument:
+class TextFormat(Contents):
     """A format that is one text file. A subclass finds its passages, in `text` if that is given."""
 
     declaration: re.Pattern[str] | None = None  # its group 1 is the encoding that a file names
-    is_bilingual = False  # its passages depend on the target, though its syntax doesn't
     has_references = False  # with which any encoding can hold any character
 
     def __init__(self, file: TextFile, reading: Reading, text: str | None = None) -> None:
         self.file, self.reading = file, reading
         self._declared = self._declared_in(next(file.chunks(), b"").decode("latin-1"))
         text = file.whole(self._declared) if text is None else text
-        allowance = Allowance(file.name, is_prose=isinstance(self, Prose))
+        allowance = Allowance(file.name, is_prose=isinstance(self, Document))
         self.buffer = SourceBuffer(file.name, text, reading.target, allowance)
         self.find_passages()
 
     def find_passages(self) -> None:
         raise NotImplementedError
 
-    def set_target(self, reading: Reading) -> None:
-        self.reading, self.buffer.target = reading, reading.target
-        if self.is_bilingual:
-            self.buffer = SourceBuffer(self.file.name, self.buffer.text, reading.target)
-            self.find_passages()
+    def passages(self) -> Iterator[Passage]:
+        return iter(self.buffer.passages)
 
-    def records(self) -> Iterator[Record]:
-        return records_of(self.buffer.passages)
-
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        take_translations(translated)
+    def save(self, out: BinaryIO) -> None:
         self.write_text(out, self.buffer.translated())
 
     def write_text(self, out: BinaryIO, text: str) -> None:
@@ -248,17 +259,14 @@ class TextDocument:
         return codecs.lookup(name).name.removesuffix("-sig")
 
 
-class Prose(TextDocument):
-    """One whose passages have only their order to go by."""
+class Prose(TextFormat, Document):
+    @cached_property
+    def units(self) -> Sequence[Block]:
+        return list(self.buffer.blocks())
 
-    keeps_layout = True
+    def write_blocks(self, out: BinaryIO, blocks: Sequence[Block]) -> None:
+        self.write_text(out, "".join(block.lead + block.target for block in blocks))
 
-    def blocks(self) -> list[TextBlock]:
-        return self.buffer.blocks()
-
-    def translated(self, block: TextBlock) -> TextBlock:
-        lead, text = (self.buffer.copied([part]) for part in block.rest)
-        return block._replace(lead=lead, text=text)
-
-    def write_blocks(self, out: BinaryIO, blocks: Sequence[TextBlock]) -> None:
-        self.write_text(out, "".join(block.lead + block.text for block in blocks))
+    def set_target(self, reading: Reading) -> bool:
+        self.reading, self.buffer.target = reading, reading.target
+        return True

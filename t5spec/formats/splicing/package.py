@@ -10,8 +10,7 @@ from typing import BinaryIO
 
 from t5spec.errors import T5SpecError, first_line
 from t5spec.formats.splicing import xml
-from t5spec.formats.splicing.allowance import Allowance
-from t5spec.formats.splicing.buffer import SourceBuffer
+from t5spec.formats.splicing.buffer import Allowance, SourceBuffer
 from t5spec.formats.textfile import MAX_DOCUMENT_BYTES, TextFile, UnwritableError
 
 MAX_UNPACKED_BYTES = 1_000_000_000

@@ -1,5 +1,6 @@
 """A stretch of prose with inline codes, as the text layer gets it and gives it back."""
 
+import marshal
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import regex
 
+from t5spec.formats.units import Passage
 from t5spec.text.languages.data import pattern
 from t5spec.text.prepare.normalising import plain
 from t5spec.text.prepare.spans import Kind, Segment, Span
@@ -51,24 +53,32 @@ class InlineTag:
 Inline = Words | InlineTag
 
 
-class Passage:
-    """`translation` is None until one is taken."""
+class TaggedPassage(Passage):
+    """A passage of a file that is held whole. Its source has a numbered tag for each inline one."""
 
-    __slots__ = ("before", "content", "is_changed", "place", "segment", "translation")
+    __slots__ = ("_packed", "start")
+    source: Segment
 
-    def __init__(self, place: str, content: Sequence[Inline]) -> None:
-        self.place, self.content = place, content
-        self.translation: list[Inline] | None = None
-        self.is_changed = False
-        self.before: Sequence[Segment] = ()  # as a `Record` has them
-        self.segment = _Tagging(content).segment
+    def __init__(self, place: str, content: Sequence[Inline], start: int = 0) -> None:
+        super().__init__(place, _Tagging(content).segment)
+        self.start = start
+        self._packed = marshal.dumps(_packed(content))  # a tenth of the room of its objects
 
-    def take(self, text: str) -> None:
-        """Whatever became of the tags, each code comes out once, and pairs nest.
+    @property
+    def content(self) -> list[Inline]:
+        return _unpacked(marshal.loads(self._packed))
+
+    @property
+    def is_changed(self) -> bool:
+        return self.target not in (None, self.words)
+
+    @property
+    def translation(self) -> list[Inline]:
+        """Its target as content. Whatever became of the tags, each comes out once, and pairs nest.
 
         The exception is the pair that raises an ordinal's suffix, if the translation has none.
         """
-        self.is_changed = text != self.segment.text
+        text = self.words if self.target is None else self.target
         tags = _Tagging(self.content)
         unused = dict(tags.codes)
         opened: list[tuple[InlineTag | None, list[Inline]]] = [(None, [])]
@@ -94,9 +104,9 @@ class Passage:
             close()
         wanted = (c for c in unused.values() if not _SUFFIX.fullmatch(text_of(c.content or ())))
         lost = (c if c.content is None else replace(c, content=[]) for c in wanted)
-        self.translation = [*opened[0][1], *lost]
+        return [*opened[0][1], *lost]
 
-    def numbered_as(self, other: "Passage", identity: Callable[[InlineTag], object]) -> str:
+    def numbered_as(self, other: "TaggedPassage", identity: Callable[[InlineTag], object]) -> str:
         """Its text, with `other`'s numbers for the codes that both have, and without the rest."""
         free, tags = _Tagging(other.content).codes, dict[str, str]()
         for tag, code in _Tagging(self.content).codes.items():
@@ -106,7 +116,30 @@ class Passage:
             )
             free.pop(own := next(alike, ""), None)
             tags |= {tag: own, tag.replace("<", "</"): own.replace("<", "</")}
-        return re.sub(r"</?\d+/?>", lambda tag: tags.get(tag[0], tag[0]), self.segment.text)
+        return re.sub(r"</?\d+/?>", lambda tag: tags.get(tag[0], tag[0]), self.words)
+
+
+def _packed(content: Iterable[Inline]) -> list[tuple[Any, ...]]:
+    def bounds(parts: Iterable[Part]) -> list[str | tuple[int, int]]:
+        return [part if isinstance(part, str) else (part.start, part.stop) for part in parts]
+
+    def tag(item: InlineTag) -> tuple[Any, ...]:
+        inner = item.content and _packed(item.content)
+        details = item.style, item.shown, item.reading
+        return bounds(item.opening), item.kind.name, inner, bounds(item.closing), *details
+
+    return [item[:] if isinstance(item, Words) else tag(item) for item in content]
+
+
+def _unpacked(packed: Iterable[tuple[Any, ...]]) -> list[Inline]:
+    def parts(bounds: Any) -> list[Part]:
+        return [each if isinstance(each, str) else range(*each) for each in bounds]
+
+    def tag(opening: Any, kind: str, inner: Any, closing: Any, *details: Any) -> InlineTag:
+        content = inner and _unpacked(inner)
+        return InlineTag(parts(opening), Kind[kind], content, parts(closing), *details)
+
+    return [Words(*item) if isinstance(item[0], str) else tag(*item) for item in packed]
 
 
 class _Tagging:
@@ -196,21 +229,20 @@ def words_and_codes(
 
 
 def with_placeholders(
-    text: str, pattern: Pattern, reading: Callable[[str], str | None] = lambda _: None
+    text: str, pattern: Pattern, tag_for: Callable[[str], InlineTag] | None = None
 ) -> list[Inline]:
-    """A message, with a code for each match. The text layer sees them as they are written.
+    """A message, with a tag for each match. The text layer sees them as they are written.
 
     A group `label` in a match is translated.
     """
     content, done = list[Inline](), 0
     for match in pattern.finditer(text):
-        code = InlineTag([match[0]], Kind.WORD, shown=match[0], reading=reading(match[0]))
         if label := match.groupdict().get("label"):
-            opening, closing = (
-                text[match.start() : match.start("label")],
-                text[match.end("label") : match.end()],
-            )
-            code = InlineTag([opening], Kind.MARK, [Words(label)], [closing])
-        content += [Words(text[done : match.start()]), code]
+            opening, closing = text[match.start() : match.start("label")], match.end("label")
+            inner = with_placeholders(label, pattern, tag_for)
+            tag = InlineTag([opening], Kind.MARK, inner, [text[closing : match.end()]])
+        else:
+            tag = tag_for(match[0]) if tag_for else InlineTag([match[0]], Kind.WORD, shown=match[0])
+        content += [Words(text[done : match.start()]), tag]
         done = match.end()
     return [*content, Words(text[done:])]

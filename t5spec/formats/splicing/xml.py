@@ -48,6 +48,10 @@ class Element:
         return range(self.start, self.end)
 
     @property
+    def inner(self) -> range:
+        return range(self.inner_start, self.inner_end)
+
+    @property
     def tags(self) -> tuple[range, range]:
         return range(self.start, self.inner_start), range(self.inner_end, self.end)
 

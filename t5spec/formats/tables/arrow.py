@@ -2,22 +2,23 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.errors import OptionError, T5SpecError, first_line, import_extra
-from t5spec.formats.base import Reading, Record, Translated, by_row, row_records
+from t5spec.formats.base import Reading, by_row, row_passages
 from t5spec.formats.registry import format_of, refuse_unreadable
 from t5spec.formats.tables.cells import Cells
 from t5spec.formats.tables.nested import KeyPath, as_text
 from t5spec.formats.textfile import TextFile, TextWriter
+from t5spec.formats.units import Contents, Passage
 
 OUTPUT_FORMATS = ("parquet", "jsonl", "csv", "tsv")
 BATCH_ROWS = 1024
 
 
-class ArrowTable:
+class ArrowTable(Contents):
     """`batches` gives tables of `schema`. They are written in one of `OUTPUT_FORMATS`."""
 
     def __init__(
@@ -41,19 +42,19 @@ class ArrowTable:
                     "name a .parquet file as the `output`"
                 )
 
-    def records(self) -> Iterator[Record]:
+    def passages(self) -> Iterator[Passage]:
         number = 0
         for batch in self._batches():
             for values in zip(*(column_values(batch, path) for path in self._paths), strict=True):
                 place = f"row {(number := number + 1)}"
                 texts = [as_text(value, f"{self._file.name}, {place}") for value in values]
-                yield from row_records(place, texts, batch)
+                yield from row_passages(place, texts, batch)
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
+    def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
         schema = self._schema
         for name in self._reading.new_columns:
             schema = schema.append(self._pa.field(name, self._pa.string()))
-        tables = self._tables(translated, schema)
+        tables = self._tables(passages, schema)
         if self._output_format == "parquet":
             parquet = import_extra("pyarrow.parquet", "data", "Parquet")
             with parquet.ParquetWriter(out, schema) as file:
@@ -74,11 +75,11 @@ class ArrowTable:
         if remark := cells.remark():
             self._file.remark(f"in the translation of {self._file.name}, {remark}")
 
-    def _tables(self, translated: Translated, schema: Any) -> Iterator[Any]:
+    def _tables(self, passages: Iterable[Passage], schema: Any) -> Iterator[Any]:
         rows: list[list[str | None]] = []
-        for record, texts in by_row(translated):
+        for batch, texts in by_row(passages):
             rows.append(texts)
-            if len(rows) == len(batch := record.rest):
+            if len(rows) == len(batch):
                 added = (
                     self._pa.array(each, self._pa.string()) for each in zip(*rows, strict=True)
                 )

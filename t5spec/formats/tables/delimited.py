@@ -2,15 +2,16 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import Reading, Record, Translated, by_row, match_name, row_records
+from t5spec.formats.base import Reading, by_row, match_name, row_passages
 from t5spec.formats.tables.cells import DELIMITERS, Cells
-from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
+from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, is_data, remark_on
 from t5spec.formats.textfile import MAX_RECORD_CHARACTERS, TextFile, TextWriter, without_end
+from t5spec.formats.units import Contents, Passage
 
 _EXCELS_LINE = re.compile(r'(?i)"?sep=([^"\r\n])"?\1*\s*')
 
@@ -20,74 +21,75 @@ class Dialect(NamedTuple):
     quoted: bool = True
 
 
-class Delimited:
+class Delimited(Contents):
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._file, self._reading, options = file, reading, reading.options
-        self._excels_line = self._declared(next(file.lines(), ""))
+        self._excels_line = _EXCELS_LINE.fullmatch(next(file.lines(), ""))
         usual = "\t" if options.format == "tsv" else ","
         given = _named(options.delimiter) or (self._excels_line and self._excels_line[1])
         samples = {d: self._sample(d) for d in given or usual + DELIMITERS.replace(usual, "")}
         column = None if options.no_header else reading.columns[0]
-        headers = {d: self._header(rows, column) for d, rows in samples.items()}
+        headers = {d: find_header(rows, column) for d, rows in samples.items()}
         delimiter = max(samples, key=lambda d: _fit(samples[d], headers[d], column))
         if not (header := headers[delimiter]):
             raise T5SpecError(f"{file.name} is empty; give a table with a header")
         self.dialect = Dialect(delimiter, delimiter != "\t" or self._uses_quotes())
-        self._header_line = 0 if options.no_header else header.line
+        no_header = options.no_header or (column is None and is_data(header))
+        self._header_line = 0 if no_header else header.line
         self.names = header.cells
         if not self.dialect.quoted:
             self.names = next(row.cells for row in self.rows() if row.line == header.line)
-        if options.no_header:
+        if no_header:
             self.names = [str(number) for number in range(1, len(self.names) + 1)]
         self._columns = reading.choose(self.names, file.name)
         remark = remark_on(header, samples[delimiter], column, "line")
-        if remark and not options.no_header:
+        if remark and not no_header:
             file.remark(f"{file.name}: {remark}")
 
-    def records(self) -> Iterator[Record]:
+    def passages(self) -> Iterator[Passage]:
         if self._excels_line:
-            yield Record("line 1", None, (without_end(self._excels_line[0]), []))
+            yield Passage("line 1", None, (without_end(self._excels_line[0]), []))
         for row in self.rows():
             place = f"line {row.line}"
             if row.line < self._header_line or not (row.written.strip() or row.cells[1:]):
-                yield Record(place, None, (row.written, []))
+                yield Passage(place, None, (row.written, []))
             elif row.line == self._header_line:
-                yield Record(place, None, (row.written, self._reading.new_columns))
+                yield Passage(place, None, (row.written, self._reading.new_columns))
             else:
                 _, cells, written = self._evened(row)
-                yield from row_records(place, [cells[i] for i in self._columns], (written, None))
+                yield from row_passages(place, [cells[i] for i in self._columns], (written, None))
 
     def rows(self) -> Iterator[Row]:
         """Titles and header included."""
         return self._rows(self.dialect)
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
+    def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
         file, (delimiter, quoted) = self._file, self.dialect
         cells = Cells(delimiter, quoted=quoted)
         # Without a mark, Excel would go on reading it in the encoding that it had.
         is_marked = file.has_mark or (file.is_legacy and out.seekable())
         writer = TextWriter(out, self._reading.options.output_encoding, lambda: is_marked)
-        for record, translations in by_row(translated):
-            written, headings = record.rest
+        for (written, headings), translations in by_row(passages):
             added = map(cells.cell, translations if headings is None else headings)
             writer.write(delimiter.join([written, *added]) + "\n")
         if remark := cells.remark():
             file.remark(f"in the translation of {file.name}, {remark}")
 
+    def refuse_merged(self, row: Row) -> None:
+        """A cell may have line breaks, but not a whole row's delimiters on each of its lines."""
+        if "\n" not in row.written:
+            return
+        # Those of a sentence or a number don't count.
+        tight = re.compile(rf"{re.escape(self.dialect.delimiter)}(?! |(?<=\d,)\d{{3}}\b)")
+        parts = [*filter(str.strip, row.written.split("\n")), *(c for c in row.cells if "\n" in c)]
+        if all(len(tight.findall(part)) >= len(row.cells) - 1 > 0 for part in parts):
+            raise self._merging(row)
+
     def _evened(self, row: Row) -> Row:
         """With as many cells as the header."""
         (line, cells, written), width = row, len(self.names)
         delimiter, where = self.dialect.delimiter, f"{self._file.name}, line {row.line}"
-        if (
-            "\n" in written
-            and width > 1
-            and {each.count(delimiter) for each in written.split("\n")} == {width - 1}
-        ):
-            self._file.remark(
-                f"{where} opens a quotation that takes in the next lines, which look like rows of "
-                "their own; check its quotation marks",
-                "merged",
-            )
+        self.refuse_merged(row)
         if len(cells) == width:
             return row
         problem = f"{where} has {len(cells)} cells, but the table has {width} columns"
@@ -105,12 +107,6 @@ class Delimited:
         """Whether a row that is too long may be so for a sentence's own comma."""
         unquoted = re.sub(r'"[^"]*"', "_", row.written).rstrip(f"{self.dialect.delimiter} ")
         return any(row.cells[len(self.names) :]) or f"{self.dialect.delimiter} " in unquoted
-
-    def _declared(self, first_line: str) -> re.Match[str] | None:
-        return _EXCELS_LINE.fullmatch(first_line)
-
-    def _header(self, rows: list[Row], column: str | None) -> Row | None:
-        return find_header(rows, column)
 
     def _rows(self, dialect: Dialect, strict: bool = True) -> Iterator[Row]:
         taken: list[str] = []
@@ -157,13 +153,13 @@ class Delimited:
         except InvalidRowError:
             return False
         if swallowing and not is_even:
-            self._refuse_merging(swallowing)
+            raise self._merging(swallowing)
         return not (has_breaks and is_even)
 
-    def _refuse_merging(self, row: Row) -> None:
-        raise T5SpecError(
-            f"{self._file.name}, line {row.line} has a quotation mark that would merge it with "
-            "the next rows; give each row all its cells, or save the table as CSV"
+    def _merging(self, row: Row) -> T5SpecError:
+        return T5SpecError(
+            f"{self._file.name}, line {row.line} opens a quotation that takes in the next rows; "
+            "mend its quotation marks, and give each row all its cells"
         )
 
 

@@ -1,5 +1,6 @@
 """Finds the header of a table: its first row, unless titles stand above it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
@@ -39,6 +40,11 @@ def find_header(rows: Sequence[Row], column: str | None) -> Row | None:
     candidates = [*top[n_titles : n_titles + 1], *top[:n_titles]]
     naming = (row for row in candidates if column and match_name(column, row.cells))
     return next(naming, candidates[0])
+
+
+def is_data(header: Row) -> bool:
+    """Whether a lone column begins with a sentence, and so has no header."""
+    return len(header.cells) == 1 and bool(re.search(r"\w.*[.!?]\W*$", header.cells[0].strip()))
 
 
 def remark_on(header: Row, rows: Sequence[Row], column: str | None, unit: str) -> str | None:

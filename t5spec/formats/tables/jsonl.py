@@ -2,21 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 from t5spec.errors import T5SpecError
 from t5spec.formats.base import (
     Reading,
-    Record,
-    Translated,
     by_row,
     choose_column,
     match_name,
-    row_records,
+    row_passages,
 )
 from t5spec.formats.tables.nested import as_text, key_paths, value_at
 from t5spec.formats.textfile import TextFile, TextWriter, without_end
+from t5spec.formats.units import Contents, Passage
 
 _BETWEEN = re.compile(r"[\s,]*")
 
@@ -24,18 +23,18 @@ _BETWEEN = re.compile(r"[\s,]*")
 Piece = tuple[int, Any, str, str]
 
 
-class JsonLines:
+class JsonLines(Contents):
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._file, self._reading = file, reading
 
-    def records(self) -> Iterator[Record]:
+    def passages(self) -> Iterator[Passage]:
         """An object that lacks a column gets null, but some object must have it."""
         columns, names = list(self._reading.columns), dict[str, None]()
         unseen = set(range(len(columns)))
         for number, row, written, after in self._pieces():
             place, where = f"line {number}", f"{self._file.name}, line {number}"
             if not written:
-                yield Record(place, None, (written, after))
+                yield Passage(place, None, (written, after))
                 continue
             if not isinstance(row, dict):
                 raise T5SpecError(f"{where} holds a JSON {type(row).__name__}; give objects")
@@ -50,14 +49,13 @@ class JsonLines:
                     texts[index] = as_text(value_at(row, paths[column]), where)
                     unseen.discard(index)
             names |= dict.fromkeys(own[:100] if unseen and len(names) < 100 else ())
-            yield from row_records(place, texts, (written, after))
+            yield from row_passages(place, texts, (written, after))
         for index in unseen if names else ():
             choose_column(columns[index], list(names), self._file.name)
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
+    def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
         writer = TextWriter(out, self._reading.options.output_encoding)
-        for record, translations in by_row(translated):
-            written, after = record.rest
+        for (written, after), translations in by_row(passages):
             if written:
                 opening = written[:-1].rstrip()
                 added = dict(zip(self._reading.new_columns, translations, strict=True))

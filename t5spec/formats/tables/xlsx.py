@@ -1,6 +1,6 @@
-"""Excel workbooks. One sheet gains a column for each that is translated, and all else stays."""
+"""Excel workbooks. Each sheet gains a column for each of its own that is translated, and all else stays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import BinaryIO
@@ -9,18 +9,18 @@ from t5spec.errors import OptionError, T5SpecError
 from t5spec.formats.base import (
     ColumnError,
     Reading,
-    Record,
-    Translated,
     by_row,
+    choose_column,
     listed,
     match_name,
-    row_records,
+    row_passages,
+    with_numbers,
 )
 from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.package import Package
 from t5spec.formats.splicing.xml import Element
-from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, remark_on
+from t5spec.formats.tables.header import SAMPLE_ROWS, Row, find_header, is_data, remark_on
 from t5spec.formats.tables.xlsx_cells import (
     Line,
     check_fits,
@@ -32,101 +32,132 @@ from t5spec.formats.tables.xlsx_cells import (
 )
 from t5spec.formats.tables.xlsx_layout import Area, column_of, letters_of, widen_sheet, widen_table
 from t5spec.formats.textfile import TextFile
+from t5spec.formats.units import Contents, Passage
 
 _MOST_COLUMNS = 16_384  # Excel's
 
 
-class Workbook:
-    _buffer: SourceBuffer
-    _lines: list[Line]
-    _path: str
-    _header_number: int
-
+class Workbook(Contents):
     def __init__(self, file: TextFile, reading: Reading) -> None:
-        self._file, self._reading = file, reading
-        self._package = package = Package(file, "xlsx")
+        self._reading, self._package = reading, (package := Package(file, "xlsx"))
         book = package.read(main := package.main_part())[1]
         shared = map(package.text_of, package.related_parts(main, "sharedStrings"))
-        self._strings = [string_of(each) for part in shared for each in xml.outermost(part, "si")]
-        sheets = sheets_of(package, book)
-        self._sheet_names = list(sheets)
+        strings = [string_of(each) for part in shared for each in xml.outermost(part, "si")]
+        paths = sheets_of(package, book)
         if wanted := reading.options.sheet:
-            if not (found := match_name(wanted, names := list(sheets))):
+            if not (found := match_name(wanted, names := list(paths))):
                 raise OptionError(
                     f"{file.name} has the sheets {listed(names)}; name one as `sheet`"
                 )
-            sheets = {names[found[0]]: sheets[names[found[0]]]}
-        chosen = self._open_first(sheets)
-        if len(sheets) > 1:
-            file.remark(
-                f"{file.name}: only {chosen!r} is translated; `sheet` chooses another, and "
-                "`format` workbook translates all in place"
-            )
+            paths = {names[found[0]]: paths[names[found[0]]]}
+        self._sheets, headers = list[_Sheet](), dict[str, Sequence[str]]()
+        for name, path in paths.items():
+            sheet = _Sheet(file, name, package, path, strings, reading)
+            headers |= {name: sheet.names} if sheet.names else {}
+            self._sheets += [sheet] if sheet.columns else []
+        if not headers:
+            raise T5SpecError(f"{file.name} is empty; give a table with a header")
+        try:
+            for column in reading.columns:
+                every = [name for names in headers.values() for name in names]
+                if column is None or not match_name(column, every):
+                    choose_column(column, every, file.name)  # which says what is wrong
+        except ColumnError as error:
+            error.names, error.sheets = next(iter(headers.values())), headers
+            raise
+        for sheet in self._sheets:
+            sheet.check(reading)
 
-    def set_target(self, reading: Reading) -> None:
-        reading.check_new(*self._header)
+    def set_target(self, reading: Reading) -> bool:
+        for sheet in self._sheets:
+            reading.check_new(sheet.names, sheet.name)
         self._reading = reading
+        return True
 
-    def records(self) -> Iterator[Record]:
-        for line in self._lines:
-            if line.number > self._header_number and line.number not in self._foreign_rows:
-                texts = [self._text(line.cells.get(column)) for column in self._columns]
-                yield from row_records(f"row {line.number}", texts, line)
+    def passages(self) -> Iterator[Passage]:
+        for sheet in self._sheets:
+            place = f"sheet {sheet.title!r}, row" if self._sheets[1:] else "row"
+            for line, texts in sheet.rows():
+                yield from row_passages(f"{place} {line.number}", texts, (sheet, line))
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        self._buffer = SourceBuffer(self._buffer.name, self._buffer.text)
-        self._package.edit(self._path, self._buffer)
-        rows = [(record.rest, texts) for record, texts in by_row(translated)]
-        for line in self._lines:
-            if line.number == self._header_number:
-                self._add_cells(line, self._reading.new_columns)
-        for line, texts in rows:
-            self._add_cells(line, texts)
-        self._widen()
+    def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
+        for sheet in self._sheets:
+            sheet.add_columns(self._reading.new_columns)
+        for (sheet, line), texts in by_row(passages):
+            sheet.add_cells(line, texts)
         self._package.write(out)
 
-    def _open_first(self, sheets: dict[str, str]) -> str:
-        """The first that has the columns."""
-        problem: T5SpecError | None = None
-        for name, path in sheets.items():
-            try:
-                if self._open(f"{self._file.name}, sheet {name!r}", path):
-                    return name
-            except ColumnError as error:
-                error.sheets = [name, *(each for each in self._sheet_names if each != name)]
-                problem = problem or error
-        raise problem or T5SpecError(f"{self._file.name} is empty; give a table with a header")
 
-    def _open(self, name: str, path: str) -> bool:
-        self._buffer, self._sheet = self._package.read(path)
-        with damage_refused(name):
-            self._lines = list(lines_of(self._sheet))
+class _Sheet:
+    """`columns` has those to translate, by their places among the ones that were named."""
+
+    def __init__(
+        self,
+        file: TextFile,
+        title: str,
+        package: Package,
+        path: str,
+        strings: Sequence[str],
+        reading: Reading,
+    ) -> None:
+        self._file, self._package, self._path, self._strings = file, package, path, strings
+        self.title, self.name = title, f"{file.name}, sheet {title!r}"
+        self.names, self.columns = list[str](), dict[int, int]()
+        self._buffer, self._root = package.read(path)
+        with damage_refused(self.name):
+            self._lines = list(lines_of(self._root))
             filled = [line for line in self._lines if any(map(self._shown, line.cells.values()))]
         if not filled:
-            return False
-        used = {i for line in filled for i, cell in line.cells.items() if self._shown(cell)}
-        options = self._reading.options
-        columns = range(0 if options.no_header else min(used), max(used) + 1)
-        rows = [
+            return
+        self._used = {i for line in filled for i, cell in line.cells.items() if self._shown(cell)}
+        no_header = reading.options.no_header
+        columns = range(0 if no_header else min(self._used), max(self._used) + 1)
+        self._sample = [
             Row(line.number, [self._shown(line.cells.get(column)) for column in columns])
             for line in islice(filled, SAMPLE_ROWS)
         ]
-        header = Row(0, [str(column + 1) for column in columns])
-        if not options.no_header:
-            header = find_header(rows, self._reading.columns[0]) or header
-        self._columns = [columns[index] for index in self._reading.choose(header.cells, name)]
-        if header.line and (remark := remark_on(header, rows, self._reading.columns[0], "row")):
-            self._file.remark(f"{name}: {remark}")
+        header = find_header(self._sample, reading.columns[0])
+        if not header or no_header or (reading.columns == [None] and is_data(header)):
+            header = Row(0, [""] * len(columns))
+        self._header, self.names = header, with_numbers(header.cells)
+        for place, wanted in enumerate(reading.columns):
+            if match_name(wanted, self.names) if wanted else len(self.names) == 1:
+                self.columns[place] = columns[choose_column(wanted, self.names, self.name)]
+
+    def check(self, reading: Reading) -> None:
+        """Finds room for the new columns."""
+        reading.check_new(self.names, self.name)
+        remark = remark_on(self._header, self._sample, reading.columns[0], "row")
+        if self._header.line and remark:
+            self._file.remark(f"{self.name}: {remark}")
         merged = (
-            column_of(e.attributes.get("ref", "").rpartition(":")[2])
-            for e in self._sheet.descendants("mergeCell")
+            column_of(each.attributes.get("ref", "").rpartition(":")[2])
+            for each in self._root.descendants("mergeCell")
         )
-        self._header_number, self._first_new = header.line, max([*used, *merged]) + 1
-        if self._first_new + len(self._columns) > _MOST_COLUMNS:
-            raise T5SpecError(f"{name} has no room for another column")
-        self._path, self._header = path, (header.cells, name)
-        self._sort_tables(name)
-        return True
+        self._first_new = max([*self._used, *merged]) + 1
+        if self._first_new + len(self.columns) > _MOST_COLUMNS:
+            raise T5SpecError(f"{self.name} has no room for another column")
+        self._sort_tables(self.name)
+
+    def rows(self) -> Iterator[tuple[Line, list[str | None]]]:
+        for line in self._lines:
+            if line.number > self._header.line and line.number not in self._foreign_rows:
+                yield line, [self._text(line.cells.get(each)) for each in self.columns.values()]
+
+    def add_columns(self, headings: Sequence[str]) -> None:
+        """`headings` are those for all the columns that were named."""
+        self._buffer = SourceBuffer(self._buffer.name, self._buffer.text)
+        self._package.edit(self._path, self._buffer)
+        headings = [headings[place] for place in self.columns]
+        for line in self._lines:
+            if line.number == self._header.line:
+                self.add_cells(line, headings)
+        new = range(self._first_new, self._first_new + len(headings))
+        bottom = max(line.number for line in self._lines)
+        widen_sheet(self._buffer, self._root, new, list(self.columns.values()), bottom)
+        if self._table:
+            self._package.edit(self._table, (part := self._package.read(self._table))[0])
+            widen_table(*part, new, headings)
 
     def _text(self, cell: Element | None) -> str | None:
         """None for a formula, a number or a date."""
@@ -144,16 +175,16 @@ class Workbook:
             return self._strings[int(value)]
         return value or ("=" if cell.child("f") else "")
 
-    def _add_cells(self, line: Line, texts: Sequence[str | None]) -> None:
+    def add_cells(self, line: Line, texts: Sequence[str | None]) -> None:
         """As inline strings, which no spreadsheet takes for formulas."""
         p, buffer = line.element.prefix, self._buffer
         for column, (source, text) in enumerate(
-            zip(self._columns, texts, strict=True), self._first_new
+            zip(self.columns.values(), texts, strict=True), self._first_new
         ):
             if not text:
                 continue
             check_fits(text, f"{self._file.name}, row {line.number}")
-            own = line.cells[source].get("s") or ""
+            own = (source in line.cells and line.cells[source].get("s")) or ""
             style = f' s="{own}"' if own.isdigit() else ""
             cell = (
                 f'<{p}c r="{letters_of(column)}{line.number}"{style} t="inlineStr">'
@@ -166,29 +197,21 @@ class Workbook:
             tag = xml.start_tag(buffer, line.element, {"spans": None})
             buffer.splice(line.element.start, line.element.inner_start, lambda: tag)
 
-    def _widen(self) -> None:
-        new = range(self._first_new, self._first_new + len(self._columns))
-        bottom = max(line.number for line in self._lines)
-        widen_sheet(self._buffer, self._sheet, new, self._columns, bottom)
-        if self._table:
-            self._package.edit(self._table, (part := self._package.read(self._table))[0])
-            widen_table(*part, new, self._reading.new_columns)
-
     def _sort_tables(self, name: str) -> None:
         """Only the table that has the header is translated, since another has other columns."""
         self._table, self._foreign_rows = "", set[int]()
         for path in self._package.related_parts(self._path, "table"):
             table = self._package.read(path)[1]
             (columns, rows), title = Area.of(table), table.get("displayName")
-            if not any(column in columns for column in self._columns):
+            if not any(column in columns for column in self.columns.values()):
                 continue
-            if rows.start > self._header_number > 0 and table.get("headerRowCount") != "0":
+            if rows.start > self._header.line > 0 and table.get("headerRowCount") != "0":
                 self._foreign_rows.update(n for n, *_ in self._lines if n in rows)
                 self._file.remark(
                     f"{name}: the table {title!r} has a header of its own, and is left as it is; "
                     "move it to another sheet"
                 )
-            elif rows.start == self._header_number and columns.stop == self._first_new:
+            elif rows.start == self._header.line and columns.stop == self._first_new:
                 self._table = path
             else:
                 self._file.remark(

@@ -2,21 +2,18 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from t5spec.checkpoint.base import Checkpoint
-from t5spec.checkpoint.fingerprint import fingerprint
 from t5spec.checkpoint.load import Model
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import Options
 from t5spec.text.languages.tasks import Task
 
 # Whether a sentence was tried again or remembered doesn't make its translation unfit.
-_INCIDENTAL = "retry", "memory", "examples", "gains"
+_INCIDENTAL = "retry", "memory", "examples", "gains", "locale"
 
 
 def job_identity(
@@ -56,13 +53,3 @@ def mark_of(choice: object) -> str:
         state += repr((inspect.getclosurevars(code)[:2], code.__defaults__))
         state += repr((code.__code__.co_code, code.__code__.co_consts))
     return f"{code.__name__}-{hashlib.sha256(state.encode(errors='replace')).hexdigest()[:16]}"
-
-
-class Marks(NamedTuple):
-    """What a job knows a model by, if that is loaded and if it is only on disk."""
-
-    loaded: Callable[[object], object]
-    stored: Callable[[Checkpoint], str]
-
-
-MARKS = Marks(mark_of, fingerprint)

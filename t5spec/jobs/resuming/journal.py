@@ -38,7 +38,7 @@ class Journal:
             self._note("", self._log.append(header))
 
     def find(self, text: str | Segment, context: str = "") -> Entry | None:
-        """Among those that were there when it was opened, or were `adopt`ed.
+        """Among those that were there when it was opened.
 
         An entry that names no context fits any.
         """
@@ -49,12 +49,8 @@ class Journal:
         entry = self._log.at(found[0])
         return {key: value for key, value in entry.items() if key not in ("source", "context")}
 
-    def append(self, text: str | Segment, entry: Entry) -> int:
-        return self._log.append({"source": _key(text), **entry})
-
-    def adopt(self, text: str | Segment, entry: Entry) -> None:
-        if not self.find(text):
-            self._note(_key(text), self.append(text, entry))
+    def append(self, text: str | Segment, entry: Entry) -> None:
+        self._log.append({"source": _key(text), **entry})
 
     def close(self) -> None:
         self._log.close()

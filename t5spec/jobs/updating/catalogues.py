@@ -1,142 +1,162 @@
-"""Updates a catalogue, whose messages are paired by their keys."""
+"""Merges a catalogue, whose units are paired by their ids, or else by their sources."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import BinaryIO
 
-from t5spec.formats.base import Author, Bilingual, Contents, Pair, Record, Translated
-from t5spec.formats.revisable import Keyed, Message, UnmatchedError
-from t5spec.jobs.updating.pairing import Mark, digest_of, marked, paired
-from t5spec.jobs.updating.record import Stamp, Stamps
-from t5spec.jobs.updating.revision import CHANGED, DROPPED, Change, Revision, Tally
+from t5spec.formats.catalogues.catalogue import Catalogue
+from t5spec.formats.catalogues.grafting import Keys
+from t5spec.formats.textfile import UnwritableError
+from t5spec.formats.units import Passage, State, Unit, UnmatchedError
+from t5spec.jobs.updating.merge import Change, Merge, Need, Previous, name_of, previous
+from t5spec.jobs.updating.pairing import Fingerprint, digest_of, fingerprint_of, paired
+from t5spec.jobs.updating.record import INDEX, UnitHash
 
 
-class CatalogueRevision(Revision):
-    def __init__(self, new: Keyed, old: Keyed, stamps: Stamps) -> None:
-        self._is_bilingual, self._keeps_dropped = new.is_bilingual, new.keeps_dropped
-        self._ours = ours = {each.key: each for each in new.messages()}
-        self._theirs = theirs = {each.key: each for each in old.messages()}
-        self._stamps = stamps if isinstance(stamps, dict) else {}
-        self.has_record = new.is_bilingual or bool(self._stamps) or not theirs
-        if not self.has_record and ours.keys().isdisjoint(theirs):
+class CatalogueMerge(Merge):
+    source: Catalogue
+
+    def __init__(
+        self, source: Catalogue, output: Catalogue | None, hashes: Sequence[UnitHash], redo: bool
+    ) -> None:
+        self._old = output.units if output else ()
+        self._by_id = {unit.id: unit for unit in source.units}
+        is_known = hashes or source.is_bilingual or not self._old
+        if not (is_known or any(unit.id in self._by_id for unit in self._old)):
             raise UnmatchedError("it has none of its source's keys")
-        self._kept = kept = self._same_sources()
-        used, families = set(kept.values()), {each.family for each in ours.values()} - {""}
-        rest = [each for each in theirs.values() if each.key not in used]
-        # A language may have plural forms that the source's lacks.
-        known = ours.keys() | self._stamps.keys()
-        self._forms = [each for each in rest if each.key not in known and each.family in families]
-        kept |= {each.key: each.key for each in self._forms}
-        self._changed = {
-            e.key: e for e in rest if e.key in ours and e.key not in kept and _has_words(e)
+        self.source = source
+        self._is_in_place = bool(
+            output and output.file.path and output.file.path.samefile(source.file.path or "")
+        )
+        last = list(self._previous(hashes))
+        self.fingerprints = [Fingerprint(digest_of(unit.source)) for unit in source.units]
+        super().__init__(source, self.fingerprints, last, self._paired(last), redo)
+        # A file of two languages keeps an open unit too, since that may have notes or some forms.
+        staying = (None, Need.MISSING if source.is_bilingual else None)
+        kept = {
+            source.units[j].id: old.id
+            for j, i in self.earlier.items()
+            if (old := last[i].unit)
+            and self.needs.get(j) in staying
+            and last[i].hash.source.digest == self.fingerprints[j].digest
         }
-        gone = [each for each in rest if each.key not in kept or each.key in ours]
-        self._dropped = {each.key: each for each in gone if each.key not in self._changed}
-        self._dropped = {k: e for k, e in self._dropped.items() if k not in ours or _has_words(e)}
-        if new.keeps_dropped:
-            self._pair_reworded()
-        n_kept = sum(key in kept and self._is_done(key) for key in ours)
-        n_changed, is_renamed = len(self._changed), any(key != kept[key] for key in kept)
-        self.tally = Tally(n_kept, len(ours) - n_kept - n_changed, n_changed, len(self._dropped))
-        self.is_current = n_kept == len(ours) and not (self._dropped or is_renamed)
-        self._merged = None if self.is_current else new.over(old, kept)
+        gone = {unit.id for _, unit in last if unit} - self._by_id.keys()
+        self.is_current = not (self.needs or gone) and all(key == kept[key] for key in kept)
+        self._merged = (
+            source.merged(output, kept, gone) if output and not self.is_current else source
+        )
+        self._passages = {unit.id: unit.passages for unit in self._merged.units}
 
-    def records(self) -> Iterator[Record]:
-        return self._merged.records() if self._merged else iter(())
+    def passages(self) -> Iterator[Passage]:
+        return self._merged.passages()
 
-    def pairs(self) -> Iterator[Pair]:
-        """The translations that stay."""
-        if isinstance(self._merged, Bilingual):
-            yield from self._merged.pairs()
-            return
-        for key in (key for key in self._ours if key in self._kept):
-            author = Author.PERSON if self._is_edited(self._kept[key]) else Author.MODEL
-            yield Pair("", "", self._ours[key].source, self._theirs[self._kept[key]].text, author)
+    def passages_of(self, j: int) -> Sequence[Passage]:
+        return self._passages.get(self.source.units[j].id, ())
 
-    def write(self, out: BinaryIO, translated: Translated) -> None:
-        assert self._merged
-        self._merged.write(out, translated)
-
-    def outcome(self, written: Callable[[], Contents] | None) -> tuple[Stamps, list[Change]]:
-        now = self._theirs
-        if written and isinstance(contents := written(), Keyed):
-            now = {each.key: each for each in contents.messages()}
-        stamps = {
-            key: _stamp(message, now[key], key in self._kept and self._is_edited(self._kept[key]))
-            for key, message in self._ours.items()
-            if not self._is_bilingual
-        }
-        return stamps, list(self._changes(now))
-
-    def _same_sources(self) -> dict[str, str]:
-        """For each message whose source has a translation, the key that this has now."""
-        kept, spare = {}, defaultdict(list)
-        for key, theirs in self._theirs.items():
-            ours, source = self._ours.get(key), self._source_of(theirs)
-            is_usable = theirs.is_done or self._is_bilingual or (ours and not ours.is_done)
-            if theirs.is_stale or not is_usable:
-                continue
-            if ours and source in (None, digest_of(ours.source)):
-                kept[key] = key
-            elif theirs.is_done and not self._keeps_dropped:  # there another key is another context
-                spare[source].append(key)
-        for key, ours in self._ours.items():
-            if key not in kept and (renamed := spare[digest_of(ours.source)]):
-                kept[key] = renamed.pop(0)
-        return kept
-
-    def _pair_reworded(self) -> None:
-        """Where a source is its own key, a changed one looks like one dropped and one added."""
-        old, new = list(self._theirs.values()), list(self._ours.values())
-        pairs = paired(*([marked(each.key) for each in side] for side in (old, new)), may_move=True)
-        for ours, theirs in ((new[j], old[i]) for j, i in pairs.items()):
-            if theirs.key in self._dropped and theirs.text and ours.key not in self._theirs:
-                self._changed[ours.key] = self._dropped.pop(theirs.key)
-
-    def _changes(self, now: dict[str, Message]) -> Iterator[Change]:
-        for key, old in self._changed.items():
-            ours = self._ours[key]
-            change = Change(now[key].place, CHANGED, ours.source, now[key].text)
-            yield self._with_words(change, old, ours.notes)
-        for old in self._dropped.values():
-            source = old.source if self._is_bilingual else ""
-            yield self._with_words(Change(f"{old.key!r:.80}", DROPPED, source), old)
-        families = {self._ours[key].family for key in self._changed}
-        for form in (form for form in self._forms if form.family in families):
-            reason = "the source of this plural has changed, and this form was left"
-            yield Change(now[form.key].place, reason, "", form.text)
-
-    def _with_words(self, change: Change, old: Message, notes: Sequence[str] = ()) -> Change:
-        before = "\n".join([old.text, *(note for note in old.notes if note not in notes)])
-        is_obsolete = self._keeps_dropped and old.key not in self._ours
-        is_displaced = _has_words(old) and self._is_edited(old.key) and not is_obsolete
-        return change._replace(before=before, is_displaced=is_displaced)
-
-    def _source_of(self, theirs: Message) -> str | None:
-        """A digest of what it translates, if that is known."""
-        if self._is_bilingual:
-            return digest_of(theirs.source)
-        return stamp.source.digest if (stamp := self._stamps.get(theirs.key)) else None
-
-    def _is_done(self, key: str) -> bool:
-        return self._theirs[self._kept[key]].is_done or not self._is_bilingual
-
-    def _is_edited(self, key: str) -> bool:
-        stamp = self._stamps.get(key)
+    def translations(self) -> Iterable[Unit]:
+        if self.source.is_bilingual:
+            return self._merged.translations()
+        kept = (
+            (self.source.units[j], self.last[i])
+            for j, i in self.earlier.items()
+            if j not in self.needs
+        )
         return (
-            not stamp or stamp.is_edited or stamp.output.digest != digest_of(self._theirs[key].text)
+            replace(
+                unit,
+                target=old.target,
+                state=hash.state if hash.state is State.MACHINE else State.HUMAN,
+            )
+            for unit, (hash, old) in kept
+            if old
         )
 
+    def save(self, out: BinaryIO) -> None:
+        self._merged.save(out)
+        self.rejected, targets = self._merged.rejected, self.targets()
+        for j, i in self.earlier.items():
+            if j not in self.needs and (old := self.last[i].unit) and old.target != targets[j][0]:
+                raise UnwritableError(f"{name_of(old)} can't be kept in the source's new layout")
 
-def first_stamps(source: Keyed, written: Keyed) -> dict[str, Stamp]:
-    """Of a translation that is all ours. A file of two languages needs none."""
-    pairs = zip(source.messages(), written.messages(), strict=True)
-    return {} if source.is_bilingual else {a.key: _stamp(a, b, False) for a, b in pairs}
+    def targets(self) -> list[tuple[str, Fingerprint]]:
+        texts = {unit.id: unit.target for unit in self._merged.saved or self._old}
+        own = (texts.get(unit.id, "") for unit in self.source.units)
+        return [(text, Fingerprint(digest_of(text))) for text in own]
+
+    def other_changes(self) -> Iterator[tuple[int, Change]]:
+        changed = {
+            self.source.units[j].plural for j, need in self.needs.items() if need is Need.STALE
+        }
+        for unit in self._old:
+            if unit.plural and unit.plural in changed and unit.id not in self._by_id:
+                reason = "the source of this plural has changed, and this form was left"
+                yield 0, Change(unit.place, reason, "", unit.target)
+
+    def loses(self, i: int, j: int | None) -> bool:
+        old = self.last[i].unit
+        if old and self.source.ids_are_sources and old.id not in self._by_id:
+            return False  # it stays as an obsolete entry
+        return j is None or self.needs[j] is not Need.MISSING
+
+    def _previous(self, hashes: Sequence[UnitHash]) -> Iterator[Previous]:
+        """What neither the record nor the source has is a translator's own, and is left out."""
+        recorded = defaultdict(list)
+        for key, known in zip(_keys(each.id for each in hashes), hashes, strict=True):
+            recorded[key].append(known)
+        for key, unit in zip(_keys(each.id for each in self._old), self._old, strict=True):
+            digest, own = digest_of(unit.target), self._by_id.get(unit.id)
+            # After a conflict, the record has both sides.
+            found = sorted(recorded.pop(key, ()), key=lambda each: each.target.digest == digest)
+            hash = found[-1] if found else None
+            is_untouched = hash and hash.target.digest == digest
+            can_tell = (
+                self.source.ids_are_sources or unit.id == unit.source or not self._is_in_place
+            )
+            if self.source.is_bilingual and can_tell and not is_untouched:
+                said = hash_of(unit, unit.target, State.HUMAN)
+                yield Previous(said._replace(displaced=hash.displaced if hash else ()), unit)
+            elif hash:
+                yield previous(hash, unit, digest)
+            elif own:
+                is_copy = (
+                    not (own.passages or self.source.is_bilingual) and unit.target == own.source
+                )
+                yield Previous(
+                    hash_of(own, unit.target, State.MACHINE if is_copy else State.UNKNOWN), unit
+                )
+        yield from (Previous(hash, None) for own in recorded.values() for hash in own)
+
+    def _paired(self, last: Sequence[Previous]) -> dict[int, int]:
+        units, places = self.source.units, {old.id: i for i, (_, old) in enumerate(last) if old}
+        by_id = {j: places[unit.id] for j, unit in enumerate(units) if unit.id in places}
+        if self.source.ids_are_sources:  # then a changed one looks like one dropped and one added
+            olds = [(i, old) for i, (_, old) in enumerate(last) if old]
+            sides = (
+                [fingerprint_of(old.id, "") for _, old in olds],
+                [fingerprint_of(u.id, "") for u in units],
+            )
+            alike = ((j, *olds[at]) for j, at in paired(*sides, may_move=True).items())
+            return {j: i for j, i, old in alike if old.target and old.id not in self._by_id} | by_id
+        digests = [each.digest for each in self.fingerprints]
+        earlier = {j: i for j, i in by_id.items() if last[i].hash.source.digest == digests[j]}
+        spare, taken = defaultdict[str, deque[int]](deque), set(earlier.values())
+        for i, (hash, old) in enumerate(last):
+            if old and old.state not in (State.NEW, State.FAILED) and i not in taken:
+                spare[hash.source.digest].append(i)
+        for j, digest in enumerate(digests):
+            if j not in earlier and spare[digest]:
+                earlier[j] = spare[digest].popleft()
+        taken = set(earlier.values())
+        return {j: i for j, i in by_id.items() if i not in taken} | earlier
 
 
-def _stamp(source: Message, output: Message, is_edited: bool) -> Stamp:
-    return Stamp(Mark(digest_of(source.source)), Mark(digest_of(output.text)), is_edited)
+def hash_of(unit: Unit, target: str, state: State) -> UnitHash:
+    source = Fingerprint(digest_of(unit.source))
+    return UnitHash(state, source, Fingerprint(digest_of(target)), unit.id)
 
 
-def _has_words(message: Message) -> bool:
-    return message.text.strip() not in ("", "null") or bool(message.notes)
+def _keys(ids: Iterable[str]) -> Iterator[str]:
+    """An array's items go by their order."""
+    keys = Keys()
+    return (keys.unique(INDEX.sub("[]", id)) if INDEX.search(id) else id for id in ids)

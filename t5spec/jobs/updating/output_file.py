@@ -2,205 +2,225 @@
 
 import hashlib
 import os
-from contextlib import suppress
+from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from t5spec.checkpoint.fingerprint import state_of
 from t5spec.errors import T5SpecError, first_line
-from t5spec.formats.base import Contents, Reading
+from t5spec.formats.catalogues.catalogue import Catalogue
 from t5spec.formats.opening import Input
 from t5spec.formats.registry import FORMATS
-from t5spec.formats.revisable import Keyed, Outlined, UnmatchedError
 from t5spec.formats.textfile import TextFile
-from t5spec.jobs.updating import catalogues, documents
-from t5spec.jobs.updating.record import Round, Stamps
-from t5spec.jobs.updating.revision import Change, Revision, Tally
+from t5spec.formats.units import Contents, Document, State, UnmatchedError
+from t5spec.jobs.updating.catalogues import CatalogueMerge, hash_of
+from t5spec.jobs.updating.documents import DocumentMerge
+from t5spec.jobs.updating.merge import Change, Merge, Tally
+from t5spec.jobs.updating.pairing import Fingerprint
+from t5spec.jobs.updating.record import FORMAT_1, WHOLE, UnitHash
 
-_MOST_STAMPED_BYTES = 10_000_000  # beyond these, reading an output back takes too much memory
+_MOST_MERGED_BYTES = 10_000_000  # beyond these, a document's units take too much memory
 _BLANK_BYTES = 8
+NO_RECORD = "there is no record of what it was translated from"
 
 
 class OutputFile:
-    def __init__(self, origin: Path | None, path: Path, last: Round | None) -> None:
-        self.path, self._origin, self._last, self.next = path, origin, last, last
-        self._state = self._state_now()
-        self.tally, self.changes = Tally(), list[Change]()
-        self.is_taken_on_trust = False
+    """`hashes` are those of its last round, until the next one's are known."""
+
+    def __init__(self, origin: Path | None, path: Path, hashes: list[UnitHash]) -> None:
+        self.path, self._origin, self.hashes = path, origin, hashes
+        self.previous = path  # where its last round lies, which differs after a rename
+        self._last, self._state = hashes, self._state_now()
+        self.tally, self.changes, self.problems = Tally(), list[Change](), list[str]()
+        self.is_assumed_current = False
         self.keeps_all = False  # its update carries over all that a person wrote in it
 
-    @cached_property
-    def _source(self) -> str:
-        return _digest(self._origin)
+    def adopt(self, hashes: list[UnitHash], path: Path) -> None:
+        """Takes over the last round of the file that it was renamed from."""
+        self._last = self.hashes = hashes
+        self.previous = self.path if os.path.lexists(self.path) else path
 
     @cached_property
-    def _output(self) -> str:
-        return _digest(self.path)
+    def source_digest(self) -> str:
+        return digest_of_file(self._origin)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of_file(self.previous)
 
     @property
     def is_there(self) -> bool:
-        if self.path.is_file() and self.path.stat().st_size <= _BLANK_BYTES:
-            is_blank = not self.path.read_bytes().strip(b"\xef\xbb\xbf \t\r\n")
-            return not is_blank or self._output == self._source
-        return os.path.lexists(self.path)
+        if self.previous.is_file() and self.previous.stat().st_size <= _BLANK_BYTES:
+            is_blank = not self.previous.read_bytes().strip(b"\xef\xbb\xbf \t\r\n")
+            return not is_blank or self.digest == self.source_digest
+        return os.path.lexists(self.previous)
 
     @property
-    def is_ours(self) -> bool:
-        return bool(self._last and self._last.is_ours and self._last.output == self._output)
-
-    @property
-    def has_same_source(self) -> bool:
-        return bool(self._last and self._last.source == self._source)
+    def is_unedited(self) -> bool:
+        """As far as a hash of the whole file tells."""
+        whole = self._whole
+        return bool(whole and whole.state is not State.HUMAN and whole.target.digest == self.digest)
 
     @property
     def was_touched(self) -> bool:
         """Since the job began."""
         return self._state_now() != self._state
 
-    def would_lose_words(self, staged: Path) -> bool:
-        """If `staged` replaced it now."""
-        if self.keeps_all or not (self.path.is_file() and self.is_there):
-            return False
-        ours = self._last and self._last.is_ours and self._last.output
-        return _digest(self.path) not in (ours, _digest(staged))
+    def has_units(self, input: Input) -> bool:
+        size = input.file.path.stat().st_size if input.file.path else 0
+        is_small = size <= _MOST_MERGED_BYTES or len(self._last) > 1
+        is_merged = isinstance(input.contents, Catalogue) or (
+            isinstance(input.contents, Document) and is_small
+        )
+        return is_merged and input.contents.units is not None
 
-    def is_plainly_current(self) -> bool:
-        """Without parsing. A person may cut a document, but a catalogue needs all its messages."""
-        last = self._last
-        if not (last and last.count is not None and self.has_same_source and self.is_there):
-            return False
-        if is_current := isinstance(last.passages, list) or last.output == self._output:
-            self.next, self.tally = last, Tally(n_kept=last.count)
-        return is_current
-
-    def revised(self, input: Input) -> Input | None:
+    def updated(self, input: Input, *, redo: bool, is_check: bool) -> Input | None:
         """What to translate in the place of `input`, if anything."""
-        new, last = input.contents, self._last
-        is_paired = isinstance(new, Outlined) and (not last or last.passages)
-        if not (self.is_there or (isinstance(new, Keyed) and new.is_bilingual)):
-            return self._anew(input)
-        if not (is_paired or isinstance(new, Keyed)):
-            return self._whole(input)
-        file = self._file(self.path, input.reading) if self.is_there else input.file
-        old, stamps = _read_back(input, file), last.passages if last else {}
-        revision: Revision
-        if isinstance(new, Keyed) and isinstance(old, Keyed):
-            revision = catalogues.CatalogueRevision(new, old, stamps)
-            file = file if new.is_bilingual else input.file  # whose lines its places name
-        elif isinstance(new, Outlined) and isinstance(old, Outlined):
-            revision = documents.DocumentRevision(new, old, stamps)
-            # There a source may have changed in more than its words.
-            revision.is_current &= new.keeps_layout or not last or self.has_same_source
-        else:
-            raise UnmatchedError("it holds no messages")
-        self.keeps_all = revision.keeps_all and not file.is_legacy
-        self.is_taken_on_trust = not revision.has_record
-        if not revision.is_current:
-            self.tally = revision.tally + Tally(n_stale_files=1)
-            return Input(
-                file if isinstance(new, Keyed) else input.file, input.kind, revision, input.reading
-            )
+        source = input.contents
+        if not (self.is_there or source.is_bilingual):
+            return self._anew(input, "n_added", "it is missing")
+        is_whole = len(self._last) == 1 and self._whole and self._whole.state is not State.NEW
+        if not self.has_units(input) or (is_whole and isinstance(source, Document)):
+            return self._updated_whole(input, redo)
+        # What is said of a source isn't worth saying of its translation again.
+        encoding, path = input.reading.options.output_encoding, self.previous
+        file = TextFile(str(self.path), path, encoding, lambda _: None, "save it as UTF-8")
+        file = file if self.is_there else input.file
+        output = FORMATS[input.kind].open(file, input.reading.for_output)
+        merge = _merge(source, output, hashes := self._renewed(source, output), redo)
+        self.keeps_all = merge.keeps_all and not file.is_legacy
+        self.is_assumed_current = not hashes and any(
+            h.state is State.UNKNOWN for h, _ in merge.last
+        )
+        self.tally, self.problems = merge.tally, list(merge.problems(only_invalid=not is_check))
+        if is_check and self.is_assumed_current:
+            self.problems = [
+                NO_RECORD,
+                *(each for each in self.problems if "in the record" not in each),
+            ]
+        # Of a Word file or a book, more than the words may have changed.
+        is_same = (
+            merge.keeps_all or not self._whole or self._whole.source.digest == self.source_digest
+        )
+        if not (merge.is_current and is_same):
+            self.tally["n_stale_files"] = 1
+            return replace(input, file=file if source.is_bilingual else input.file, contents=merge)
         if not self.is_there:
-            return self._anew(input)
-        self.tally = revision.tally
-        if not (self.has_same_source and revision.has_record):
-            stamps, self.changes = revision.outcome(None)
-            self.next = Round(self._source, self._output, self.is_ours, self.tally.n_kept, stamps)
+            return self._anew(input, "n_added", "it is missing")
+        self._take(merge, self.digest, self._whole.state if self._whole else State.HUMAN)
         return None
 
     def needs_copying(self) -> bool:
         """For one that is only copied. A person's version of it stays."""
-        if not self.is_there or (self._last and not self.has_same_source and self.is_ours):
-            self.tally = Tally(n_stale_files=1)
+        is_same = self._whole and self._whole.source.digest == self.source_digest
+        if not self.is_there or (not is_same and self.is_unedited):
+            self.tally["n_stale_files"] = 1
             return True
-        if not self.has_same_source:
-            is_copy = self._output == self._source
-            if self._last and not is_copy:
-                self.tally = Tally(n_stale_files=1)
+        if not is_same:
+            is_copy = self.digest == self.source_digest
+            if self._whole and not is_copy:
+                self.tally["n_stale_files"] = 1
                 self.changes = [Change("", "its source has changed, but it was edited and is left")]
-            self.next = Round(self._source, self._output, is_copy)
+            self._take(None, self.digest, State.MACHINE if is_copy else State.HUMAN)
         return False
 
-    def note_staged(self, staged: Path, input: Input | None) -> None:
+    def note_staged(self, digest: str, input: Input | None, has_failed: bool) -> None:
         """With no `input`, it is a copy."""
-        stamps: Stamps = {}
-        contents, is_ours, size = input and input.contents, True, None
-        if input and isinstance(contents, Revision):
-            stamps, self.changes = contents.outcome(lambda: self._read(staged, input))
-            is_ours = self.is_ours or not self.is_there
-            size = contents.tally.n_kept + contents.tally.n_added + contents.tally.n_changed
-        elif (
-            input
-            and isinstance(contents, Keyed | Outlined)
-            and staged.stat().st_size <= _MOST_STAMPED_BYTES
-        ):
-            with suppress(T5SpecError):  # then it can be updated only as a whole
-                written = self._read(staged, input)
-                stamps = _first_stamps(contents, written)
-                size = None if _has_stale(written) else _size(input.contents)
-        self.next = Round(self._source, _digest(staged), is_ours, size, stamps)
+        merge = input and input.contents
+        if isinstance(merge, Merge):
+            return self._take(merge, digest, State.MACHINE if self.is_unedited else State.HUMAN)
+        merge = _merge(input.contents, None, [], False) if input and self.has_units(input) else None
+        return self._take(
+            merge, digest, State.FAILED if has_failed and not merge else State.MACHINE
+        )
 
-    def _anew(self, input: Input) -> Input:
-        self.tally = Tally(n_added=_size(input.contents), n_stale_files=1)
+    @cached_property
+    def _whole(self) -> UnitHash | None:
+        whole = next((each for each in self._last[:1] if each.id in (WHOLE, FORMAT_1)), None)
+        if whole and whole.id == FORMAT_1:  # its digests took line ends as they were
+            if whole.source.digest == digest_of_file(self._origin, as_text=False):
+                whole = whole._replace(source=Fingerprint(self.source_digest))
+            if whole.target.digest == digest_of_file(self.previous, as_text=False):
+                whole = whole._replace(target=Fingerprint(self.digest))
+        return whole
+
+    def _renewed(self, source: Contents, output: Contents) -> list[UnitHash]:
+        if not self._whole or self._whole.id == WHOLE:
+            return self._last[bool(self._whole) :]
+        if source.is_bilingual and self.is_unedited:
+            filled = {unit.id for unit in source.units if unit.passages}
+            return [hash_of(u, u.target, State.MACHINE) for u in output.units if u.id in filled]
+        from t5spec.jobs.updating.migration import renewed
+
+        return renewed(self._last[1:], source, output) if self._last[1:] else []
+
+    def _take(self, merge: Merge | None, digest: str, state: State) -> None:
+        """Sets the next round's hashes. Displaced words always stay."""
+        hashes, changes = merge.outcome() if merge else ([], self.changes)
+        if not (merge and merge.keeps_all and hashes):
+            hashes.insert(
+                0, UnitHash(state, Fingerprint(self.source_digest), Fingerprint(digest), WHOLE)
+            )
+        carried = {each["words"] for own in hashes for each in own.displaced}
+        lost = [
+            {"place": each.place, "words": each.before} for each in changes if each.is_displaced
+        ]
+        lost += [each for own in self._last for each in own.displaced]
+        left = [each for each in lost if each["words"] not in carried]
+        hashes[0] = hashes[0]._replace(displaced=[*left, *hashes[0].displaced])
+        self.hashes, self.changes = hashes, changes
+
+    def _anew(self, input: Input, count: str, problem: str) -> Input:
+        self.tally, self.problems = Counter({count: _size(input), "n_stale_files": 1}), [problem]
         return input
 
-    def _whole(self, input: Input) -> Input | None:
+    def _updated_whole(self, input: Input, redo: bool) -> Input | None:
         """For one whose texts can't be paired, such as a table."""
-        size, self.is_taken_on_trust = _size(input.contents), not self._last
-        if not self._last or self.has_same_source:
-            self.next = self._last or Round(self._source, self._output, False, size)
-            self.tally = Tally(n_kept=size)
-            return None
-        if not self.is_ours:
-            raise UnmatchedError("it can be updated only as a whole, and may have been edited")
-        self.tally = Tally(n_changed=size, n_stale_files=1)
-        return input
-
-    def _read(self, path: Path, input: Input) -> Contents:
-        return _read_back(input, self._file(path, input.reading))
-
-    def _file(self, path: Path, reading: Reading) -> TextFile:
-        # What is said of a source isn't worth saying of its translation again.
-        encoding = reading.options.output_encoding
-        return TextFile(str(self.path), path, encoding, lambda _: None, "save it as UTF-8")
+        whole = self._whole
+        if whole and whole.source.digest != self.source_digest:
+            if not self.is_unedited:
+                raise UnmatchedError("it can be updated only as a whole, and may have been edited")
+            return self._anew(input, "n_changed", "its source has changed")
+        if whole and self.is_unedited and (redo or whole.state is State.FAILED):
+            return self._anew(input, "n_changed", "a translation in it was cut, or failed")
+        self.tally, self.is_assumed_current = Counter(n_kept=_size(input)), not whole
+        self.problems = [] if whole else [NO_RECORD]
+        self._take(
+            None, *((whole.target.digest, whole.state) if whole else (self.digest, State.HUMAN))
+        )
+        return None
 
     def _state_now(self) -> list[int] | None:
         return state_of(self.path) if self.path.is_file() else None
 
 
-def _read_back(input: Input, file: TextFile) -> Contents:
-    reading, task = input.reading, input.reading.task
-    if task and task.target and not FORMATS[input.kind].is_bilingual:
-        reading = replace(reading, task=replace(task, source=task.target))
-    return FORMATS[input.kind].open(file, reading)
+def _merge(source: Contents, output: Contents | None, hashes: list[UnitHash], redo: bool) -> Merge:
+    if isinstance(source, Document) and isinstance(output, Document | None):
+        return DocumentMerge(source, output, hashes, redo)
+    if isinstance(source, Catalogue) and isinstance(output, Catalogue | None):
+        return CatalogueMerge(source, output, hashes, redo)
+    raise UnmatchedError("it holds no messages")
 
 
-def _first_stamps(source: object, written: Contents) -> Stamps:
-    if isinstance(source, Keyed) and isinstance(written, Keyed):
-        return catalogues.first_stamps(source, written)
-    assert isinstance(source, Outlined) and isinstance(written, Outlined)
-    return documents.first_stamps(source, written)
+def _size(input: Input) -> int:
+    if isinstance(input.contents, Catalogue):
+        return len(input.contents.units)
+    return sum(bool(passage.words.strip()) for passage in input.passages())
 
 
-def _has_stale(contents: Contents) -> bool:
-    return isinstance(contents, Keyed) and any(each.is_stale for each in contents.messages())
-
-
-def _size(contents: Contents) -> int:
-    if isinstance(contents, Keyed):
-        return len(contents.messages())
-    with suppress(T5SpecError):
-        if isinstance(contents, Outlined):
-            return sum(bool(block.records) for block in contents.blocks())
-    return sum(record.text is not None for record in contents.records())
-
-
-def _digest(path: Path | None) -> str:
+def digest_of_file(path: Path | None, *, as_text: bool = True) -> str:
+    """A text's line ends don't count, since git may change them."""
     try:
         if not (path and path.is_file()):
-            return f"link to {path.readlink()}" if path and path.is_symlink() else ""
+            return (
+                f"link to {path.readlink()}".replace(":", " ") if path and path.is_symlink() else ""
+            )
+        digest = hashlib.sha256()
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+            as_text &= b"\0" not in file.peek()
+            while chunk := file.read(1 << 20):
+                digest.update(chunk.replace(b"\r", b"") if as_text else chunk)
+        return digest.hexdigest()[:20]
     except OSError as error:
         raise T5SpecError(f"can't read {path}: {first_line(error)}") from error

@@ -5,17 +5,18 @@ import re
 import string
 import zlib
 from base64 import urlsafe_b64encode
-from collections import defaultdict, deque
+from bisect import bisect_left
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 _SLOTS = 12
 _ALIKE = 1 / 3  # of two passages' words
 _NEAR = 30  # passages
 
 
-class Mark(NamedTuple):
+class Fingerprint(NamedTuple):
     digest: str
     sketch: str = ""  # two agree in about the share of their letters that the texts do in words
     lead: str = ""  # a digest of what stands before it
@@ -26,31 +27,30 @@ def digest_of(text: str, size: int = 6) -> str:
     return urlsafe_b64encode(digest).decode()
 
 
-def marked(text: str, lead: str = "") -> Mark:
-    """A wrapped text has the mark of the same one unwrapped. Its sketch is a MinHash."""
+def fingerprint_of(text: str, lead: str) -> Fingerprint:
+    """Its sketch is a MinHash."""
     codes = sorted(zlib.crc32(word.encode()) for word in re.findall(r"\w{3,}", text.lower()))
     slots = {code % _SLOTS: string.ascii_letters[code // _SLOTS % 52] for code in codes}
     sketch = "".join(slots.get(slot, ".") for slot in range(_SLOTS))
-    return Mark(digest_of(" ".join(text.split())), sketch, digest_of(lead, 3))
+    return Fingerprint(digest_of(text), sketch, digest_of(lead, 3))
 
 
-def paired(old: Sequence[Mark], new: Sequence[Mark], *, may_move: bool = False) -> dict[int, int]:
+def paired(
+    old: Sequence[Fingerprint], new: Sequence[Fingerprint], *, may_move: bool = False
+) -> dict[int, int]:
     """For each of `new` that has one, its place in `old`: as the same text, or as an edit of it."""
-    matcher = SequenceMatcher(None, [each.digest for each in old], [each.digest for each in new])
-    pairs: dict[int, int] = {}
-    hunks = []
-    for tag, first, end, new_first, new_end in matcher.get_opcodes():
-        if tag == "equal":
-            pairs.update(zip(range(new_first, new_end), range(first, end), strict=True))
-        else:
-            hunks.append((range(first, end), range(new_first, new_end)))
+    digests = [each.digest for each in old], [each.digest for each in new]
+    whole = range(len(old)), range(len(new))
+    same = _common(*digests, *whole, only_unique=True)
+    same += [pair for gap in _gaps(same, *whole) for pair in _common(*digests, *gap)]
+    pairs, hunks = dict(same), list(_gaps(sorted(same), *whole))
     if may_move:
         left = defaultdict[str, deque[int]](deque)
         for index in (index for olds, _ in hunks for index in olds):
             left[old[index].digest].append(index)
         for index in (index for _, news in hunks for index in news):
-            if same := left[new[index].digest]:
-                pairs[index] = same.popleft()
+            if moved := left[new[index].digest]:
+                pairs[index] = moved.popleft()
     taken = set(pairs.values())
     for olds, news in hunks:
         rest = [i for i in olds if i not in taken], [i for i in news if i not in pairs]
@@ -58,8 +58,36 @@ def paired(old: Sequence[Mark], new: Sequence[Mark], *, may_move: bool = False) 
     return pairs
 
 
+def _common(
+    old: Sequence[str], new: Sequence[str], olds: range, news: range, *, only_unique: bool = False
+) -> list[tuple[int, int]]:
+    """The longest run of equal ones in order, as patience diff finds it in n log n steps."""
+    places = defaultdict[str, deque[int]](deque)
+    for index in olds:
+        places[old[index]].append(index)
+    counts = Counter(new[index] for index in news)
+    ends, runs = list[int](), list[Any]()  # for each length, the run that ends earliest in `old`
+    for index in news:
+        own = places[new[index]]
+        if own and not (only_unique and len(own) * counts[new[index]] > 1):
+            length = bisect_left(ends, place := own.popleft())
+            ends[length : length + 1] = [place]
+            runs[length : length + 1] = [((index, place), runs[length - 1] if length else None)]
+    pairs, run = [], runs[-1] if runs else None
+    while run:
+        pair, run = run
+        pairs.append(pair)
+    return pairs[::-1]
+
+
+def _gaps(pairs: list[tuple[int, int]], olds: range, news: range) -> Iterator[tuple[range, range]]:
+    for (j0, i0), (j, i) in pairwise([(-1, -1), *pairs, (len(news), len(olds))]):
+        if i > i0 + 1 or j > j0 + 1:
+            yield range(i0 + 1, i), range(j0 + 1, j)
+
+
 def _edits(
-    old: Sequence[Mark], new: Sequence[Mark], olds: list[int], news: list[int]
+    old: Sequence[Fingerprint], new: Sequence[Fingerprint], olds: list[int], news: list[int]
 ) -> Iterator[tuple[int, int]]:
     """Those that are most like each other, and between them, runs of one length in their order."""
     old_done = new_done = 0
@@ -83,7 +111,7 @@ def _in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
         yield from zip(news, olds, strict=True)
 
 
-def _likeness(one: Mark, other: Mark) -> float:
+def _likeness(one: Fingerprint, other: Fingerprint) -> float:
     if one.digest == other.digest:
         return 2
     slots = [a == b for a, b in zip(one.sketch, other.sketch, strict=False) if not a == b == "."]

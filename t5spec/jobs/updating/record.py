@@ -3,151 +3,189 @@
 import hashlib
 import json
 import os
+import re
 import time
-from collections.abc import Mapping
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from t5spec.atomic import write_atomically
 from t5spec.checkpoint.store.cache import cache_folder
 from t5spec.errors import T5SpecError, first_line
+from t5spec.formats.units import State
 from t5spec.jobs.resuming.journal import STAGING, folder_for
-from t5spec.jobs.updating.pairing import Mark
+from t5spec.jobs.updating.pairing import Fingerprint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".t5spec"
+WHOLE = "<file>"  # the id of a file that has no units
+FORMAT_1 = "<format 1>"  # likewise, and before hashes that `migration.py` has yet to renew
+INDEX = re.compile(r"\[\d*\]")  # an array's, which is left out, so that a new item shifts no line
+_SHELVES = 256
 _CACHED_SECONDS = 365 * 24 * 3600
 
 
-class Stamp(NamedTuple):
-    """A passage in the source and in the output."""
-
-    source: Mark
-    output: Mark
-    is_edited: bool = False  # its words may be a person's
-
-    def __str__(self) -> str:
-        marks = (":".join(filter(None, mark)) for mark in (self.source, self.output))
-        return " ".join(marks) + (" edited" if self.is_edited else "")
-
-    @classmethod
-    def read(cls, line: str) -> "Stamp":
-        source, output, *rest = line.split()
-        return cls(Mark(*source.split(":")), Mark(*output.split(":")), rest == ["edited"])
+class UnitHash(NamedTuple):
+    state: State
+    source: Fingerprint
+    target: Fingerprint
+    id: str = ""
+    displaced: Sequence[dict[str, str]] = ()  # people's words that once stood here
 
 
-Stamps = list[Stamp] | dict[str, Stamp]  # a document's, or a catalogue's by their keys
+class Record(NamedTuple):
+    language: str | None
+    files: dict[str, list[UnitHash]]  # by their paths within the output
 
 
-@dataclass(frozen=True)
-class Round:
-    """Of one file. `source` and `output` are digests of their bytes."""
-
-    source: str
-    output: str
-    is_ours: bool  # no byte of that output is a person's
-    count: int | None = None  # of its passages or messages, if all are known to be current
-    passages: Stamps = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Rounds:
-    language: str | None = None
-    files: Mapping[str, Round] = field(default_factory=dict)  # by their paths within the output
-    displaced: list[dict[str, str]] = field(default_factory=list)  # people's words
-
-
-class RecordFile:
-    """It lies with the output once that has been updated. Until then it lies in the cache.
+class RecordStore:
+    """A record lies beside its output, or in the cache if that is a plain job's text or table.
 
     A new one waits in the job's own folder while the output is replaced. After a kill, it is
     true of each file that is no longer staged there.
     """
 
-    def __init__(self, output: Path, is_folder: bool, like: Path | None) -> None:
-        self.path = record_path(output, is_folder)
+    def __init__(self, path: Path, output: Path, like: Path | None) -> None:
+        self.path, self._like = path, like
         key = hashlib.sha256(bytes(output)).hexdigest()
-        self._cached, self._like = cache_folder() / "outputs" / key[:2] / key[2:32], like
+        self._cached = cache_folder() / "outputs" / key[:2] / key[2:32]
         self._waiting, self._staging = (folder_for(output) / name for name in ("record", STAGING))
 
-    def read(self) -> Rounds | None:
+    def read(self) -> Record | None:
         settled = _read(self.path) if self.path.exists() else _read_if_whole(self._cached)
         if not (waiting := _read_if_whole(self._waiting)):
             return settled
+        files = settled.files if settled else {}
         staged = {name for name in waiting.files if os.path.lexists(self._staging / name)}
-        files = {name: own for name, own in waiting.files.items() if name not in staged}
-        files |= (
-            {name: own for name, own in settled.files.items() if name in staged} if settled else {}
-        )
-        return replace(waiting, files=files) if files else settled
+        files = {name: files[name] for name in staged & files.keys()} | {
+            name: own for name, own in waiting.files.items() if name not in staged
+        }
+        return waiting._replace(files=files) if files else settled
 
-    def prepare(self, rounds: Rounds) -> None:
-        with write_atomically(self._waiting, is_locked=True, like=self._like) as file:
-            file.write(_written(rounds))
+    def holds(self, record: Record) -> bool:
+        """Git may have changed its line ends."""
+        return self.path.exists() and self.path.read_bytes().split() == _written(record).split()
+
+    def prepare(self, record: Record) -> None:
+        self._write(self._waiting, _written(record))
 
     def settle(self, *, is_shown: bool) -> None:
-        if self._waiting.exists() and (rounds := self.read()):
-            content = _written(rounds)
-            if not (is_shown or rounds.displaced or self.path.exists()):
-                with suppress(OSError, T5SpecError):  # without it, a copy too many is kept
-                    self._cache(content)
-            elif not (self.path.exists() and self.path.read_bytes() == content):
+        if self._waiting.exists() and (record := self.read()):
+            if not (is_shown or self.path.exists()):
+                self._cache(self._cached, _written(record))
+            elif not self.holds(record):
                 self.path.parent.mkdir(exist_ok=True)
-                with write_atomically(self.path, is_locked=True, like=self._like) as file:
-                    file.write(content)
+                self._write(self.path, _written(record))
                 with suppress(OSError):
                     self._cached.unlink()
         self._waiting.unlink(missing_ok=True)
 
-    def _cache(self, content: bytes) -> None:
-        self._cached.parent.mkdir(parents=True, exist_ok=True)
-        with write_atomically(self._cached, like=self._like) as file:
+    def unedited(self) -> set[str]:
+        """Digests of files as we wrote them. In the record they would conflict in every merge."""
+        with suppress(OSError):
+            return set(self._cached.with_suffix(".unedited").read_text().split())
+        return set()
+
+    def set_unedited(self, digests: set[str]) -> None:
+        self._cache(self._cached.with_suffix(".unedited"), " ".join(digests).encode())
+
+    def _write(self, path: Path, content: bytes) -> None:
+        with write_atomically(path, is_locked=True, like=self._like) as file:
             file.write(content)
-        for path in self._cached.parent.iterdir():
-            if path.stat().st_mtime < time.time() - _CACHED_SECONDS:
-                path.unlink()
+
+    def _cache(self, path: Path, content: bytes) -> None:
+        with suppress(OSError, T5SpecError):  # without it, a copy too many is kept
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._write(path, content)
+            for other in path.parent.iterdir():
+                if other.stat().st_mtime < time.time() - _CACHED_SECONDS:
+                    other.unlink()
 
 
-def record_path(output: Path, is_folder: bool) -> Path:
-    return output / SUFFIX if is_folder else output.with_name(f".{output.name[:200]}{SUFFIX}")
+def _written(record: Record) -> bytes:
+    text = "".join(f"{line}\n" for line in _lines(record))
+    return text.encode(errors="backslashreplace")
 
 
-def _written(rounds: Rounds) -> bytes:
-    def entry(own: Round) -> dict[str, Any]:
-        lines: Any = list(map(str, own.passages))
-        if isinstance(own.passages, dict):
-            lines = {key: str(stamp) for key, stamp in own.passages.items()}
-        return vars(own) | {"passages": lines}
+def _lines(record: Record) -> Iterator[str]:
+    """Git merges two changes only if a line lies between them, so most lines never change."""
 
-    files = {name: entry(own) for name, own in sorted(rounds.files.items())}
-    whole = {"format_version": FORMAT_VERSION, **vars(rounds), "files": files}
-    return f"{json.dumps(whole, indent=1, ensure_ascii=False)}\n".encode(errors="backslashreplace")
+    def line(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    yield line({"format_version": FORMAT_VERSION, "language": record.language})
+    shelves = defaultdict(list)  # so that two branches' new files land apart
+    for name in sorted(record.files):
+        shelves[zlib.crc32(os.fsencode(name)) % _SHELVES].append(name)
+    for shelf in shelves if "." in record.files else range(_SHELVES):
+        yield f"#{shelf:02x}"
+        for name in shelves[shelf]:
+            yield line({"file": name}) + "\n"
+            for state, source, target, id, displaced in record.files[name]:
+                yield from [line(INDEX.sub("[]", id))] if id else []
+                yield (
+                    line([state.value, *(":".join(filter(None, e)) for e in (source, target))])
+                    + "\n"
+                )
+                yield from (line(each) + "\n" for each in displaced)
 
 
-def _read_if_whole(path: Path) -> Rounds | None:
+def _read_if_whole(path: Path) -> Record | None:
     with suppress(T5SpecError):
         return _read(path)
     return None
 
 
-def _read(path: Path) -> Rounds:
-    def own_round(entry: dict[str, Any]) -> Round:
-        if isinstance(lines := entry["passages"], dict):
-            entry["passages"] = {key: Stamp.read(line) for key, line in lines.items()}
-        else:
-            entry["passages"] = list(map(Stamp.read, lines))
-        return Round(**entry)
-
+def _read(path: Path) -> Record:
     try:
-        whole = json.loads(path.read_bytes())
-        if (version := whole["format_version"]) == FORMAT_VERSION:
-            files = {name: own_round(entry) for name, entry in whole["files"].items()}
-            return Rounds(whole["language"], files, list(map(dict, whole.get("displaced", ()))))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        text = path.read_text("utf-8-sig")
+        header, end = json.JSONDecoder().raw_decode(text)
+        if (version := header["format_version"]) in (1, FORMAT_VERSION):
+            files = _files_of_format_1(header) if version == 1 else _files(text[end:])
+            return Record(header["language"], files)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise T5SpecError(
             f"can't read the record {path} ({first_line(error):.100}); restore it, or delete it "
             "to have the output taken as current"
         ) from error
     raise T5SpecError(f"the record {path} has format {version!r:.20}; upgrade t5spec")
+
+
+def _files(text: str) -> dict[str, list[UnitHash]]:
+    """The marks of a conflict are skipped, so both its sides count."""
+    files, hashes, id = dict[str, list[UnitHash]](), list[UnitHash](), ""
+    for line in (line for line in text.split("\n") if not line.startswith(tuple("#<=>|"))):
+        value = json.loads(line) if line.strip() else ""
+        if isinstance(value, str):
+            id = value
+        elif isinstance(value, list):
+            hashes.append(_unit_hash(State(value[0]), value[1], value[2], id))
+        elif "file" in value:
+            hashes = files.setdefault(value["file"], [])
+        else:
+            hashes[-1] = hashes[-1]._replace(displaced=[*hashes[-1].displaced, value])
+    return files
+
+
+def _files_of_format_1(whole: Any) -> dict[str, list[UnitHash]]:
+    files = {}
+    for name, entry in whole["files"].items():
+        state = State.MACHINE if entry["is_ours"] else State.HUMAN
+        files[name] = [_unit_hash(state, entry["source"], entry["output"], FORMAT_1)]
+        lines = entry["passages"]
+        for id, line in lines.items() if isinstance(lines, dict) else (("", e) for e in lines):
+            source, target, *edited = line.split()
+            files[name].append(
+                _unit_hash(State.HUMAN if edited else State.MACHINE, source, target, id)
+            )
+    for words in whole.get("displaced", ()):
+        hashes = files.setdefault(words.pop("file"), [_unit_hash(State.NEW, "", "", WHOLE)])
+        hashes[0] = hashes[0]._replace(displaced=[*hashes[0].displaced, words])
+    return files
+
+
+def _unit_hash(state: State, source: str, target: str, id: str) -> UnitHash:
+    return UnitHash(state, Fingerprint(*source.split(":")), Fingerprint(*target.split(":")), id)

@@ -58,7 +58,7 @@ def routes(service: Service, downloads: Downloads) -> APIRouter:
             upload, form = _upload_in(fields), FileForm.of(fields)
             async with mailbox_for(request) as (mailbox, post):
                 job, folder = (
-                    Upload(service.shared, form.wish, form.reading, post),
+                    Upload(service.shared, form.asked, form.reading, post),
                     downloads.new_folder(),
                 )
                 running = threads.submit(job.run, upload.file, upload.filename or "", folder)

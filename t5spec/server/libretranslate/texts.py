@@ -44,7 +44,7 @@ class _Exchange:
         check_whole("alternatives", form.alternatives or 0, 0, MAX_ALTERNATIVES)
         self._service, self._form, is_html = service, form, form.format == "html"
         texts, around = listed(form.q, "q"), form.surroundings
-        self.texts = Texts(service.shared, texts, form.wish, is_html=is_html, surroundings=around)
+        self.texts = Texts(service.shared, texts, form.asked, is_html=is_html, surroundings=around)
 
     async def messages(self, request: Request, *, streams: bool) -> AsyncGenerator[Any, None]:
         """Those of a stream, which begins with None and ends with the answer."""

@@ -27,7 +27,7 @@ def routes(service: Service) -> APIRouter:
         return fields
 
     def prompts_for(form: OpenAiForm) -> Prompts:
-        return Prompts(shared, form.wish._replace(target=shared.target_in(form.model)))
+        return Prompts(shared, form.asked._replace(target=shared.target_in(form.model)))
 
     async def respond(
         request: Request, form: OpenAiForm, prompts: Prompts, kind: type[Answer]

@@ -16,16 +16,16 @@ const ANSWERING_MS = 8000;
 
 export class Failure extends Error {
   // One that `passes` may go away by itself. `columns` and `sheets` are those of a table that needs a choice.
-  constructor(message, { passes = false, needsKey = false, columns, sheets } = {}) {
+  constructor(message, { passes = false, needsKey = false, columns, sheets, sheet_columns } = {}) {
     super(message);
-    Object.assign(this, { passes, needsKey, columns, sheets });
+    Object.assign(this, { passes, needsKey, columns, sheets, sheet_columns });
   }
 }
 
 const key = () => $("key").value.trim();
 const brokenOff = () => new Failure("The connection broke off before the translation was finished.", { passes: true });
 
-function failure(status, { error, columns, sheets } = {}) {
+function failure(status, { error, columns, sheets, sheet_columns } = {}) {
   const isOurs = typeof error === "string";
   if (status === 403 && isOurs) {
     const message = key() ? "That API key isn't right." : "This translator needs an API key.";
@@ -33,7 +33,7 @@ function failure(status, { error, columns, sheets } = {}) {
   }
   if (status in PASSING) return new Failure(PASSING[status], { passes: true });
   if (status === 413) return new Failure("That is too large to translate at once. Try it in smaller parts.");
-  if (status < 500 && isOurs) return new Failure(plainly(error), { columns, sheets });
+  if (status < 500 && isOurs) return new Failure(plainly(error), { columns, sheets, sheet_columns });
   return new Failure("Something went wrong in the translator.");
 }
 

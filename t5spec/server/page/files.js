@@ -45,7 +45,7 @@ function outputName(file, address) {
 function addFile(file) {
   const card = fromTemplate("file-card");
   const [progress, state, link, again, remove, details] = ["progress", ".state", "a", ".again", ".remove", "details"].map((each) => card.querySelector(each));
-  const table = tableChoices(card, (isReady) => Object.assign(again, { hidden: !isReady, textContent: "Translate" }), start);
+  const table = tableChoices(card, (isReady) => Object.assign(again, { hidden: !isReady, textContent: "Translate" }));
   const isWorkbook = /\.xlsx$/i.test(file.name);
   const cancelling = new AbortController();
   let resumptions = 0;

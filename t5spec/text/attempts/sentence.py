@@ -87,4 +87,4 @@ class Sentence:
                 error, T5SpecError
             ):  # the text's fault, and neither ours nor the machine's
                 warning = f"{self._brief.shown} failed, and is left as it was: {error}"
-                self._end = Outcome([Piece(self.segment.text)], [Doubt(Cause.EMPTY, warning)])
+                self._end = Outcome([Piece(self.segment.text)], [Doubt(Cause.FAILURE, warning)])

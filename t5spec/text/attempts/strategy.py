@@ -11,6 +11,7 @@ from t5spec.text.attempts.attempt import Attempt, Brief, RawAttempt
 from t5spec.text.attempts.meaning_first import meaning_first
 from t5spec.text.attempts.outcome import Outcome, merged
 from t5spec.text.attempts.retrying import Attempts, best_of_attempts
+from t5spec.text.attempts.terms import missing_terms, terms_in
 from t5spec.text.checks.doubts import Cause, Doubt, quoted
 from t5spec.text.checks.language import other_language
 from t5spec.text.context.choosing import near_examples
@@ -43,14 +44,8 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
     task, is_whole = brief.task, brief.keeps_beams or bool(brief.prefix)
     if task.raw:
         return (yield RawAttempt(segment, brief))
-    if task.memory and not is_whole:
-        # Plural forms that share their source can't share a row.
-        is_form = any(span.reading not in (None, "1", "7") for span in segment.spans)
-        # Our own rows knew nothing of this context, or of a person's later correction.
-        has_context = brief.previous or task.formality or near_examples(segment, task)
-        text = task.memory.recall(segment.text, only_peoples=bool(has_context))
-        if text and not is_form:
-            return Outcome([Piece(text)], list(_lost_spans(segment, text, brief)))
+    if not is_whole and (text := _recalled(segment, brief)):
+        return Outcome([Piece(text)], list(_lost_spans(segment, text, brief)))
     if not brief.prefix and any(span.kind is Kind.CHOICE for span in segment.spans):
         return (yield from _by_branches(segment, brief, variants))
     if unread := _unreadable(segment):
@@ -75,6 +70,21 @@ def attempts_at(segment: Segment, brief: Brief, variants: int = _MOST_VARIANTS) 
         return (yield from best_of_attempts(bare, replace(brief, styling=styling)))
     whole = yield from meaning_first(bare, replace(brief, styling=styling))
     return (yield from _whole_or_split(whole, segment, brief))
+
+
+def _recalled(segment: Segment, brief: Brief) -> str | None:
+    """A person's row always counts, and a model's only if nothing has come to overrule it."""
+    task = brief.task
+    # Plural forms that share their source can't share a row.
+    if not task.memory or any(span.reading not in (None, "1", "7") for span in segment.spans):
+        return None
+    if text := task.memory.recall(segment.text, task.message_context, only_peoples=True):
+        return text
+    if task.is_redo or brief.previous or task.formality or near_examples(segment, task):
+        return None
+    text = task.memory.recall(segment.text, task.message_context)
+    lacks_term = text and any(missing_terms(segment, terms_in(segment, brief), text, brief))
+    return None if lacks_term else text
 
 
 def _whole_or_split(whole: Outcome, segment: Segment, brief: Brief) -> Attempts:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 
 class Cause(Enum):
+    FAILURE = auto()  # the attempt gave nothing
     EMPTY = auto()
     LOOP = auto()
     LANGUAGE = auto()
@@ -28,6 +29,7 @@ class Cause(Enum):
 # In the units of a mean log-probability, of which a good attempt loses 0.3 and an invention 1.3.
 # Nothing is added for `UNSURE`, which is that log-probability itself.
 WEIGHTS = {
+    Cause.FAILURE: 9.0,
     Cause.EMPTY: 9.0,
     Cause.LOOP: 3.0,
     Cause.LANGUAGE: 2.0,

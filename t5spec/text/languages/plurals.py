@@ -8,19 +8,29 @@ EXAMPLES = (1, 7, *range(2, 200), 0)
 _USUAL = {"zero": 0, "one": 1, "two": 2, "few": 3}
 
 
-@cache
 def categories_of(language: str | None, *, is_ordinal: bool = False) -> dict[str, int]:
     """In CLDR's order, each with a number that has it. Empty for a language that CLDR lacks."""
-    from babel import Locale, UnknownLocaleError
-
-    try:
-        locale = Locale.parse((language or "").replace("-", "_"))
-    except (UnknownLocaleError, ValueError):
-        return {}
-    rule = locale.ordinal_form if is_ordinal else locale.plural_form
-    found = {rule(number): number for number in reversed(EXAMPLES)}
-    return {each: found.get(each, 7) for each in CATEGORIES if each in {*rule.tags, "other"}}
+    return {each: (own or [7])[0] for each, own in _numbers(language, is_ordinal).items()}
 
 
 def example_of(category: str, language: str | None) -> int:
     return categories_of(language).get(category, _USUAL.get(category, 7))
+
+
+def is_only_one(language: str | None) -> bool:
+    """Whether no other whole number than 1 has the category `one`."""
+    return set(_numbers(language, False).get("one", ())) <= {1}
+
+
+@cache
+def _numbers(language: str | None, is_ordinal: bool) -> dict[str, list[int]]:
+    from babel import Locale, UnknownLocaleError
+
+    tag = (language or "").replace("-", "_")
+    try:
+        locale = Locale.parse(tag)
+    except (UnknownLocaleError, ValueError):
+        return _numbers(tag.rpartition("_")[0], is_ordinal) if "_" in tag else {}
+    rule = locale.ordinal_form if is_ordinal else locale.plural_form
+    own = (each for each in CATEGORIES if each in {*rule.tags, "other"})
+    return {each: [number for number in EXAMPLES if rule(number) == each] for each in own}

@@ -40,6 +40,20 @@ def language_tag(language: str) -> str:
     return language if is_plain else str(_parsed(language))
 
 
+@lru_cache(256)
+def locale_of(language: str) -> str | None:
+    """One that names a region or a script, in its usual case and with its own separator."""
+    tag = language_tag(language)
+    return None if "-" not in tag else tag.replace("-", "_") if "_" in language else tag
+
+
+@lru_cache(256)
+def serves_region(name: str, language: str) -> bool:
+    """A name with no region serves all, and a language with none has its usual one."""
+    region = locale_of(name) and _parsed(name).territory
+    return not (region and find_code(language)) or region == _parsed(language).maximize().territory
+
+
 def is_plain_language(tag: str) -> bool:
     """MADLAD-400 also has tags for other tasks, such as `en_xx_simple` for simplified English."""
     return "_xx_" not in tag

@@ -2,8 +2,8 @@
 
 import re
 import warnings
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
@@ -17,6 +17,7 @@ from t5spec.text.languages.tags import (
     is_plain_language,
     language_code,
     language_name,
+    locale_of,
 )
 from t5spec.text.memory import Memory
 
@@ -54,6 +55,9 @@ class Task:
     formality: str | None = None
     examples: Examples | None = None  # as they were when the task began
     gains: frozenset[str] = frozenset()  # the model's, of "context", "formal" and "informal"
+    locale: str | None = None  # the target as it was asked for, if that names a region or a script
+    message_context: str = ""  # of the text at hand, for a memory that tells contexts apart
+    is_redo: bool = False  # the memory's rows by a model are passed over
 
     def __post_init__(self) -> None:
         if not isinstance(self.context, bool):
@@ -67,6 +71,11 @@ class Task:
                 f"this model can't be made to write {self.formality}ly here, so drop `formality`; "
                 "t5-base and t5-large can, from English into German, French and Romanian"
             )
+
+    @property
+    def language(self) -> str | None:
+        """The target, as paths and headers name it."""
+        return self.locale or self.target
 
     @property
     def uses_context(self) -> bool:
@@ -106,6 +115,12 @@ class Languages:
         *,
         raw: bool = False,
         paragraphs: Paragraphs = "auto",
+    ) -> Task:
+        task = self._task(target, source, raw, paragraphs)
+        return replace(task, locale=target and locale_of(target))
+
+    def _task(
+        self, target: str | None, source: str | None, raw: bool, paragraphs: Paragraphs
     ) -> Task:
         if paragraphs not in (True, False, "auto"):
             raise OptionError(f"`paragraphs` must be true, false or auto, not {paragraphs!r:.40}")
@@ -180,6 +195,21 @@ class Languages:
         if self._tags or origin == to:
             return ""
         return f". For this pair: {advice_for(origin, to)}"
+
+
+def each_target(targets: object) -> list[Any]:
+    """Of one language, a list of them, or several with commas between."""
+    names = targets.split(",") if isinstance(targets, str) else targets
+    return list(names) if isinstance(names, list | tuple) and names else [targets]
+
+
+def unprompted_task(
+    target: str | None, source: str | None, raw: bool, paragraphs: Paragraphs
+) -> Task:
+    """One that knows no model, and only reads files."""
+    to = target and language_code(target, with_script=True)
+    origin = language_code(source) if source and source != "auto" else None
+    return Task("", origin, to, raw, paragraphs, locale=target and locale_of(target))
 
 
 def advice_for(source: str, target: str) -> str:

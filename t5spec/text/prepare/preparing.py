@@ -119,7 +119,8 @@ def _localised_numbers(whole: Segment, task: Task) -> Iterator[Span]:
 def _remembered(whole: Segment, task: Task) -> list[str | Segment]:
     """A text that the memory has whole, as an imported message, isn't cut into sentences."""
     text = whole.text
-    known = task.memory and task.memory.recall(core := text.strip(), only_peoples=True)
+    core = text.strip()
+    known = task.memory and task.memory.recall(core, task.message_context, only_peoples=True)
     if not known or known.count("\n") != core.count("\n"):
         return []
     start = text.index(core)

@@ -8,13 +8,20 @@ from dataclasses import dataclass
 from itertools import groupby
 from urllib.parse import unquote
 
+import pyromark
 import regex
 
-from t5spec.formats.documents.html import HtmlReader, tokens_in
+from t5spec.formats.documents.html import HtmlReader, canonical, tokens_in
 from t5spec.formats.documents.markdown.dialects import MDX_OPAQUE, OPAQUE, Respelling, as_html
 from t5spec.formats.documents.markdown.front_matter import translate_front_matter
 from t5spec.formats.documents.markdown.inline import TITLE, InlineReader, unescaped
-from t5spec.formats.documents.markdown.tree import Node, parse, parse_in_parts, with_line_feeds
+from t5spec.formats.documents.markdown.tree import (
+    OPTIONS,
+    Node,
+    parse,
+    parse_in_parts,
+    with_line_feeds,
+)
 from t5spec.formats.documents.markdown.writing import InlineWriter
 from t5spec.formats.splicing.buffer import Prose
 from t5spec.formats.splicing.passage import Inline, trimmed
@@ -32,6 +39,12 @@ _LINKED = re.compile(r"""(?:\]\(|\]:[ \t]*|href=)["'<]?[^\s#()"'<>]{0,500}#([^\s
 
 def linked_fragments(text: str) -> set[str]:
     return {unquote(each).lower() for each in _LINKED.findall(text)}
+
+
+def canonical_markdown(text: str) -> str:
+    """A block's inline markup as HTML, which has one spelling for each kind."""
+    line = re.sub(r"\s*\n[\s>]*", " ", text)
+    return canonical(pyromark.html(f". {line}", options=OPTIONS))  # the stop begins no block
 
 
 @dataclass(slots=True)
@@ -65,7 +78,10 @@ class Markdown(Prose):
                 if token.attributes:
                     self._html.translate_attributes(token, range(token.start, end), "label")
 
-    def _read_block(self, block: Node) -> None:
+    def canonical(self, text: str) -> str:
+        return canonical_markdown(text)
+
+    def _read_block(self, block: Node, depth: int = 0) -> None:
         if block.kind == "HtmlBlock":
             self._read_html(block)
         elif block.kind == "CodeBlock" and block.value == "Indented" and self.is_mdx:
@@ -79,22 +95,22 @@ class Markdown(Prose):
                 self._read_block(parse(self.buffer, quoted, start))
         elif block.kind == "CodeBlock":
             code = self.buffer.text[block.start : block.end].rstrip()
-            self.buffer.block(block.start, block.start + len(code), block.kind)
+            self.buffer.block(block.start, block.start + len(code), block.kind, depth=depth)
         if block.kind in ("HtmlBlock", "CodeBlock"):
             return
         for is_block, run in groupby(block.children, lambda child: child.kind in _BLOCKS):
             if is_block:
                 for child in run:
-                    self._read_block(child)
+                    self._read_block(child, depth + (child.kind in ("Item", "BlockQuote")))
             elif self._html.is_translating:
-                self._read_prose(block, list(run))
+                self._read_prose(block, list(run), depth)
 
-    def _read_prose(self, block: Node, nodes: list[Node]) -> None:
+    def _read_prose(self, block: Node, nodes: list[Node], depth: int) -> None:
         is_heading = block.kind == "Heading" and block.start not in self._respelled.titles
         anchor = self._anchor(block) if is_heading else ""
         whole = self._inline.read(nodes)
         kind = block.kind if block.kind in ("Heading", "TableCell") else ""
-        self.buffer.block(whole[0].start, whole[-1].end, kind, anchor)
+        self.buffer.block(whole[0].start, whole[-1].end, kind, anchor, depth)
         if not (content := trimmed(whole)):
             return
         is_underlined = is_heading and self._respelled.text[block.start] != "#"

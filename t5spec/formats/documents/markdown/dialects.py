@@ -49,7 +49,8 @@ _LINE = regex.compile(
         (?:import\ (?:[\w$*,\s]|\{{[^{{}}]{{0,2000}}+\}}){{0,300}}?(?<=import\ |\bfrom\ )['"]
           |export\ (?:(?:const|let|var)\ [\w$]++\ ?[=:]|(?:async\ )?function\b|default\ |[{{*]))
         (?:[^{{\n]++|{BRACES}|\{{|\n(?![ \t\r]*+$))*+)
-    | (?: {_PAIRED_CODE} | \{{[{{%](?=[^}}\n]*+\n)(?s:.){{1,2000}}?[%}}]\}} | {ATTRIBUTES}
+    | (?: \\begin\{{(?P<environment>[A-Za-z]++\*?)\}}(?s:.){{0,20000}}?\\end\{{(?P=environment)\}}
+        | {_PAIRED_CODE} | \{{[{{%](?=[^}}\n]*+\n)(?s:.){{1,2000}}?[%}}]\}} | {ATTRIBUTES}
         | \([\w.:/-]++\)= | -++8<-++.*+ | ///\ *+[\w-]*+ | \+\+\+.*+ | %\ .*+ )[ \t]*+(?=\r?$)
     )""",
     regex.VERBOSE | regex.MULTILINE,

@@ -1,6 +1,5 @@
 """Reads a glossary: a table of terms and their translations, as people export it."""
 
-from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -8,11 +7,9 @@ from typing import NamedTuple
 import regex
 
 from t5spec.errors import OptionError, T5SpecError, naming
-from t5spec.formats.base import FileOptions, Reading, listed
-from t5spec.formats.registry import check_own_table, format_of
-from t5spec.formats.tables.delimited import Delimited
-from t5spec.formats.tables.header import Row
-from t5spec.formats.textfile import TextFile
+from t5spec.formats.base import listed
+from t5spec.formats.registry import check_own_table
+from t5spec.jobs.resources.table import UserTable
 from t5spec.text.glossary import Glossary
 from t5spec.text.languages.tags import find_code, language_name
 
@@ -37,8 +34,8 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
     if not path.is_file():
         raise OptionError(f"there is no file {path}; check the `glossary`")
     check_own_table(path, "glossary")
-    table = open_own_table(own_file(path))
-    rows = list(islice((row for row in table.rows() if row.n_filled), MAX_TERMS + 1))
+    table = UserTable(path, _SAMPLE_LINES)
+    rows = list(islice(table.filled_rows(), MAX_TERMS + 1))
     if len(rows) > MAX_TERMS:
         raise T5SpecError(f"{path} has more than {MAX_TERMS:,} rows; split it")
     layout = _layout(
@@ -46,14 +43,7 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
     )
     terms: dict[str, tuple[int, str]] = {}
     for row in rows[layout.first_row :]:
-        refuse_merged(row, layout.columns, table.dialect.delimiter, path)
-        line, cells = row.line, [cell.strip() for cell in row.cells]
-        if any(cells[layout.width :]):
-            raise T5SpecError(
-                f"{path}, line {line} has more cells than the table has columns; quote a term "
-                "that holds the delimiter"
-            )
-        term, translation = (cells[i] if i < len(cells) else "" for i in layout.columns)
+        line, (term, translation) = row.line, table.cells(row, layout.columns, layout.width)
         if translation and not term:
             raise T5SpecError(f"{path}, line {line} has no term for {translation!r:.40}; add it")
         if term and terms.setdefault(term, (line, translation))[1] != translation:
@@ -62,39 +52,11 @@ def read_glossary(path: Path, source: str | None, target: str | None) -> Glossar
                 "keep one"
             )
     with naming(str(path)):
-        return Glossary({term: translation for term, (_, translation) in terms.items()})
-
-
-def own_file(path: Path) -> TextFile:
-    """The option `encoding` is the input's alone."""
-    return TextFile(str(path), path, remedy="save it as UTF-8")
-
-
-def open_own_table(file: TextFile, sample_lines: int = _SAMPLE_LINES) -> Delimited:
-    """One that a person keeps for us, whose rows needn't be even."""
-    kind = format_of(file.path)
-    sample = list(islice(filter(str.strip, file.lines()), sample_lines))
-    delimiter = max("\t;,|", key=lambda each: sum(each in line for line in sample))
-    is_declared = "".join(sample[:1]).lower().startswith("sep=")
-    options = FileOptions(kind, "1", delimiter=None if is_declared else delimiter, no_header=True)
-    return Delimited(file, Reading(options))
-
-
-def refuse_merged(
-    row: Row,
-    columns: Sequence[int],
-    delimiter: str,
-    path: Path,
-    is_row: Callable[[list[str]], object] = bool,
-) -> None:
-    """A text may have a line break, but then what follows that doesn't look like a row."""
-    has_break = any("\n" in cell for index, cell in enumerate(row.cells) if index in columns)
-    following = (line.split(delimiter) for line in row.written.split("\n")[1:])
-    if has_break and any(len(cells) > max(columns) and is_row(cells) for cells in following):
-        raise T5SpecError(
-            f"{path}, line {row.line} opens a quotation that takes in the next rows; mend its "
-            "quotation marks"
-        )
+        glossary = Glossary({term: translation for term, (_, translation) in terms.items()})
+    header = rows[layout.first_row - 1].cells if layout.first_row else None
+    glossary.is_unlabelled &= not (header and language_in(header[layout.columns[1]]))
+    glossary.path = path
+    return glossary
 
 
 def _layout(rows: list[list[str]], source: str, target: str | None, path: Path) -> _Columns:

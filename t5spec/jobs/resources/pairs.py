@@ -1,33 +1,35 @@
 """Reads translations that exist already, from whatever files people keep them in."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from t5spec.errors import OptionError, T5SpecError
-from t5spec.formats.base import ColumnError, FileOptions, Pair, Reading, by_row, listed
-from t5spec.formats.catalogues.po import Catalogue
+from t5spec.formats.apps.naming import locale_paths
+from t5spec.formats.base import ColumnError, FileOptions, Reading, listed
 from t5spec.formats.catalogues.tmx import Tmx
-from t5spec.formats.catalogues.xliff import Xliff
 from t5spec.formats.opening import open_input
 from t5spec.formats.registry import FORMATS, format_of, suffix_of
-from t5spec.formats.revisable import Keyed
-from t5spec.formats.tables.cells import unguarded
-from t5spec.jobs.aids.glossary_file import language_in, open_own_table, own_file, refuse_merged
-from t5spec.jobs.aids.memory_file import is_in
-from t5spec.jobs.aids.memory_table import MemoryTable, is_memory
-from t5spec.text.languages.tags import find_code, language_code, language_name
+from t5spec.formats.units import State, Unit
+from t5spec.jobs.resources.glossary_file import language_in
+from t5spec.jobs.resources.memory_file import is_in
+from t5spec.jobs.resources.memory_table import MemoryTable, is_memory
+from t5spec.jobs.resources.table import UserTable, own_file
+from t5spec.text.languages.tags import find_code, language_code, language_name, locale_of
 from t5spec.text.languages.tasks import Task
 
 _MOST_TITLES = 10
 _COPIED_WORDS = 3  # a text this long that its translation repeats is still to be translated
 
 
-def read_pairs(paths: Sequence[Path], source: str | None, target: str | None) -> Iterator[Pair]:
+def read_pairs(paths: Sequence[Path], source: str | None, target: str | None) -> Iterator[Unit]:
     """Those from `source` into `target`, where these are given. Each names both its languages.
 
     Of catalogues in one language, the first is the source of those after it.
     """
+    locale = target and locale_of(target)
     source, target = (each and language_code(each, with_script=True) for each in (source, target))
     catalogues = [path for path in paths if format_of(path) == "json"]
     if len(catalogues) == 1:
@@ -36,32 +38,40 @@ def read_pairs(paths: Sequence[Path], source: str | None, target: str | None) ->
         if not path.is_file():
             raise T5SpecError(f"{path} is no file; check the path")
     for path in paths if not catalogues else (each for each in paths if each is not catalogues[0]):
-        pairs = (
+        units = (
             _of_catalogues(catalogues[0], path) if path in catalogues else _of_file(path, source)
         )
         languages, is_empty = set(), True
-        for origin, language, words, text, author in pairs:
-            if not (words.strip() and text.strip()):
-                continue
-            if not (language := language if find_code(language) else target or ""):
+        for unit in (unit for unit in units if unit.source.strip() and unit.target.strip()):
+            unit.source, unit.target = unit.source.strip(), unit.target.strip()
+            if not find_code(unit.source_language):
+                unit.source_language = source or "en"
+            if not find_code(unit.language):
+                unit.language = locale or target or ""
+            if not unit.language:
                 raise OptionError(f"{path} doesn't name its language; give it as `target`")
-            languages.add(own := (origin if find_code(origin) else source or "en", language))
-            if is_in(own[0], source or "") and is_in(language, target or ""):
+            languages.add((unit.source_language, unit.language))
+            if is_in(unit.source_language, source or "") and is_in(unit.language, target or ""):
                 is_empty = False
-                yield Pair(*own, words.strip(), text.strip(), author)
+                yield unit
         if is_empty:
             found = listed(sorted(" into ".join(each) for each in languages))
             problem = f"has only translations from {found}" if found else "has no translations"
             raise OptionError(f"{path} {problem}; check the file, `source` and `target`")
 
 
-def _of_file(path: Path, source: str | None) -> Iterator[Pair]:
+def commonest(units: Sequence[Unit]) -> Unit:
+    """Of several translations of one source."""
+    counts = Counter(unit.target for unit in units)
+    return max(units, key=lambda unit: counts[unit.target])
+
+
+def _of_file(path: Path, source: str | None) -> Iterable[Unit]:
     file, kind = own_file(path), format_of(path)
-    reading = Reading(FileOptions(kind))
     if suffix_of(path) == "tmx":
-        return Tmx(file, reading).pairs(source)
+        return Tmx(file, Reading(FileOptions(), Task(source=source))).translations()
     if kind in ("po", "xliff"):
-        return (Catalogue if kind == "po" else Xliff)(file, reading).pairs()
+        return FORMATS[kind].open(file, Reading(FileOptions(kind)).for_output).translations()
     if kind in ("csv", "tsv", "txt"):
         return _of_delimited(path, source or "en")
     if kind and FORMATS[kind].is_table:
@@ -72,76 +82,58 @@ def _of_file(path: Path, source: str | None) -> Iterator[Pair]:
     )
 
 
-def _of_catalogues(source: Path, path: Path) -> Iterator[Pair]:
-    def messages(own: Path) -> dict[str, str]:
+def _of_catalogues(source: Path, path: Path) -> Iterator[Unit]:
+    def messages(own: Path) -> dict[str, Unit]:
         contents = open_input(own_file(own), own, Reading(FileOptions(), Task())).contents
-        if not isinstance(contents, Keyed):
+        if not contents.units:
             raise T5SpecError(f"{own} holds records, and no messages; save it as CSV")
-        return {
-            each.key: each.text for each in contents.messages() if each.is_done and each.is_text
-        }
+        return {unit.id: unit for unit in contents.units if unit.passages}
+
+    def language_of(own: Path) -> str:
+        name = Path(own.absolute().parent.name, own.name)
+        found = locale_paths([name], "").get(name)
+        return str(name).removeprefix(found.before).removesuffix(found.after) if found else ""
 
     ours, theirs = messages(source), messages(path)
     if ours.keys().isdisjoint(theirs):
         raise T5SpecError(f"{path} has none of the keys of {source}; give two of one catalogue")
-    languages = _language_of(source), _language_of(path)
-    for key, words in ours.items():
-        text = theirs.get(key, "")
-        if text != words or len(words.split()) < _COPIED_WORDS:
-            yield Pair(*languages, words, text)
+    origin, language = language_of(source), language_of(path)
+    for key, unit in ours.items():
+        text = theirs[key].target if key in theirs else ""
+        if text != unit.source or len(text.split()) < _COPIED_WORDS:
+            yield replace(
+                unit, target=text, state=State.HUMAN, source_language=origin, language=language
+            )
 
 
-def _language_of(path: Path) -> str:
-    """As in `de.json`, `app_de.arb`, `pt-BR.json` or `de/messages.json`."""
-    tag = r"(?:^|[._-])([a-z]{2}(?:[_-](?:[A-Z]{2}|[A-Z][a-z]{3}))?)$"
-    found = (re.search(tag, name) for name in (path.stem, path.absolute().parent.name))
-    return next((each[1] for each in found if each and find_code(each[1])), "")
-
-
-def _of_delimited(path: Path, source: str) -> Iterator[Pair]:
-    table = open_own_table(own_file(path), sample_lines=_MOST_TITLES)
-    rows = (row for row in table.rows() if row.n_filled)
+def _of_delimited(path: Path, source: str) -> Iterator[Unit]:
+    rows = (table := UserTable(path, _MOST_TITLES)).filled_rows()
     header = next((row.cells for row in rows if row.n_filled > 1), [])
     if is_memory(header):
-        yield from MemoryTable(path).pairs()
+        yield from (replace(unit, id="") for unit in MemoryTable(path).units())
         return
     languages = _languages(header, source, path)
     for row in rows:
-        refuse_merged(
-            row,
-            list(languages),
-            table.dialect.delimiter,
-            path,
-            lambda cells: (
-                len(cells) == len(header) and '"' not in cells[0] and not cells[1].startswith(" ")
-            ),
-        )
-        if any(row.cells[len(header) :]):
-            raise T5SpecError(
-                f"{path}, line {row.line} has more cells than the table has columns; quote a text "
-                "that holds the delimiter"
-            )
-        cells = row.cells + [""] * len(header)
-        yield from _of_row(list(languages.values()), [unguarded(cells[i]) for i in languages])
+        yield from _of_row(list(languages.values()), table.cells(row, list(languages), len(header)))
 
 
-def _of_table(path: Path, source: str) -> Iterator[Pair]:
-    def opened(columns: list[str] | None) -> Iterator[list[str | None]]:
-        records = open_input(own_file(path), path, Reading(FileOptions(columns=columns))).records()
-        return (cells for _, cells in by_row((each, each.words) for each in records))
+def _of_table(path: Path, source: str) -> Iterator[Unit]:
+    def cells(columns: list[str] | None) -> Iterator[str]:
+        table = open_input(own_file(path), path, Reading(FileOptions(columns=columns)))
+        return (each.words for each in table.passages() if each.source is not None or each.is_null)
 
     try:
-        names = [str(next(opened(None), ""))]
+        names = [next(cells(None), "")]
     except ColumnError as error:  # which is how a table tells its columns
         names = list(error.names)
     languages = _languages(names, source, path)
-    for cells in opened([names[index] for index in languages]):
-        yield from _of_row(list(languages.values()), cells)
+    for row in zip(*[cells([names[index] for index in languages])] * len(languages), strict=False):
+        yield from _of_row(list(languages.values()), row)
 
 
-def _of_row(languages: list[str], cells: Sequence[str | None]) -> Iterator[Pair]:
+def _of_row(languages: list[str], cells: Sequence[str]) -> Iterator[Unit]:
     for language, text in zip(languages[1:], cells[1:], strict=True):
-        yield Pair(languages[0], language, cells[0] or "", text or "")
+        yield Unit(cells[0], text, State.HUMAN, source_language=languages[0], language=language)
 
 
 def _languages(header: Sequence[str], source: str, path: Path) -> dict[int, str]:

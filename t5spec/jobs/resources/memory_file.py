@@ -11,25 +11,28 @@ from typing import Any
 
 from t5spec.atomic import check_writable, locked
 from t5spec.errors import OptionWarning
-from t5spec.formats.base import Author, Pair
 from t5spec.formats.registry import check_own_table
-from t5spec.jobs.aids.memory_table import ANY_LANGUAGE, MemoryTable
+from t5spec.formats.units import State, Unit
+from t5spec.jobs.resources.memory_table import ANY_LANGUAGE, MemoryTable
 from t5spec.text.context.examples import Examples
-from t5spec.text.languages.tags import closest_tag
+from t5spec.text.languages.tags import closest_tag, locale_of, serves_region
 from t5spec.text.languages.tasks import Task
-from t5spec.text.memory import Memory
+from t5spec.text.memory import Memory, key_of
 
 _SAVING_SECONDS = 5
 _SAVING_SHARE = 0.02  # of a job's time
 
 
 class MemoryFile(Memory):
-    def __init__(self, path: Path, language: str, source_language: str = "en") -> None:
+    def __init__(
+        self, path: Path, language: str, source_language: str = "en", model: str = ""
+    ) -> None:
         super().__init__()
         check_own_table(path, "memory")
         check_writable(path)
-        self.path, self._table = path, MemoryTable(path)
-        self._language, self._source_language = language, source_language
+        self.path, self._table = path, MemoryTable(path, model)
+        self._language, self._source_language = language or ANY_LANGUAGE, source_language
+        self.like: Path | None = None  # it gets no more readers than this has
         self.added: list[str] = []  # the sources that the running job has saved
         self._saving = threading.RLock()
         self._due = time.monotonic() + _SAVING_SECONDS
@@ -37,13 +40,14 @@ class MemoryFile(Memory):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets what it knows, but not its file."""
-        return Memory, (), {"_known": self._known, "examples": Examples(self.examples.pairs)}
+        state = {"_known": self._known, "in_context": self.in_context}
+        return Memory, (), state | {"examples": Examples(self.examples.pairs)}
 
     def refresh(self) -> None:
         """Takes in what a person or another job has written since."""
         with self._saving:
             if self._table.has_changed:
-                self.replace(*self._rows())
+                self._read()
                 self._tell_of_lost_rows()
 
     def learn(self, sentences: Iterable[Mapping[str, Any]]) -> None:
@@ -80,25 +84,32 @@ class MemoryFile(Memory):
     def _warn(self, problem: str) -> None:
         warnings.warn(f"the `memory` {self.path} {problem}", OptionWarning, stacklevel=1)
 
-    def _rows(self) -> tuple[list[tuple[str, str]], ...]:
-        """People's, and ours."""
-        origin = self._source_language
-        own = (
-            pair
-            for pair in self._table.pairs()
-            if is_in(pair.language, self._language)
-            and is_in(pair.source_language or origin, origin)
-        )
-        rows: tuple[list[tuple[str, str]], ...] = [], []
-        for pair in own:
-            rows[pair.author is Author.MODEL].append((pair.source, pair.text))
-        return rows
+    def _read(self) -> None:
+        origin, language = self._source_language, self._language
+        own = [
+            unit
+            for unit in self._table.units()
+            if is_in(unit.language, language)
+            and is_in(unit.source_language or origin, origin)
+            and serves_region(unit.language, language)
+        ]
+        if locale_of(language):  # then the region's own rows outrank the language's
+            own.sort(key=lambda unit: bool(locale_of(unit.language)))
+        peoples, ours, in_context = [], [], dict[str, dict[str, str]]()
+        for unit in own:
+            if unit.state is State.MACHINE:
+                ours.append((unit.source, unit.target))
+            elif unit.context:
+                in_context.setdefault(key_of(unit.source), {})[unit.context] = unit.target
+            else:
+                peoples.append((unit.source, unit.target))
+        self.in_context = in_context
+        self.replace(peoples, ours)
 
     def _append(self) -> bool:
-        languages = self._source_language, self._language
-        return self._table.append(
-            Pair(*languages, *row, Author.MODEL) for row in self.fresh.items()
-        )
+        languages = {"source_language": self._source_language, "language": self._language}
+        units = [Unit(*row, State.MACHINE, **languages) for row in self.fresh.items()]  # type: ignore[arg-type]
+        return self._table.append(units, self.like)
 
 
 @lru_cache(256)
@@ -107,14 +118,11 @@ def is_in(name: str, language: str) -> bool:
     return language in (name, "") or bool(closest_tag(name, [language]))
 
 
-def language_of(task: Task) -> str:
-    """As its rows name it. A fine-tuned model may have only its prefix."""
-    return task.target or task.prefix.strip() or ANY_LANGUAGE
-
-
 @contextmanager
-def remembering(task: Task) -> Iterator[None]:
-    """Stores what was learnt, also if the work is interrupted."""
+def remembering(task: Task, source: Path | None = None) -> Iterator[None]:
+    """Stores what was learnt, also if the work is interrupted, and as privately as its `source`."""
+    if isinstance(task.memory, MemoryFile):
+        task.memory.like = source
     try:
         yield
     finally:
