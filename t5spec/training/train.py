@@ -154,9 +154,7 @@ def train(
             f"{output} keeps its model; the new one is in {trained.name}", T5SpecWarning, 2
         )
     if not result.is_better:
-        message = (
-            f"{trained.name if trained != output.absolute() else output} is no {'faster' if draft_only else 'better'} than {model} on the texts"
-        )
+        message = f"{trained.name if trained != output.absolute() else output} is no {'faster' if draft_only else 'better'} than {model} on the texts"
         warnings.warn(f"{message} held back; give it more to learn from", T5SpecWarning, 2)
     return result
 

@@ -157,3 +157,15 @@ def test_the_parts_of_a_file_share_its_limits(run, monkeypatch, limit):
     monkeypatch.setattr(f"t5spec.formats.splicing.{limit}", 1 if "PASSAGES" in limit else 3000)
     with pytest.raises(T5SpecError, match=r"a\.docx has more than .* split it"):
         run("a.docx", saved(document))
+
+
+def test_a_cell_that_a_formula_searches_in_stays(run):
+    book = openpyxl.Workbook()
+    for text, formula in (
+        ("It is late", '=COUNTIF(A1:A9,"*late*")'),
+        ("Not paid yet", '=ISNUMBER(SEARCH("Paid",A2))'),
+        ("All is well", '=COUNTIF(A1:A9,"?*")'),
+    ):
+        book.active.append([text, formula])
+    book.save(saved := io.BytesIO())
+    assert run("a.xlsx", saved.getvalue(), format="workbook")[1] == ["All is well"]

@@ -1,5 +1,6 @@
 """A memory knows who wrote a row, and takes in and gives out people's translations."""
 
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -108,3 +109,59 @@ def test_an_export_comes_back_the_same(cli):
     assert cli("memory", "import", "--memory", "new.csv", "--input", "m.tmx").code == 0
     assert [pair[1:] for pair in pairs("new.csv")] == [pair[1:] for pair in pairs()]
     assert cli("memory", "export", "--memory", "m.csv", "--output", "m.csv").refuses("--memory")
+
+
+def test_an_import_keeps_contexts_and_regions_apart(imported, translate):
+    def entries(*texts):
+        pairs = zip(("verb", "state", "shop"), texts, strict=False)
+        return "".join(f'msgctxt "{c}"\nmsgid "Open"\nmsgstr "{text}"\n\n' for c, text in pairs)
+
+    write("old.po", entries("Aufmachen", "Offen"))
+    imported("old.po", "--to", "de")
+    write("ch.csv", "en,de-CH\nGood morning.,Grüezi.\n")
+    imported("ch.csv")
+    write("a.pot", entries("", "", ""))
+    texts = re.findall(r'msgstr "(.+)"', translate("--input", "a.pot", "--memory", "m.csv").out)
+    assert (texts[-3:-1], texts[-1] in texts[-3:-1]) == (["Aufmachen", "Offen"], False)
+    flags = "--text", "Good morning.", "--memory", "m.csv", "--no-context"
+    assert [translate(*flags, "--to", each).out for each in ("de", "de-CH")] == [
+        "Guten Morgen.\n",
+        "Grüezi.\n",
+    ]
+
+
+def test_the_same_import_again_undoes_no_correction(imported):
+    imported("a.csv")
+    edit("m.csv", "Öffnen", "Mach auf")
+    assert "Added 0 " in imported("a.csv").err
+    edit("a.csv", "Öffnen", "Aufmachen")
+    assert "Added 1 " in imported("a.csv").err
+
+
+def test_a_models_row_yields_to_the_glossary_another_model_and_redo(translate):
+    flags = "--text", "The workspace is clean.", "--memory", "m.csv"
+    translate(*flags)
+    write("g.csv", "en,de\nworkspace,Werkbank\n")
+    assert "Werkbank" in translate(*flags, "--glossary", "g.csv").out
+    assert "Werkbank" in translate(*flags).out
+    assert MemoryFile(Path("m.csv"), "de", model="t5-large").recall(flags[1]) is None
+    write("en.md", flags[1])
+    translate(*(job := ("--input", "en.md", "--output", "de.md", "--memory", "m.csv")))
+    translate(*job, "--update", "--redo")
+    assert "Arbeitsbereich" in read("de.md")
+
+
+def test_an_export_replaces_only_an_export(imported, cli):
+    imported("a.csv")
+    for name, code in (("a.po", 2), ("a.tmx", 2), ("new.po", 2), ("new.tmx", 0), ("new.tmx", 0)):
+        assert cli("memory", "export", "--memory", "m.csv", "--output", name).code == code
+    assert (read("a.po"), read("a.tmx")) == (FILES["a.po"], FILES["a.tmx"])
+
+
+def test_a_private_text_makes_its_memory_and_its_review_private(imported, translate):
+    Path("in").mkdir()
+    for name in ("a.csv", write("in/a.txt", "Thank you.")):
+        Path(name).chmod(0o600)
+    imported("a.csv")
+    translate("--input", "in", "--output", "out", "--memory", "n.csv", "--review", "r.csv")
+    assert [Path(name).stat().st_mode & 0o077 for name in ("m.csv", "n.csv", "r.csv")] == [0] * 3

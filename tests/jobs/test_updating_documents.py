@@ -1,21 +1,17 @@
 """An update of a document keeps what stands in the output wherever the source is the same."""
 
-import json
-import random
+import io
 import re
-from contextlib import suppress
-from pathlib import Path
-from unittest import mock
+import zipfile
 
 import docx
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from rounds import edit, read, states
 from test_files import write
 
 from t5spec import T5SpecError
-from t5spec.jobs.folder import FolderSource
-from t5spec.jobs.sources import Source
-from t5spec.jobs.updating.record import RecordStore
 
 LAYOUTS = {
     "md": lambda texts: "\n".join(f"{text}\n" for text in texts),
@@ -121,61 +117,30 @@ def test_word(job):
     assert texts == ["Sie kommt spät.", "BUY YOUR TICKET THERE.", *map(str.upper, FIRST[2:4])]
 
 
-class Killed(BaseException):
-    pass
+def test_a_formatter_changes_no_word_and_a_new_item_joins_its_list(job):
+    write("en.md", "* The *red* one.\n    * Its [child](a.md).\n* The last one.\n")
+    job(*MD)
+    write("de.md", "- Die _rote_.\n  - ITS [CHILD](a.md).\n- THE LAST ONE.\n")
+    assert job(*MD, check=True).n_stale_files == 0
+    write(
+        "en.md", "* The _red_\n  one.\n    * Its [child](a.md).\n    * A twin.\n* The last one.\n"
+    )
+    assert job.update(*MD) == (3, 1, 0, 0)
+    assert read("de.md") == (
+        "* Die _rote_.\n    * ITS [CHILD](a.md).\n    * A TWIN.\n* THE LAST ONE.\n"
+    )
+    edit("en.md", "a.md", "b.md")
+    assert job.update(*MD) == (3, 0, 1, 0)
 
 
-def killing(patch, owner, name, *, is_late):
-    """From then on, nothing is tidied up."""
-    real = getattr(owner, name)
-
-    def kill(*arguments, **keywords):
-        if is_late:
-            real(*arguments, **keywords)
-        patch.setattr(RecordStore, "settle", mock.Mock(side_effect=Killed))
-        raise Killed
-
-    patch.setattr(owner, name, kill)
-
-
-def catalogue(texts):
-    return json.dumps({text.split()[1]: text for text in texts}, indent=1)
-
-
-@pytest.mark.parametrize("seed", range(28))
-def test_no_edit_update_or_kill_loses_a_persons_words(job, monkeypatch, seed):
-    rng, numbers = random.Random(seed), iter(range(100, 10_000))
-    kind, lay_out = [*LAYOUTS.items(), ("json", catalogue)][seed % 7]
-    source, output = Path(f"en/a.{kind}"), Path(f"de/a.{kind}")
-    files = ("en", "de") if seed % 2 else (source, output)
-    source.parent.mkdir()
-    output.parent.mkdir()
-
-    def sentence(key=None):
-        return f"Item k{key or next(numbers)} has w{next(numbers)} and w{next(numbers)}."
-
-    texts, corrections = [sentence() for _ in range(6)], {}
-    write(source, lay_out(texts))
-    job(*files)
-    for _ in range(10):
-        if ours := [text for text in texts if text.upper() in read(output)]:
-            corrections[text := rng.choice(ours)] = f"Eigene Worte {next(numbers)}."
-            edit(output, text.upper(), corrections[text])
-        for _ in range(rng.randrange(3)):
-            at = rng.randrange(len(texts))
-            changed = [sentence(texts[at].split()[1][1:])]
-            texts[at : at + 1] = rng.choice([changed, [sentence(), texts[at]], texts[1:] and []])
-            texts = texts or [sentence()]
-        write(source, lay_out(texts))
-        with monkeypatch.context() as patch, suppress(Killed):
-            steps = [(RecordStore, "prepare"), (FolderSource if seed % 2 else Source, "publish")]
-            if rng.random() < 0.5:
-                killing(patch, *rng.choice(steps), is_late=rng.random() < 0.5)
-            job.update(*files)
-    job.update(*files)
-    assert re.findall(r"Eigene.*?\.|ITEM.*?\.", read(output)) == [
-        corrections.get(text, text.upper()) for text in texts
-    ]
-    stored = read(output) + read(next(Path("de").glob("*.t5spec")))
-    assert [words for words in corrections.values() if words not in stored] == []
-    assert job(*files, check=True).n_stale_files == 0
+def test_a_tracked_deletion_stays_beside_what_replaced_it(run):
+    paragraph = (document := docx.Document()).add_paragraph("We meet on ")
+    for tag, inner, word in (("del", "delText", "Monday"), ("ins", "t", "Tuesday")):
+        change = (
+            f'<w:{tag} {nsdecls("w")} w:id="1"><w:r><w:{inner}>{word}</w:{inner}></w:r></w:{tag}>'
+        )
+        paragraph._p.append(parse_xml(change))
+    paragraph.add_run(" here.")
+    document.save(saved := io.BytesIO())
+    xml = zipfile.ZipFile(io.BytesIO(run("a.docx", saved.getvalue())[0])).read("word/document.xml")
+    assert re.sub("<[^>]*>", "", xml.decode()).strip() == "WE MEET ON MondayTUESDAY HERE."

@@ -1,6 +1,7 @@
 """What becomes of an output that is there already: its record, its copies, and `--check`."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -127,3 +128,64 @@ def test_a_record_that_does_not_fit_is_refused(job, old, new, words):
 @pytest.mark.parametrize("flags", [["--text", "Hi"], ["--input", "src/app.json"]])
 def test_an_update_needs_an_output(translate, flags):
     assert translate("--update", *flags).refuses("--update")
+
+
+def test_an_edited_table_is_kept_and_other_line_ends_are_no_edit(job):
+    write("in.csv", "text\nA chair\n")
+    job.update("in.csv", "out.csv")
+    for name in ("in.csv", "out.csv", ".out.csv.t5spec"):
+        edit(name, "\n", "\r\n")
+    assert job("in.csv", "out.csv", check=True).n_stale_files == 0
+    edit("out.csv", "A CHAIR", "Ein Stuhl")
+    job("in.csv", "out.csv")
+    assert "Ein Stuhl" in read("out.csv.bak")
+
+
+def test_check_needs_no_model_names_each_key_and_fails_when_it_can_not_tell(job, cli):
+    def check():
+        return cli("translate", "--model-name", "./none", "--to", "de", *flags, "--check")
+
+    texts = {"price": "{amount} a year", "old": "Open it", "fine": "Close it"}
+    write("en.json", json.dumps(texts))
+    job("en.json", "de.json")
+    flags = "--input", "en.json", "--output", "de.json"
+    assert check().code == 0
+    edit("de.json", "{amount}", "{betrag}")
+    write("en.json", json.dumps(texts | {"old": "Open all", "new": "Quit"}))
+    code, _, said = check()
+    assert (code, re.findall(r"'(\w+)' has", said)) == (1, ["price", "old", "new"])
+    job.update("en.json", "de.json")
+    assert ("{betrag}" in read("de.json"), "'price'" in job.result.warnings[0]) == (True, True)
+    edit("de.json", "{betrag}", "{amount}")
+    assert check().code == 0
+    Path(".de.json.t5spec").unlink()
+    assert (check().code, "no record" in check().err) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md", "a.po", "a.csv"])
+def test_a_cut_translation_is_not_current(translate, name):
+    text = "The committee has decided that the new bridge will not be built."
+    layouts = {"a.json": '{"a": "%s"}', "a.po": 'msgid "%s"\nmsgstr ""', "a.csv": "text\n%s"}
+    write(name, layouts.get(name, "%s") % text)
+    flags = "--input", name, "--output", f"de-{name}", "--update"
+    translate(*flags, "--max-tokens", 4)
+    assert translate(*flags[:-1], "--check").code == 1
+    translate(*flags)
+    assert ("Brücke" in read(f"de-{name}"), translate(*flags[:-1], "--check").code) == (True, 0)
+
+
+def test_a_language_keeps_its_region_as_each_platform_spells_it(translate):
+    write("en.xml", '<resources><string name="a">Yes</string></resources>')
+    write("a.pot", 'msgid "Yes"\nmsgstr ""\n')
+    for source, output in (("en.xml", "values-{lang}/s.xml"), ("a.pot", "{lang}/a.po")):
+        translate("--input", source, "--output", output, "--to", "fr-ca,fr-FR")
+    assert Path("values-fr-rCA/s.xml").exists() and Path("values-fr-rFR/s.xml").exists()
+    assert "Language: fr_CA" in read("fr_CA/a.po")
+
+
+def test_a_glossary_that_names_no_language_serves_only_one(translate):
+    flags = "--input", "src/app.json", "--output", "a.json", "--to", "de,fr", "--glossary", "g.csv"
+    write("g.csv", "workspace,Arbeitsbereich\n")
+    assert translate(*flags).refuses("doesn't name its language")
+    write("g.csv", "en,de,fr\nworkspace,Arbeitsbereich,espace\n")
+    assert translate(*flags).code == 0

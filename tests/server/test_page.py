@@ -333,16 +333,20 @@ def test_columns_are_chosen_whatever_their_names_and_with_or_without_a_header(pa
     assert "Dank" in Path(downloaded(page, card.locator(".again")).path()).read_text()
 
 
-def test_any_sheet_can_be_chosen(page, tmp_path):
-    (book := openpyxl.Workbook()).active.append(["id", "price"])
-    for row in (["id", "note"], [1, "Thank you."]):
-        (book["My  notes"] if row[0] == 1 else book.create_sheet("My  notes")).append(row)
+def test_columns_are_chosen_on_any_sheet(page, tmp_path):
+    (book := openpyxl.Workbook()).active.append(["Prices"])
+    for title, header in (("My  notes", ["id", "note"]), ("FAQ", ["id", None, "note"])):
+        for row in (header, [1, "Thank you.", "Good night."][: len(header)]):
+            (book[title] if title in book else book.create_sheet(title)).append(row)
     book.save(tmp_path / "a.xlsx")
     page.set_input_files("#file", tmp_path / "a.xlsx")
-    page.locator("#files .sheet").select_option(index=1)
-    page.get_by_label("note", exact=True).check()
+    for index, label in ((1, "note"), (2, "Column 2")):
+        page.locator("#files .sheet").select_option(index=index)
+        page.get_by_label(label, exact=True).check()
     downloaded(page, page.locator("#files .again")).save_as(tmp_path / "b.xlsx")
-    assert openpyxl.load_workbook(tmp_path / "b.xlsx")["My  notes"]["C2"].value == "Vielen Dank."
+    book = openpyxl.load_workbook(tmp_path / "b.xlsx")
+    assert book["My  notes"]["C2"].value == "Vielen Dank."
+    assert [cell.value for cell in book["FAQ"][2][3:]] == ["Gute Nacht.", "Vielen Dank."]
 
 
 def test_a_file_that_gives_nothing_says_why_and_a_long_name_stays_whole(page):

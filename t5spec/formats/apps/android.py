@@ -17,6 +17,7 @@ from t5spec.text.languages.plurals import example_of
 from t5spec.text.prepare.spans import Kind
 
 _ESCAPED = re.compile(r'\\u([\da-fA-F]{4})|\\(.)|"|\s+', re.S | re.ASCII)
+_NAME = re.compile(r"""<[^<>]*?\sname\s*=\s*(?:"[^"]*"|'[^']*')""")
 _CONTROLS = {"n": "\n", "t": "\t"}
 # A name and its text, where that is a reference, a colour, a size, a font or a preference's value.
 _NO_PROSE = re.compile(
@@ -47,7 +48,7 @@ class Resources(Monolingual):
         return inner._replace(head=buffer.text[: root.inner_start])
 
     def _read(self, element: Element, key: str) -> int | Node | None:
-        """Returns where a message begins, or an array's branch, or None for another resource."""
+        """Returns where a message's name ends, or an array's branch, or None for another resource."""
         items = [element] if element.name == "string" else element.children
         prose = [e for e in items if not _NO_PROSE.fullmatch(f"{element.get('name')}={e.text}")]
         kinds = ("string", "string-array", "plurals", *["array"] * bool(prose))
@@ -64,7 +65,7 @@ class Resources(Monolingual):
             forms[quantity or ""] = PluralForm(item.whole, item.inner)
         self.add_plural(forms)
         if not (element.name.endswith("array") and items):
-            return element.start
+            return name.end() if (name := _NAME.match(self.buffer.text, element.start)) else element.start
         members = (
             (f"{key}[{i}]", item.start, item.start, item.end) for i, item in enumerate(items)
         )

@@ -10,8 +10,8 @@ from t5spec.formats.registry import FORMATS, format_of
 from t5spec.formats.textfile import TextFile
 from t5spec.text.languages.tags import find_code
 
-_TAG = r"(?P<tag>[a-z]{2,3}(?:[_-][A-Z][a-z]{3})?(?:[_-](?:[A-Za-z]{2}|\d{3}))?)"
-_PLAIN_TAG = re.compile(r"[a-z]{2}(?:[_-][A-Z\d]\w+)*")  # "new" or "to-do" may be only a word
+_TAG = r"(?P<tag>[a-z]{2,3}(?:[_-][A-Z][a-z]{3})?(?:[_-](?:[A-Z]{2}|\d{3}|br|pt|cn|tw|us|gb))?)"
+_PLAIN_TAG = re.compile(r"[a-z]{2}(?:[_-][A-Z\d]\w+)*")  # "new" may be only a word
 _ANDROID_TAG = r"(?P<tag>(?!car\b)[a-z]{2,3}(?:-r[A-Z]{2})?|b\+[\w+]+)"
 _ANYWHERE = [rf"(?<![^/._-])(?={_TAG}\.\w+$)", rf"(?<![^/]){_TAG}(?=/)"]
 # A platform's own place for it. Where that has no tag, the file is in the default language.

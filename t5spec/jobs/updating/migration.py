@@ -87,7 +87,7 @@ def _digests(catalogue: Monolingual) -> Iterator[tuple[str, str]]:
         nodes += node.children or ()
         text = node.written()[len(node.space + node.head) :].removeprefix("\n")
         if isinstance(catalogue, Resources):
-            text = re.sub(r"\A<[^>]*>" * (node.children is None) + r"|</[\w-]+>\Z", "", text)
+            text = re.sub(r"\A[^>]*>" * (node.children is None) + r"|</[\w-]+>\Z", "", text)
         elif node.children and node.children[0].key == node.key:  # one of Fluent's messages
             text = text.partition("=")[2]
             nodes[-len(node.children) :] = []

@@ -58,11 +58,9 @@ class RecordStore:
         settled = _read(self.path) if self.path.exists() else _read_if_whole(self._cached)
         if not (waiting := _read_if_whole(self._waiting)):
             return settled
-        files = settled.files if settled else {}
         staged = {name for name in waiting.files if os.path.lexists(self._staging / name)}
-        files = {name: files[name] for name in staged & files.keys()} | {
-            name: own for name, own in waiting.files.items() if name not in staged
-        }
+        files = {name: own for name, own in waiting.files.items() if name not in staged}
+        files = (settled.files if settled and staged else {}) | files
         return waiting._replace(files=files) if files else settled
 
     def holds(self, record: Record) -> bool:

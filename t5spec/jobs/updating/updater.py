@@ -177,7 +177,7 @@ class Updater:
         files = {str(name): file.hashes for name, file in self._files.items() if file.hashes}
         for name in self._orphans:
             has_words = any(each.displaced for each in self._last.files[name])
-            if self._is_there(name) or (has_words and name not in self._renamed):
+            if name not in self._renamed and (has_words or self._is_there(name)):
                 files[name] = self._last.files[name]
         return Record(self._language, files)
 

@@ -214,6 +214,10 @@ def _placed(
                 return None
     letters = dict(enumerate(bare.text))
     for pair, (start, end) in reversed(list(zip(pairs, found, strict=True))):  # inner ones first
+        inner = bare.text[start:end]
+        unclosed = inner.count("(") - inner.count(")")
+        end += unclosed > 0 and letters.get(end) == ")"
+        start -= unclosed < 0 and letters.get(start - 1) == "("
         letters[start] = pair.opening + letters[start]
         letters[end - 1] += pair.closing
     edits = [Edit(at, at + 1, text) for at, text in letters.items()]

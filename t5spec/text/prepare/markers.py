@@ -36,7 +36,6 @@ class _Marker:
     opener: int | None = None  # for the second mark of a pair, the index of the first
     is_mark: bool = False
     optional: bool = False  # an ordinary word, which the model may well translate
-    bracket: str = ""  # one that ends the words within a pair
 
 
 class Restored(NamedTuple):
@@ -110,8 +109,7 @@ class Masked:
         left, right = (" " if not name and side.isalnum() else "" for side in (before, after))
         if name and not (after if opener is None else before).strip():
             pattern = pattern.removesuffix(" ?").removeprefix(" ?")
-        bracket = before if opener is not None and before in ")]" and before != after else ""
-        return _Marker(original, written, pattern, left, right, opener, is_mark, bracket=bracket)
+        return _Marker(original, written, pattern, left, right, opener, is_mark)
 
     def _term(self, term: str, reading: str) -> _Marker:
         """Where the model copies it, it gets the glossary's spelling. It may also be inflected."""
@@ -159,9 +157,6 @@ class Masked:
                 text = marker.original if is_kept else gap
                 if marker.optional and output[start].isupper():
                     text = text[:1].upper() + text[1:]
-                is_outside = output[end : end + 1] == marker.bracket != output[start - 1 : start]
-                if is_kept and marker.bracket and is_outside:
-                    end, text = end + 1, marker.bracket + text
                 edits[start] = Edit(start, end, text)
             if marker.optional or (i not in lost and len(found) == expected):
                 continue
