@@ -258,7 +258,7 @@ class Translator:
         return list(tasks.values())
 
     def split_prompt(self, prompt: str, **layer: Any) -> tuple[Task, str]:
-        """The task that a whole prompt asks for, and its text. `layer` is `raw` and `paragraphs`."""
+        """A whole prompt's task and text. `layer` is `raw` and `paragraphs`."""
         task, text = self.prompting.split_prompt(prompt, **layer)
         return self._resources.applied(task, {}, self._description.origin), text
 

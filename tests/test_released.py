@@ -268,6 +268,18 @@ def test_a_record_of_format_1_tells_what_has_changed(job):
     assert Path("out/a.md").read_text().endswith("Danke.\n\nGOOD DAY.\n")
 
 
+def test_a_record_of_format_1_opens_for_every_format(job):
+    shutil.copytree(RELEASED / "record-1-formats", ".", dirs_exist_ok=True)
+    assert job("in", "out", check=True).n_stale_files == 0
+    for path in (path for path in Path("in").rglob("*") if path.is_file()):
+        path.write_text(path.read_text().replace("night", "day"))
+    job.update("in", "out")
+    assert [text[:9] for text in job.asked] == ["Good day."] * 12
+    job.update("in", "out", redo=True)
+    assert ("See you." in job.asked, "Thank you." in job.asked) == (True, False)
+    assert all("Danke" in p.read_text() for p in Path("out").rglob("[!.]*") if p.is_file())
+
+
 def test_a_memory_of_format_2_knows_who_wrote_its_rows():
     units = MemoryTable(RELEASED / "memory-2.csv").units()
     assert [unit.target for unit in units if unit.state is not State.MACHINE] == ["Danke."]

@@ -23,7 +23,7 @@ class Prompts:
         self._texts: list[tuple[Translator, Prepared]] = []
 
     def add(self, prompts: Sequence[str | list[int]]) -> None:
-        """One that has no task's prefix is translated into the request's target, if there is any."""
+        """One that has no task's prefix goes into the request's target, if there is any."""
         self._texts += each_named(prompts, self._prepared)
 
     def add_message(self, text: str) -> None:

@@ -146,16 +146,15 @@ def train(
             shutil.rmtree(done)
 
     result = TrainingResult(len(learned), len(held_back), left_out, *compared)
-    if trained != output.absolute() and result.is_better:
+    kept_apart = trained != output.absolute()
+    if kept_apart and result.is_better:
         _swap(trained, output.absolute())
         warnings.warn(f"the model that {output} held is now in {trained.name}", T5SpecWarning, 2)
-    elif trained != output.absolute():
-        warnings.warn(
-            f"{output} keeps its model; the new one is in {trained.name}", T5SpecWarning, 2
-        )
-    if not result.is_better:
-        message = f"{trained.name if trained != output.absolute() else output} is no {'faster' if draft_only else 'better'} than {model} on the texts"
-        warnings.warn(f"{message} held back; give it more to learn from", T5SpecWarning, 2)
+    elif not result.is_better:
+        gain, name = "faster" if draft_only else "better", trained.name if kept_apart else output
+        message = f"{name} is no {gain} than {model} on the texts held back"
+        message += f", so {output} keeps its model" if kept_apart else ""
+        warnings.warn(f"{message}; give it more to learn from", T5SpecWarning, 2)
     return result
 
 

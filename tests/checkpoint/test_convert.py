@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import socket
-import warnings
 import zipfile
 
 import ml_dtypes
@@ -14,7 +13,7 @@ import tiny
 from conftest import finish, load, start
 from safetensors.numpy import save_file
 
-from t5spec import SpeculativeDecoder, T5SpecError, T5SpecWarning, convert, load_model
+from t5spec import SpeculativeDecoder, T5SpecError, convert, load_model
 from t5spec.checkpoint.fingerprint import fingerprint
 from t5spec.checkpoint.hf.config import rename
 from t5spec.checkpoint.locate import locate

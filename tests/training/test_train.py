@@ -131,7 +131,7 @@ def test_a_model_that_is_no_better_leaves_the_one_before(train, monkeypatch):
     train(draft_model=None, passes=1)
     before = contents("shop")
     monkeypatch.setattr(comparison, "_LEAST_CHRF_GAIN", 1000)
-    with pytest.warns(T5SpecWarning, match="shop keeps its model|shop.bak is no better"):
+    with pytest.warns(T5SpecWarning, match=r"shop\.bak is no better.*shop keeps its model"):
         train(draft_model=None, passes=1, seed=1)
     assert contents("shop") == before != contents("shop.bak")
 

@@ -48,7 +48,7 @@ class Resources(Monolingual):
         return inner._replace(head=buffer.text[: root.inner_start])
 
     def _read(self, element: Element, key: str) -> int | Node | None:
-        """Returns where a message's name ends, or an array's branch, or None for another resource."""
+        """Returns where a message's name ends, an array's branch, or None for other resources."""
         items = [element] if element.name == "string" else element.children
         prose = [e for e in items if not _NO_PROSE.fullmatch(f"{element.get('name')}={e.text}")]
         kinds = ("string", "string-array", "plurals", *["array"] * bool(prose))
@@ -65,7 +65,11 @@ class Resources(Monolingual):
             forms[quantity or ""] = PluralForm(item.whole, item.inner)
         self.add_plural(forms)
         if not (element.name.endswith("array") and items):
-            return name.end() if (name := _NAME.match(self.buffer.text, element.start)) else element.start
+            return (
+                name.end()
+                if (name := _NAME.match(self.buffer.text, element.start))
+                else element.start
+            )
         members = (
             (f"{key}[{i}]", item.start, item.start, item.end) for i, item in enumerate(items)
         )

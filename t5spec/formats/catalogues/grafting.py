@@ -88,7 +88,7 @@ def _margin(parent: Node) -> str:
 
 
 def _moved(text: str, old: str, new: str, steps: tuple[str, str] = ("", "")) -> str:
-    """From one margin to another. Deeper lines go from the first step of indentation to the other."""
+    """From one margin to another. `steps` are one level of indentation in each."""
 
     def line(match: re.Match[str]) -> str:
         return new + (match[1].replace(*steps) if all(steps) else match[1])

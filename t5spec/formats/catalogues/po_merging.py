@@ -16,17 +16,26 @@ def all_entries(buffer: SourceBuffer) -> Iterator[PoEntry]:
 def merged(
     template: Iterable[PoEntry], old: SourceBuffer, changed: Container[str], emptied: Container[str]
 ) -> str:
-    """The template's entries in its order, and then all others as obsolete ones."""
+    """The template's entries in its order.
+
+    All others become obsolete where they stand, since at the end two branches' would conflict.
+    """
     entries, ours = list(all_entries(old)), {entry.key: entry for entry in template}
     theirs = {entry.key: entry for entry in entries}
     theirs |= {entry.key: entry for entry in entries_in(old)}
     header = theirs.get("") or ours.get("")
     parts = [_lines(header)] if header else []
+    gone, obsolete_before = list[list[str]](), dict[str, list[list[str]]]()
+    for entry in (entry for entry in entries if entry.key):
+        if entry.key in ours:
+            obsolete_before[entry.key], gone = obsolete_before.get(entry.key, []) + gone, []
+        elif any(entry.translations) or entry.remarks(" "):
+            gone.append(_obsolete(entry))
     for key, entry in ours.items():
         if key:
+            parts += obsolete_before.get(key, ())
             parts.append(_joined(entry, theirs.get(key), key in changed, key in emptied))
-    gone = (e for e in entries if e.key and e.key not in ours)
-    parts += [_obsolete(entry) for entry in gone if any(entry.translations) or entry.remarks(" ")]
+    parts += gone
     if entries and (last := entries[-1].fields["msgid"].string[entries[-1].end :].strip()):
         parts.append(last.splitlines())
     return (old.newline * 2).join(old.newline.join(lines) for lines in parts) + old.newline

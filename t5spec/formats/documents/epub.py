@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from t5spec.errors import T5SpecError
 from t5spec.formats.base import Reading
-from t5spec.formats.documents.html import HtmlReader, canonical, is_in
+from t5spec.formats.documents.html import HtmlReader, is_in
 from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.buffer import SourceBuffer
 from t5spec.formats.splicing.package import Package
@@ -80,7 +80,7 @@ class Book(Document):
         self._package.write(out)
 
     def canonical(self, text: str) -> str:
-        return canonical(text)
+        return xml.canonical(text)
 
     def _add(self, path: str, part: SourceBuffer, labels: Sequence[Element]) -> None:
         write = partial(part.written, escape=xml.escape)

@@ -20,6 +20,7 @@ from t5spec.formats.splicing.passage import (
     with_placeholders,
     words_and_codes,
 )
+from t5spec.formats.splicing.xml import canonical
 from t5spec.text.prepare.spans import Kind
 
 # Any other element ends a sentence, but for one's own, whose name has a hyphen.
@@ -128,12 +129,6 @@ def is_kept(token: Lexeme, source: str) -> bool:
 
 def is_in(tag: str, language: str) -> bool:
     return re.split("[-_]", tag.lower())[0] == re.split("[-_]", language)[0]
-
-
-def canonical(markup: str) -> str:
-    """Without the spaces, quotes and references that a formatter may respell."""
-    tight = re.sub(r"<[^<>]*>", lambda tag: re.sub(r"""[\s'"]|/(?=>)""", "", tag[0]), markup)
-    return " ".join(html.unescape(re.sub(r"\s*<br>\s*", "<br>", tight)).split())
 
 
 class HtmlReader:

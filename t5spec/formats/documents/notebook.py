@@ -1,4 +1,4 @@
-"""Jupyter's notebooks. The cells' sources are the blocks of one document, and all else its leads."""
+"""Jupyter's notebooks. The cells' sources are a document's blocks, and all else is its leads."""
 
 import json
 import re

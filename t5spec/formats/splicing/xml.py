@@ -1,5 +1,6 @@
 """XML as a tree whose elements know their places in the text. It fetches and expands nothing."""
 
+import html
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -142,6 +143,12 @@ def _split(name: str) -> tuple[str, str]:
     """So that a million elements share a few names."""
     prefix, colon, local = name.rpartition(":")
     return prefix + colon, local
+
+
+def canonical(markup: str) -> str:
+    """Without the spaces, quotes and references that a formatter may respell."""
+    tight = re.sub(r"<[^<>]*>", lambda tag: re.sub(r"""[\s'"]|/(?=>)""", "", tag[0]), markup)
+    return " ".join(html.unescape(re.sub(r"\s*<br>\s*", "<br>", tight)).split())
 
 
 def escape(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Excel workbooks. Each sheet gains a column for each of its own that is translated, and all else stays."""
+"""Excel workbooks. Each sheet gains a column for each that is translated, and all else stays."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial

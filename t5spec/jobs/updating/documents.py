@@ -178,7 +178,7 @@ class DocumentMerge(Merge):
             )
 
     def _merged(self) -> list[Block]:
-        """A list that gains a lead takes the source's layout, since a formatter's may not fit it."""
+        """A list that gains a lead takes the source's layout, as a formatter's may not fit."""
         blocks, merged = self.source.units, []
         for depth, run in groupby(range(len(blocks)), lambda j: blocks[j].depth > 0):
             own = list(run)

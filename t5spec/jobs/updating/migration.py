@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from t5spec.formats.apps.android import Resources
+from t5spec.formats.apps.fluent import Fluent
 from t5spec.formats.apps.json_messages import Messages
 from t5spec.formats.apps.monolingual import Monolingual
 from t5spec.formats.apps.strings import AppleStrings, Properties
@@ -88,7 +89,7 @@ def _digests(catalogue: Monolingual) -> Iterator[tuple[str, str]]:
         text = node.written()[len(node.space + node.head) :].removeprefix("\n")
         if isinstance(catalogue, Resources):
             text = re.sub(r"\A[^>]*>" * (node.children is None) + r"|</[\w-]+>\Z", "", text)
-        elif node.children and node.children[0].key == node.key:  # one of Fluent's messages
+        elif isinstance(catalogue, Fluent) and node.children and node.key:
             text = text.partition("=")[2]
             nodes[-len(node.children) :] = []
         elif node.separator:

@@ -78,7 +78,7 @@ class Updater:
             ) from None
 
     def renamed_from(self, name: Path) -> Path | None:
-        """The translation that is to be copied to this name, if it is current but lies elsewhere."""
+        """The translation to copy to this name, if it is current but lies elsewhere."""
         file = self._files[name]
         if file.previous == file.path:
             return None

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import pyromark
 import regex
 
-from t5spec.formats.documents.html import HtmlReader, canonical, tokens_in
+from t5spec.formats.documents.html import HtmlReader, tokens_in
 from t5spec.formats.documents.markdown.dialects import MDX_OPAQUE, OPAQUE, Respelling, as_html
 from t5spec.formats.documents.markdown.front_matter import translate_front_matter
 from t5spec.formats.documents.markdown.inline import TITLE, InlineReader, unescaped
@@ -25,6 +25,7 @@ from t5spec.formats.documents.markdown.tree import (
 from t5spec.formats.documents.markdown.writing import InlineWriter
 from t5spec.formats.splicing.buffer import Prose
 from t5spec.formats.splicing.passage import Inline, trimmed
+from t5spec.formats.splicing.xml import canonical
 
 _BLOCKS = frozenset(
     "BlockQuote CodeBlock FootnoteDefinition Heading HtmlBlock Item List Paragraph Rule "

@@ -1,0 +1,9 @@
+en:
+  a: Good night.
+  l:
+    - Thank you.
+    - 'See you.'
+  f: [Red one, Blue one]
+  p:
+    one: One file
+    other: '%{count} files'
