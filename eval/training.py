@@ -16,7 +16,7 @@ import torch
 import transformers
 
 from t5spec.checkpoint.locate import locate
-from t5spec.decoding.prompts import Vocabulary
+from t5spec.checkpoint.prompts import Vocabulary
 from t5spec.model.devices import select_backend
 from t5spec.model.streams import on_device
 from t5spec.training.course import TARGET, exact_lessons

@@ -1,13 +1,11 @@
 """The library's calls for real text."""
 
-import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields
 from functools import cached_property
 from hashlib import sha256
-from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO, overload
 
@@ -15,10 +13,10 @@ from t5spec.atomic import PathName, as_path
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.load import Model, describe_model
 from t5spec.checkpoint.locate import ModelName, at_revision
+from t5spec.checkpoint.prompts import Vocabulary, each_of, is_missing
 from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
-from t5spec.decoding.prompts import Vocabulary, each_of
 from t5spec.errors import OptionError, T5SpecWarning, naming
 from t5spec.formats.base import FileOptions
 from t5spec.jobs.folder import source_at
@@ -52,7 +50,7 @@ class Translator:
     translation memory, which is read and added to. `protect` has regular expressions for what is to
     stay as it is. With `context`, a sentence is translated after the nearest translation by a
     person, or after the sentence that it refers to. `formality` is "formal" or "informal". Each
-    call may bring its own of these six.
+    call may bring its own of these six. With `raw`, every call gives the model's own output.
 
     A `lazy` one looks for its models only when it first needs them. It pickles as its settings,
     and loads its models again when it is unpickled.
@@ -77,6 +75,7 @@ class Translator:
         protect: Sequence[str] = (),
         context: bool = True,
         formality: str | None = None,
+        raw: bool = False,
         lazy: bool = False,
         **options: Any,
     ) -> None:
@@ -84,14 +83,15 @@ class Translator:
             draft_model = None  # beam search doesn't draft
         self._models = at_revision(model, revision), draft_model
         self._loading = Loading(device, draft_device, dtype, quantize, progress, draft_quantize)
-        self._prefix, self._options = prefix, options
+        self._prefix, self._raw, self._options = prefix, raw, options
         checking = {"retry": retry, "protect": protect, "context": context, "formality": formality}
         self._resources = Resources(glossary=glossary, memory=memory, **checking)
         if not lazy:
             _ = self.prompting, self.decoder
 
     def __reduce__(self) -> tuple[Any, ...]:
-        decoder, keywords = self.decoder, {"prefix": self._prefix, **self._resources.defaults}
+        decoder = self.decoder
+        keywords = {"prefix": self._prefix, "raw": self._raw, **self._resources.defaults}
         # Whoever caches results by the pickle has to notice an edited glossary or memory.
         files = (each for each in keywords.values() if isinstance(each, Path) and each.is_file())
         terms = sha256(b"".join(file.read_bytes() for file in files)).digest()
@@ -144,7 +144,7 @@ class Translator:
         """
         task = self.task(target, source, raw=raw, paragraphs=paragraphs, **options)
         client = (pipeline := Pipeline(self.decoder)).open(**self._decoding(options))
-        if is_one := isinstance(text, str | bytes) or _is_missing(text):
+        if is_one := isinstance(text, str | bytes) or is_missing(text):
             pendings = [self._pending(client, text, task)]
         else:
             pendings = list(self._pendings(client, each_of(text, "the texts"), task))
@@ -233,7 +233,9 @@ class Translator:
         **options: Any,
     ) -> Task:
         """Of `options`, only the text's count here."""
-        task = self.prompting.task(target, source, raw=raw, paragraphs=paragraphs)
+        task = self.prompting.task(target, source, raw=raw or self._raw, paragraphs=paragraphs)
+        if task.raw and not raw:  # then a glossary or a memory would go unused in silence
+            options = self._resources.defaults | options
         return self._resources.applied(task, options, self._description.origin)
 
     def tasks(
@@ -316,7 +318,7 @@ class Translator:
 
     def _pending(self, client: Client, text: Any, task: Task) -> PendingText | None:
         text = text.as_py() if hasattr(text, "as_py") else text  # from an Arrow column
-        return None if _is_missing(text) else client.add(self.prepare(text, task))
+        return None if is_missing(text) else client.add(self.prepare(text, task))
 
 
 def _translations(
@@ -340,9 +342,3 @@ def _unpickled(
     kind: type[Translator], models: tuple[Any, Any], keywords: dict[str, Any], _terms: bytes
 ) -> Translator:
     return kind(*models, **keywords)
-
-
-def _is_missing(value: object) -> bool:
-    """As Python, NumPy and pandas mark it."""
-    is_nan = isinstance(value, Real) and math.isnan(value)
-    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")

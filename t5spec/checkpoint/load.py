@@ -2,19 +2,24 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import mlx.core as mx
 
 from t5spec.checkpoint.base import Description, Schooling
 from t5spec.checkpoint.fingerprint import fingerprint, sampled_fingerprint
 from t5spec.checkpoint.fit import check_fit, keep_resident
 from t5spec.checkpoint.locate import ModelName, at_revision, describe, is_here, lasting_name, locate
 from t5spec.checkpoint.packed.cache import packing_for
+from t5spec.checkpoint.prompts import Prompt, Vocabulary
 from t5spec.checkpoint.store.cache import quantized_copy
 from t5spec.checkpoint.tokenizer import Tokenizer
-from t5spec.errors import T5SpecWarning
+from t5spec.errors import T5SpecError, T5SpecWarning
 from t5spec.model.devices import select_backend
 from t5spec.model.quantize import check_quantization, coarsest
+from t5spec.model.sequence import KVCache
 from t5spec.model.streams import on_device
 from t5spec.model.t5 import T5
 from t5spec.model.tuned.backend import TunedBackend
@@ -56,6 +61,48 @@ class Model:
     def precision(self) -> str:
         """`float32`, `bfloat16`, `int8` or `int4`."""
         return self.network.quantization or str(self.network.ops.dtype).rpartition(".")[2]
+
+    @property
+    def start_token(self) -> int:
+        """The first that the decoder reads."""
+        return self.network.config.start_token
+
+    @property
+    def end_tokens(self) -> Sequence[int]:
+        return self.network.config.end_tokens
+
+    def encode(self, prompt: Prompt) -> mx.array:
+        """Runs the encoder on a string or a list of tokens, which gains an EOS if it lacks one.
+
+        Returns the states after the final norm, as `[tokens, d_model]`.
+        """
+        network, source = self.network, self._vocabulary.source(_on_host(prompt))
+        with on_device(network.ops.device):
+            weight, epsilon = network.encoder_norm
+            states = network.encode([source])[0][: len(source)].astype(mx.float32)
+            mx.eval(states := mx.fast.rms_norm(states, weight.astype(mx.float32), epsilon))
+        return states
+
+    def make_cache(self, states: mx.array) -> KVCache:
+        """Returns an empty cache for an output that attends to the encoder's `states`."""
+        return KVCache(self.network, states)
+
+    def decode(self, tokens: Sequence[int] | mx.array, cache: KVCache) -> mx.array:
+        """Runs the decoder on `tokens`, which the `cache` gains. The first is `start_token`.
+
+        Returns the logits of the token after each, as `[len(tokens), vocabulary]`.
+        """
+        if not isinstance(cache, KVCache) or cache.network is not self.network:
+            raise T5SpecError("the cache must come from this model's `make_cache`")
+        if isinstance(tokens, str) or not (
+            own := self._vocabulary.tokens(_on_host(tokens), "the output")
+        ):
+            raise T5SpecError("the decoder needs a list of one token or more")
+        return cache.extend(own)
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tokenizer, self.network.config)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _load_again, (self.recipe, self.fingerprint)
@@ -103,6 +150,10 @@ def _load(recipe: Recipe, progress: bool) -> Model:
     seconds = time.perf_counter() - started
     described = checkpoint.origin, network, checkpoint.tokenizer
     return Model(*described, seconds, *fingerprints, recipe, checkpoint.schooling)
+
+
+def _on_host(tokens: Any) -> Any:
+    return tokens.tolist() if isinstance(tokens, mx.array) else tokens
 
 
 def _load_again(recipe: Recipe, expected: str) -> Model:

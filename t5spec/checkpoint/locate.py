@@ -9,7 +9,13 @@ from typing import NamedTuple, TypeVar
 from t5spec.checkpoint.base import Checkpoint, Description
 from t5spec.checkpoint.derived import Derived
 from t5spec.checkpoint.hf import freshness, hub
-from t5spec.checkpoint.hf.folder import CARD, describe_folder, is_derived, open_folder
+from t5spec.checkpoint.hf.folder import (
+    CARD,
+    describe_folder,
+    is_derived,
+    open_folder,
+    refuse_converted,
+)
 from t5spec.checkpoint.store import cache, mlx_examples
 from t5spec.checkpoint.store.archive import Archive
 from t5spec.checkpoint.store.npz import METADATA, describe_npz, open_npz
@@ -133,6 +139,7 @@ def find_path(name: str) -> Location | None:
     if path.is_dir():
         return Location(path, path.resolve().name)
     if path.is_file():
+        refuse_converted(name, [path.name])
         return Location(path, mlx_examples.named_after(path))
     if name.endswith(".npz") or name.startswith((".", "/")):
         raise T5SpecError(f"there is no file or folder {name}; check the path")

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -107,8 +108,11 @@ def run(arguments: Sequence[str]) -> None:
 
 def _taken_sweep(args: argparse.Namespace) -> dict[str, Any]:
     """Takes the flags that hold lists out of `args`."""
-    listed = flags.given(args, ["num_draft", "delta", "accept_rule", "quantize", "draft_quantize"])
+    listed = flags.given(
+        args, ["num_draft", "delta", "accept_rule", "quantize", "draft_quantize", "num_beams"]
+    )
     sweep: dict[str, Any] = {name: list(chain(*lists)) for name, lists in listed.items()}
+    sweep |= flags.given(args, ["length_penalty", "early_stopping"])
     kinds = list(chain(*args.drafter or [["model"]]))
     models = args.draft_model or ([AUTO] if "model" in kinds else [])
     sweep["draft_model"] = [*models, PromptLookup()] if "lookup" in kinds else models
@@ -117,7 +121,7 @@ def _taken_sweep(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _read_corpus(args: argparse.Namespace) -> data.Corpus:
-    options = FileOptions(**flags.given(args, flags.field_names(FileOptions)))
+    options = replace(FileOptions(**flags.given(args, flags.field_names(FileOptions))), limit=None)
     if args.reference:
         return data.from_files(args.input, args.reference, options)
     source, target = (each and language_code(each) for each in (args.source, args.target))

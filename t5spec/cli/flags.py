@@ -1,6 +1,7 @@
 """The flags that several commands share. One that isn't given keeps the library's default."""
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -9,7 +10,13 @@ from typing import Any, NoReturn, TypeVar
 from t5spec import __version__
 from t5spec.checkpoint.locate import at_revision
 from t5spec.decoding.drafting.drafters import PromptLookup
-from t5spec.decoding.options import ACCEPT_RULES, OPTION_NAMES, Limits, split_settings
+from t5spec.decoding.options import (
+    ACCEPT_RULES,
+    FOREIGN_OPTIONS,
+    OPTION_NAMES,
+    Limits,
+    split_settings,
+)
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, PRECISIONS, DraftChoice, Loading
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.formats.registry import FORMATS
@@ -27,6 +34,9 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--version", action="version", version=f"t5spec {__version__}")
 
     def error(self, message: str) -> NoReturn:
+        for flag in re.findall(r"--([\w-]+)", message):
+            if ours := FOREIGN_OPTIONS.get(flag.replace("-", "_")):
+                raise OptionError(f"there is no flag --{flag}; use `{ours}`")
         raise T5SpecError(f"{message}; see {self.prog} --help")
 
 
@@ -123,7 +133,7 @@ def add_model_flags(parser: Parser, *, sweep: bool = False) -> None:
 
 
 def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
-    """With `sweep`, the flags that trade quality and speed take lists, and all must draft."""
+    """With `sweep`, the flags that trade quality and speed take lists."""
     add = parser.add_argument_group("decoding").add_argument
     add(
         "--num-draft",
@@ -158,9 +168,21 @@ def add_decoding_flags(parser: Parser, *, sweep: bool = False) -> None:
         "--top-p", type=float, metavar="P", help="sample from the likeliest tokens that add up to P"
     )
     add("--seed", type=int, default=0, metavar="N", help="for sampling (default: 0)")
-    if not sweep:
-        add("--num-beams", type=int, metavar="N", help="above 1, beam search, which doesn't draft")
-        add("--length-penalty", type=float, metavar="X", help="for beam search (default: 1)")
+    add("--min-tokens", type=int, metavar="N", help="before the output may end (default: 0)")
+    add(
+        "--num-beams",
+        **_taking(int, sweep),
+        metavar="N",
+        help="above 1, beam search, which doesn't draft",
+    )
+    add("--length-penalty", type=float, metavar="X", help="for beam search (default: 1)")
+    add(
+        "--early-stopping",
+        nargs="?",
+        const=True,
+        choices=["never"],
+        help="end a beam search once it has N outputs; or with never, only when none can do better",
+    )
     add(
         "--repetition-penalty",
         type=float,
@@ -230,8 +252,8 @@ def add_reading_flags(group: Any) -> None:
     add = group.add_argument
     add("--dataset", metavar="NAME", help="a data set on the Hub, or its folder")
     add("--config", metavar="NAME", help="the data set's configuration")
-    add("--split", metavar="NAME", help="the data set's split")
-    add("--column", metavar="NAME", help="a table's text; a nested one is like translation.en")
+    add("--split", metavar="NAME", help="the data set's split, or all")
+    add("--column", metavar="NAME", help="a table's text; a path is like messages[*].content")
     add("--format", choices=list(FORMATS), help="default: by the file's name, or else txt")
     add("--encoding", metavar="NAME", help="default: Unicode or Windows-1252, as found")
     add("--sheet", metavar="NAME", help="of a workbook (default: the first that has the column)")

@@ -36,7 +36,7 @@ def run(arguments: Sequence[str]) -> None:
     note(f"Added {done.n_added:,} pairs to {args.memory}.")
     for count, remark in (
         (done.n_known, "Known already"),
-        (done.n_unchecked, "Left out, as fuzzy or needing a review"),
+        (done.n_unchecked, "Left out, as fuzzy, needing a review, or t5spec's own"),
         (done.n_disputed, "Sources with several translations, of which the commonest was taken"),
         (done.n_overruled, "Rows by a person that an added one now outranks"),
     ):

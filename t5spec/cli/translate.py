@@ -13,12 +13,13 @@ from t5spec.cli import display, flags
 from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError
 from t5spec.formats.base import FileOptions
+from t5spec.formats.tables.dataset import EVERY_SPLIT
 from t5spec.formats.textfile import TextWriter, check_encoding
 from t5spec.jobs.folder import source_at
 from t5spec.jobs.options import JobOptions
 from t5spec.jobs.plan import conflicts_for
 from t5spec.jobs.review import Review
-from t5spec.jobs.sources import DatasetSource, Source
+from t5spec.jobs.sources import DatasetSource, EverySplit, Source
 from t5spec.progress import note
 from t5spec.text.languages.tasks import Task
 from t5spec.translator import Translator
@@ -84,6 +85,13 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     files.add_argument(
         "--columns", nargs="+", metavar="NAME", help="several columns; each gains NAME_<code>"
     )
+    files.add_argument(
+        "--replace", action="store_true", help="put each translation where its source stood"
+    )
+    files.add_argument(
+        "--scores", action="store_true", help="give each row its confidence and warnings"
+    )
+    files.add_argument("--limit", type=int, metavar="N", help="take only the first N rows or lines")
     files.add_argument("--output-encoding", metavar="NAME", help="default: UTF-8")
     files.add_argument("--output-column", metavar="NAME", help="default: translation_<code>")
     files.add_argument(
@@ -182,6 +190,8 @@ def _translate_files(
 
         source: Source = TableFolder(args.input, options, progress.warn)
         workers = RayWorkers(args.ray, keywords, args.threads)
+    elif args.split == EVERY_SPLIT:
+        source = EverySplit(args.dataset, args.config, options, progress.warn)
     elif args.dataset:
         source = DatasetSource(args.dataset, args.config, args.split, options, progress.warn)
     else:

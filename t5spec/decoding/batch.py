@@ -7,10 +7,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from t5spec.checkpoint.prompts import Prompt, Vocabulary
 from t5spec.decoding.choosing import choose
 from t5spec.decoding.drafting.proposer import Proposer
 from t5spec.decoding.options import PLAIN, Limits, Options
-from t5spec.decoding.prompts import Prompt, Vocabulary
 from t5spec.decoding.request import OnToken, Request
 from t5spec.decoding.runner import Runner
 from t5spec.decoding.scheduler import Scheduler

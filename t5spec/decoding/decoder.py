@@ -10,6 +10,7 @@ from typing import Any, Literal, overload
 from t5spec.checkpoint.fit import cache_tokens
 from t5spec.checkpoint.load import Model, load_model
 from t5spec.checkpoint.locate import ModelName, describe
+from t5spec.checkpoint.prompts import Prompt, Vocabulary, each_of, is_tokens
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.batch import Batch, Engine
 from t5spec.decoding.drafting.draft_model import ModelProposer
@@ -17,7 +18,6 @@ from t5spec.decoding.drafting.drafters import Drafter
 from t5spec.decoding.drafting.proposer import DrafterProposer, Proposer
 from t5spec.decoding.options import PLAIN, Limits, Options
 from t5spec.decoding.ordered import in_order
-from t5spec.decoding.prompts import Prompt, Vocabulary, each_of, is_tokens
 from t5spec.decoding.request import OnToken, Request
 from t5spec.decoding.results import Chunk, Result
 from t5spec.decoding.runner import Runner
@@ -240,7 +240,8 @@ def _engine(
 
 
 def _warn_of_asked_decoding(model: Model, options: Options) -> None:
-    ours = vars(options) | {"do_sample": options.samples}
+    ours = vars(options) | {"do_sample": options.samples, "min_new_tokens": options.min_tokens}
+    ours["min_length"] = options.min_tokens + 1  # which counts the start token
     asked = model.network.config.asked_decoding
     if unmet := [f"{key}={value}" for key, value in asked.items() if ours.get(key) != value]:
         warnings.warn(

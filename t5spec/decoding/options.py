@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
-from t5spec.decoding.prompts import Prompt, is_tokens
+from t5spec.checkpoint.prompts import MAX_PROMPT_TOKENS, Prompt, is_tokens
 from t5spec.decoding.search.rules import AcceptRule
 from t5spec.errors import OptionError, check_real, check_whole
 
@@ -15,6 +15,28 @@ MAX_DRAFT = 64
 MAX_BEAMS = 64
 # The options that leave the target to itself.
 PLAIN = {"num_draft": 0, "delta": 0.0, "accept_rule": "greedy"}
+# What transformers and CTranslate2 call ours. docs/migrating.md has the details.
+FOREIGN_OPTIONS = {
+    theirs: ours
+    for ours, names in {
+        "max_tokens": "max_new_tokens max_length max_decoding_length",
+        "min_tokens": "min_new_tokens min_length min_decoding_length",
+        "num_beams": "beam_size",
+        "num_alternatives": "num_return_sequences num_hypotheses",
+        "temperature": "do_sample sampling_temperature",
+        "top_k": "sampling_topk",
+        "top_p": "sampling_topp",
+        "bad_words": "bad_words_ids suppress_sequences suppress_tokens",
+        "output_prefix": "decoder_input_ids target_prefix",
+        "draft_model": "assistant_model",
+        "num_draft": "num_assistant_tokens prompt_lookup_num_tokens",
+        "batch_size": "max_batch_size",
+        "quantize": "compute_type load_in_8bit load_in_4bit",
+        "dtype": "torch_dtype",
+        "on_token": "streamer callback",
+    }.items()
+    for theirs in names.split()
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +58,8 @@ class Options:
     repetition_penalty: float = 1.0
     no_repeat_ngram_size: int = 0
     bad_words: Sequence[Prompt] = ()
+    min_tokens: int = 0
+    early_stopping: bool | Literal["never"] = False
 
     def __post_init__(self) -> None:
         # Copied, so that a caller's list can't change under a running request.
@@ -52,6 +76,11 @@ class Options:
             check_whole("num_draft", self.num_draft, 0, MAX_DRAFT, otherwise="auto")
         if self.seed is not None:
             check_whole("seed", self.seed, -math.inf)
+        check_whole("min_tokens", self.min_tokens, 0, MAX_PROMPT_TOKENS)
+        if self.early_stopping not in (True, False, "never"):
+            raise OptionError(
+                f"`early_stopping` must be true, false or never, not {self.early_stopping!r:.40}"
+            )
         check_whole("top_k", self.top_k, 0)
         check_whole("num_beams", self.num_beams, 1, MAX_BEAMS)
         check_whole("num_alternatives", self.num_alternatives, 0, MAX_BEAMS - 1)
@@ -73,8 +102,13 @@ class Options:
         for name, is_set in filters.items():
             if is_set and not self.samples:
                 raise OptionError(f"`{name}` needs a `temperature` above 0; set one, or drop it")
-        if self.length_penalty != 1 and self.num_beams == 1:
-            raise OptionError("`length_penalty` needs `num_beams` above 1; set that, or drop it")
+        for_beams = {
+            "length_penalty": self.length_penalty != 1,
+            "early_stopping": bool(self.early_stopping),
+        }
+        for name, is_set in for_beams.items():
+            if is_set and self.num_beams == 1:
+                raise OptionError(f"`{name}` needs `num_beams` above 1; set that, or drop it")
         if self.num_alternatives >= self.num_beams:
             raise OptionError(
                 f"`num_alternatives` of {self.num_alternatives} needs `num_beams` of "
@@ -95,7 +129,8 @@ class Options:
 
     @property
     def constrains(self) -> bool:
-        return self.repetition_penalty != 1 or bool(self.no_repeat_ngram_size or self.bad_words)
+        bans = self.no_repeat_ngram_size or self.bad_words or self.min_tokens
+        return self.repetition_penalty != 1 or bool(bans)
 
     @property
     def draft_shapes_text(self) -> bool:
@@ -110,7 +145,9 @@ class Options:
 
     def but(self, **changes: Any) -> "Options":
         if unknown := sorted(changes.keys() - OPTION_NAMES):
-            raise TypeError(f"there is no option {unknown[0]}; there are {', '.join(OPTION_NAMES)}")
+            ours = FOREIGN_OPTIONS.get(unknown[0])
+            remedy = f"use {ours}" if ours else f"there are {', '.join(OPTION_NAMES)}"
+            raise TypeError(f"there is no option {unknown[0]}; {remedy}")
         return replace(self, **changes) if changes else self
 
 
@@ -150,7 +187,7 @@ def split_settings(**settings: Any) -> tuple[Options, Limits]:
 def _use_plain_numbers(settings: Options | Limits) -> None:
     """NumPy's can't be written as JSON."""
     for name, value in vars(settings).items():
-        if isinstance(value, Real):
+        if isinstance(value, Real) and not isinstance(value, bool):
             plain = int(value) if isinstance(value, Integral) else float(value)
             object.__setattr__(settings, name, plain)
 

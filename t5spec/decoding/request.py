@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from t5spec.checkpoint.prompts import Vocabulary
 from t5spec.decoding.options import Options
-from t5spec.decoding.prompts import Vocabulary
 from t5spec.decoding.results import Chunk, FinishReason, Result, Stats
 from t5spec.decoding.search.base import Choice, Draft, Hypothesis, Search, Verdict
 from t5spec.decoding.search.beam import Beams
@@ -37,7 +37,7 @@ class Request:
         self.options = options
         self.index = index
         self.on_token = on_token
-        self.max_tokens = options.max_tokens or usual_limit(len(source))
+        self.max_tokens = options.max_tokens or usual_limit(len(source)) + options.min_tokens
         self.tokens: list[int] = []
         self.chunks: list[Chunk] = []
         self.stats = Stats(n_prompt=len(source))

@@ -44,7 +44,7 @@ def is_draft_alone(run: Run) -> bool:
 
 def instructions(keywords: Mapping[str, Any], labels: Mapping[str, str]) -> dict[str, Any]:
     """How to get `Translator(**keywords)`. Flags can't name objects, such as one's own drafter."""
-    usual = vars(Options(seed=0)) | {"retry": True, "context": True}
+    usual = vars(Options(seed=0)) | {"retry": True, "context": True, "raw": False, "protect": ()}
     chosen = {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in keywords.items()
@@ -67,6 +67,10 @@ def instructions(keywords: Mapping[str, Any], labels: Mapping[str, str]) -> dict
 def _flag(name: str, value: Any) -> Iterator[str]:
     if name in ("retry", "context"):
         yield f"--no-{name}"
+    elif value is True:
+        yield f"--{name.replace('_', '-')}"
+    elif name == "protect":
+        yield from (f"--protect={each}" for each in value)
     elif value is None:
         yield "--regular-decode"
     elif isinstance(value, PromptLookup):
@@ -75,7 +79,7 @@ def _flag(name: str, value: Any) -> Iterator[str]:
         yield _FLAGS.get(name) or f"--{name.replace('_', '-')}"
         for each in value if isinstance(value, tuple) else [value]:
             each = each.name if isinstance(each, Model) else each
-            yield f"{each:g}" if isinstance(each, float) else str(each)
+            yield str(each).removesuffix(".0") if isinstance(each, float) else str(each)
 
 
 def _in_python(value: Any) -> str:

@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from t5spec.decoding.prompts import each_of
+from t5spec.checkpoint.prompts import each_of
 from t5spec.errors import OptionError, T5SpecError, first_line
 from t5spec.formats.base import ColumnError, FileOptions, Reading, listed, match_name
 from t5spec.formats.opening import open_for_reading
-from t5spec.formats.tables.dataset import load_split, open_dataset
+from t5spec.formats.tables.dataset import EVERY_SPLIT, load_split, open_dataset
 from t5spec.formats.textfile import TextFile
 from t5spec.formats.units import Contents
 from t5spec.text.languages.tags import language_name
@@ -96,6 +96,8 @@ def from_dataset(
     task: Task,
     limit: int | None,
 ) -> Corpus:
+    if split == EVERY_SPLIT:
+        raise OptionError("an evaluation takes one `split`; name it")
     dataset = load_split(name, config, split, usual="test")
 
     def open_column(column: str | None) -> Contents:

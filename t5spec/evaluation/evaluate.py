@@ -11,7 +11,7 @@ from typing import Any
 from t5spec.atomic import locked
 from t5spec.checkpoint.load import Model
 from t5spec.checkpoint.locate import ModelName, at_revision
-from t5spec.decoding.options import split_settings
+from t5spec.decoding.options import Options, split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading
 from t5spec.errors import OptionError, check_real, naming
 from t5spec.evaluation import environment
@@ -55,12 +55,14 @@ def evaluate(
     `references` is a line for each text, or several such lists. Without any, the report has speed,
     agreement and doubts. `keywords` are `Translator`'s. `num_draft`, `delta`, `accept_rule`,
     `draft_model`, `draft_quantize` and `quantize` may be lists to sweep, or dicts that name them.
+    Each of `num_beams` adds a beam search, which takes `length_penalty` and `early_stopping`.
     """
     corpus = checked_corpus(str(data_name), texts, references)
     check_real("max_bleu_drop", max_bleu_drop, 0, 100)
     axes = {"num_draft": num_draft, "delta": delta, "draft_model": draft_model}
     axes |= {name: keywords.pop(name, None) for name in ("quantize", "draft_quantize")}
     rule, glossary = keywords.pop("accept_rule", None), keywords.get("glossary")
+    searches = _taken_searches(keywords)
     model = at_revision(model, keywords.pop("revision", None))
     loading = Loading.taken_from(keywords)
     keywords.pop("encoder_cache_bytes", None)
@@ -78,7 +80,7 @@ def evaluate(
     scorer = Scorer(corpus.references, task.target, tokenize)
     folder = None if output is None else ReportFolder(Path(output))
 
-    contestants = line_up(model, sweep, loading)
+    contestants = line_up(model, sweep, loading, searches)
     first = contestants[next(iter(sweep.settings))]
     placement = {name: getattr(loading, name) for name in ("device", "draft_device", "dtype")}
     rules = list(sweep.axes["accept_rule"])
@@ -88,6 +90,7 @@ def evaluate(
         | {"batch_size": limits.batch_size, "max_bleu_drop": float(max_bleu_drop)}
         | {"tokenize": tokenize, **_as_settings(task), **placement}
         | {"quantize": first.model.network.quantization, "sweep": sweep.described()}
+        | ({"searches": searches} if searches else {})
         | {"options": keywords | ({"accept_rule": rules[0]} if rule and not rules[1:] else {})}
     )
     report: Report = {
@@ -113,7 +116,7 @@ def evaluate(
             task = replace(task, retry=False)
         # The target runs beside all the others, so that drift can't pass for a speed-up.
         timed = {
-            name: _translating(each, task, keywords | {"batch_size": limits.batch_size})
+            name: _translating(each, task, prefix, keywords | {"batch_size": limits.batch_size})
             for name, each in contestants.items()
             if name == BASELINE or name not in outputs
         }
@@ -132,6 +135,8 @@ def evaluate(
         shared = {"prefix": prefix, **placement, **keywords}
         shared |= {"retry": task.retry, "glossary": glossary}
         shared |= {"context": task.context, "formality": task.formality}
+        shared |= {"raw": raw, "protect": task.protect}
+        shared |= {"batch_size": limits.batch_size} if limits.batch_size > 1 else {}
         report["recommendation"] = advice | instructions(winner.keywords | shared, winner.labels)
         report["settings"] |= _as_settings(task)
         report["complete"] = True
@@ -139,6 +144,22 @@ def evaluate(
             rows = sentence_rows(report["runs"], corpus, outputs, fresh, scorer)
             folder.finish(report, outputs, rows)
     return report
+
+
+def _taken_searches(keywords: dict[str, Any]) -> list[dict[str, Any]]:
+    """Takes the options of beam search out of `keywords`, since no other run has a use for them."""
+    shared = {
+        name: keywords.pop(name)
+        for name in ("length_penalty", "early_stopping")
+        if name in keywords
+    }
+    widths = keywords.pop("num_beams", 1)
+    widths = list(widths) if isinstance(widths, Iterable) else [widths]
+    searches = []
+    for width in [each for each in dict.fromkeys(widths) if each != 1] or [1]:
+        options = Options().but(num_beams=width, **shared)
+        searches.append({name: getattr(options, name) for name in ("num_beams", *shared)})
+    return [each for each in searches if each["num_beams"] > 1]
 
 
 def _as_settings(task: Task) -> dict[str, Any]:
@@ -156,11 +177,15 @@ def _identity(contestant: Contestant) -> str:
     return " ".join(map(mark_of, parts))
 
 
-def _translating(contestant: Contestant, task: Task, keywords: dict[str, Any]) -> Translate:
+def _translating(
+    contestant: Contestant, task: Task, prefix: str | None, keywords: dict[str, Any]
+) -> Translate:
     # Nothing that one run computed may serve another.
     options: dict[str, Any] = keywords | contestant.options | {"encoder_cache_bytes": 0}
-    options |= {"prefix": task.prefix, "retry": task.retry, "glossary": task.glossary}
+    options |= {"prefix": prefix, "retry": task.retry, "glossary": task.glossary}
     options |= {"protect": task.protect, "context": task.context, "formality": task.formality}
+    if not contestant.keywords:  # a draft alone, which may not know the languages, or the forms
+        options |= {"prefix": task.prefix, "formality": None}
     translator = Translator(contestant.model, contestant.draft, **options)
     return lambda batch: translator.translate(batch, task.target, task.source, raw=task.raw)
 

@@ -1,5 +1,6 @@
 """Loads the models, and makes a contestant of each way to translate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,12 +35,15 @@ class Contestant:
             "draft_fingerprint": draft and draft.fingerprint,
             "num_draft": self.options["num_draft"],
             "delta": self.options["delta"],
+            "num_beams": self.options.get("num_beams", 1),
             "accept_rule": self.labels.get("accept_rule"),
         }
 
 
-def line_up(model: Model | ModelName, sweep: Sweep, loading: Loading) -> dict[str, Contestant]:
-    """The target alone in each precision, each draft model alone, and then the settings."""
+def line_up(
+    model: Model | ModelName, sweep: Sweep, loading: Loading, searches: Sequence[dict[str, Any]]
+) -> dict[str, Contestant]:
+    """The target alone in each precision, its beam `searches`, each draft, and the settings."""
     if isinstance(model, Model) and "quantize" in sweep.varied:
         raise OptionError("a loaded model has one precision; for several, give the model's name")
     for choice in filter(is_name, sweep.axes["draft_model"].values()):
@@ -64,7 +68,15 @@ def line_up(model: Model | ModelName, sweep: Sweep, loading: Loading) -> dict[st
             alone[title] = Contestant(_as_translator(draft, choice, own), None, PLAIN, {}, {})
         speculative[name] = _drafting(target, draft, Setting(values, labels))
     titles = [BASELINE, *(f"{BASELINE}-{label}" for label in list(targets)[1:])]
-    return dict(zip(titles, targets.values(), strict=True)) | alone | speculative
+    plain = dict(zip(titles, targets.values(), strict=True))
+    beams = {
+        f"{title}-beams-{search['num_beams']}": replace(
+            each, options=PLAIN | search, keywords=each.keywords | search
+        )
+        for title, each in plain.items()
+        for search in searches
+    }
+    return plain | beams | alone | speculative
 
 
 def _as_translator(draft: Model, choice: object, loading: Loading) -> Model:

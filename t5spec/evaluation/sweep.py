@@ -63,8 +63,6 @@ class Sweep:
 def _checked(values: dict[str, Any], others: Mapping[str, Any]) -> dict[str, Any]:
     drafting = {axis: values[axis] for axis in ("num_draft", "delta", "accept_rule")}
     options = split_settings(**drafting, **others)[0]
-    if options.num_beams > 1:
-        raise OptionError("`num_beams` rules out drafting, which leaves nothing to compare")
     quantize = as_quantization(values["quantize"])
     Loading(quantize=quantize, draft_quantize=values["draft_quantize"])
     plain = {"num_draft": options.num_draft, "delta": float(options.delta), "quantize": quantize}

@@ -9,7 +9,7 @@ from t5spec.evaluation.data import Corpus
 from t5spec.evaluation.scores import Scorer
 from t5spec.evaluation.timing import Measured, with_seconds
 
-_SETTING = ("precision", "drafter", "draft_precision", "num_draft", "delta", "accept_rule")
+_SETTING = "precision drafter draft_precision num_draft delta accept_rule num_beams".split()
 _COUNTS = ("n_tokens", "n_draft", "n_accepted", "n_steps")
 _RENAMED = {
     "bleu_interval": "bleu_difference_interval",

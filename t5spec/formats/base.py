@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from t5spec.errors import OptionError, T5SpecError
+from t5spec.errors import OptionError, T5SpecError, check_whole
 from t5spec.formats.units import Passage
 from t5spec.text.languages.tasks import Task
+
+SCORES = "confidence", "warnings"
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,15 @@ class FileOptions:
     columns: Sequence[str] | None = None
     sheet: str | None = None
     output_encoding: str | None = None
+    replace: bool = False
+    scores: bool = False
+    limit: int | None = None
 
     def __post_init__(self) -> None:
+        if self.limit is not None:
+            check_whole("limit", self.limit, 1)
+        if self.replace and self.output_column:
+            raise OptionError("`replace` and `output_column` can't go together; drop one")
         if (columns := self.columns) is None:
             return
         if not (isinstance(columns, list | tuple) and {type(each) for each in columns} == {str}):
@@ -66,21 +75,29 @@ class Reading:
 
     @property
     def new_columns(self) -> list[str]:
+        options = self.options
         if not self.task:
             return []
-        if self.options.columns:
-            return [f"{name}_{self.target or 'translation'}" for name in self.options.columns]
-        return [self.options.output_column or default_output_column(self.target)]
+        names = [f"{name}_{self.target or 'translation'}" for name in options.columns or ()]
+        names = names or [options.output_column or default_output_column(self.target)]
+        return ([] if options.replace else names) + list(SCORES if options.scores else ())
 
-    def choose(self, names: Sequence[str], source: str) -> list[int]:
-        """Where the columns to translate are."""
-        chosen = [choose_column(column, names, source) for column in self.columns]
-        self.check_new(names, source)
-        return chosen
+    def new_values(self, translations: Sequence[Any], cells: Sequence[Passage]) -> list[Any]:
+        """A row's, for the `new_columns`. It is as sure as its least sure text."""
+        values = [] if self.options.replace else list(translations)
+        if not self.options.scores:
+            return values
+        warnings = dict.fromkeys(warning for cell in cells for warning in cell.warnings)
+        return [*values, round(min(cell.confidence for cell in cells), 4), list(warnings)]
+
+    def choose(self, names: Sequence[str], source: str, texts: Sequence[str] = ()) -> list[int]:
+        """Where the columns to translate are. `texts` are those that hold any, if that is known."""
+        return [choose_column(column, names, source, texts) for column in self.columns]
 
     def check_new(self, names: Sequence[str], source: str) -> None:
-        remedy = "rename it" if self.options.columns else "name another with `output_column`"
         for name in self.new_columns:
+            is_chosen = not (self.options.columns or name in SCORES)
+            remedy = "name another with `output_column`" if is_chosen else "rename it"
             if match_name(name, names):
                 raise OptionError(f"{source} has a column {name!r} already; {remedy}")
 
@@ -108,7 +125,9 @@ def with_numbers(names: Sequence[str]) -> list[str]:
     return [name if name.strip() else str(number) for number, name in enumerate(names, 1)]
 
 
-def choose_column(wanted: str | None, names: Sequence[str], source: str) -> int:
+def choose_column(
+    wanted: str | None, names: Sequence[str], source: str, texts: Sequence[str] = ()
+) -> int:
     names = with_numbers(names)
     if wanted is None and len(names) == 1:
         return 0
@@ -116,8 +135,11 @@ def choose_column(wanted: str | None, names: Sequence[str], source: str) -> int:
     if len(found) > 1:
         raise T5SpecError(f"{source} has {len(found)} columns named {wanted!r}; rename all but one")
     if not found:
+        offered = texts or names
         problem = "has several columns" if wanted is None else f"has no column {wanted!r}"
-        raise ColumnError(f"{source} {problem}; with `column`, name one of {listed(names)}", names)
+        raise ColumnError(
+            f"{source} {problem}; with `column`, name one of {listed(offered)}", offered
+        )
     return found[0]
 
 
@@ -126,16 +148,15 @@ def row_passages(place: str, texts: Sequence[str | None], row: Any) -> Iterator[
         yield Passage(place, text, row, is_null=text is None, ends_row=number == len(texts))
 
 
-def by_row(passages: Iterable[Passage]) -> Iterator[tuple[Any, list[str | None]]]:
-    """Each row, with the targets of its cells."""
-    targets: list[str | None] = []
+def by_row(passages: Iterable[Passage]) -> Iterator[tuple[Any, list[Passage]]]:
+    cells: list[Passage] = []
     for passage in passages:
-        targets.append(passage.target)
+        cells.append(passage)
         if passage.ends_row:
-            yield passage.row, targets
-            targets = []
+            yield passage.row, cells
+            cells = []
 
 
 def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(f"{name!r:.40}" for name in names[:20])
+    shown = ", ".join(f"{name!r:.80}" for name in names[:20])
     return shown + (f" and {len(names) - 20} more" if len(names) > 20 else "")

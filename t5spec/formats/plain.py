@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import BinaryIO
 
 import regex
@@ -29,15 +29,15 @@ class PlainText(Document):
 
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._file, self._encoding = file, reading.options.output_encoding
-        task = reading.task
-        self._paragraphs = task.paragraphs if task and not task.raw else False
+        task, self._limit = reading.task, None if reading.is_output else reading.options.limit
+        self._paragraphs = task and (task.paragraphs is True if task.raw else task.paragraphs)
         self._held: list[Passage] | None = None  # once its units have been asked for
 
     def passages(self) -> Iterator[Passage]:
         return iter(self._held or self._read())
 
     def _read(self) -> Iterator[Passage]:
-        lines: Iterator[str] = map(without_end, self._file.lines())
+        lines: Iterator[str] = map(without_end, islice(self._file.lines(), self._limit))
         if self._paragraphs == "auto":
             runs = _independent_runs(lines if self._file.path else ReadAhead(lines))
             lines = (text for run in runs for text in _connected(run))

@@ -13,7 +13,8 @@ from t5spec.formats.textfile import TextFile
 from t5spec.formats.units import Contents
 
 _COLUMNS, _ENCODINGS = ("column", "columns"), ("encoding", "output_encoding")
-_DELIMITED = *_COLUMNS, "delimiter", "no_header", *_ENCODINGS
+_ROWS = *_COLUMNS, "replace", "scores", "limit"
+_DELIMITED = *_ROWS, "delimiter", "no_header", *_ENCODINGS
 _CUES = "documents.cues.Cues"
 
 
@@ -45,7 +46,7 @@ class Format:
         return contents
 
     def unused(self, options: FileOptions) -> list[str]:
-        names = *_COLUMNS, "delimiter", "no_header", "sheet", *_ENCODINGS
+        names = *_ROWS, "delimiter", "no_header", "sheet", *_ENCODINGS
         return [name for name in names if getattr(options, name) and name not in self.options]
 
 
@@ -62,14 +63,21 @@ def _without_collecting() -> Iterator[None]:
 
 
 _ALL = [
-    Format("txt", "plain.PlainText", is_streamed=True, output_names=("md", "html", "po", "xliff")),
+    Format(
+        "txt",
+        "plain.PlainText",
+        "",
+        ("limit", *_ENCODINGS),
+        is_streamed=True,
+        output_names=("md", "html", "po", "xliff"),
+    ),
     Format("csv", "tables.delimited.Delimited", "", _DELIMITED, is_table=True),
     Format("tsv", "tables.delimited.Delimited", "tab", _DELIMITED, is_table=True),
     Format(
         "jsonl",
         "tables.jsonl.JsonLines",
         "ndjson",
-        _COLUMNS + _ENCODINGS,
+        _ROWS + _ENCODINGS,
         is_table=True,
         is_streamed=True,
         output_names=("json",),
@@ -78,9 +86,10 @@ _ALL = [
         "json",
         "apps.json_messages.open_json",
         "arb",
-        _COLUMNS + _ENCODINGS,
+        _ROWS + _ENCODINGS,
         output_names=("jsonl",),
     ),
+    Format("messages", "apps.json_messages.Messages", output_names=("json",), is_suffix=False),
     Format("md", "documents.markdown.blocks.Markdown", "markdown mdown mkd", has_markup=True),
     Format("mdx", "documents.markdown.blocks.Mdx", has_markup=True, owns_suffix=False),
     Format("ipynb", "documents.notebook.Notebook", has_markup=True, owns_suffix=False),
@@ -122,7 +131,7 @@ _ALL = [
         is_suffix=False,
     ),
     Format(
-        "parquet", "tables.arrow.open_parquet", "pq", (*_COLUMNS, "output_encoding"), is_table=True
+        "parquet", "tables.arrow.open_parquet", "pq", (*_ROWS, "output_encoding"), is_table=True
     ),
 ]
 FORMATS = {each.name: each for each in _ALL}

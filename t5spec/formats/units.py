@@ -45,10 +45,13 @@ class Passage:
     row: Any = None  # whatever a streamed format needs to write it
     is_null: bool = False  # a cell of data that has no text
     ends_row: bool = True
+    path: tuple[str | int, ...] | None = None  # of a string within a nested row
     before: Sequence[str | Segment] = ()  # the texts that it goes on from, as a subtitle does
     context: str = ""  # its unit's
     target: str | None = None
     has_failed: bool = False
+    confidence: float = 1.0
+    warnings: Sequence[str] = ()
 
     @property
     def words(self) -> str:
@@ -73,6 +76,7 @@ class Unit:
     plural: str = ""  # the id that a plural's forms share, where each is a unit
     notes: Sequence[str] = ()
     needs_review: bool = False
+    fault: str = ""  # why its platform can't load its target, where only its reader can tell
     source_language: str = ""  # empty where the file doesn't name it
     language: str = ""
 

@@ -32,6 +32,7 @@ _ARGUMENTS = {
 _NAMED = regex.compile(r"(\{+)[-\s]*([\w.$]+)\s*[,}:!|]|\$[A-Za-z_]\w*\$")
 _CHOICE = regex.compile(r"\{\d+, *choice *,((?:[^{}]|\{[^{}]*\})*)\}")
 _TAG = regex.compile(r"<(/?)([A-Za-z\d][\w:.-]*+)(?:\s[^<>]*)?(?<!/)>")
+_TYPES = {**dict.fromkeys("iuoxX", "d"), **dict.fromkeys("FeEgG", "f"), "r": "s"}  # as msgfmt's
 _VOID = frozenset("br hr img input wbr".split())
 _BARE_APOSTROPHE = regex.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|<[^!<>]*>)(*SKIP)(*FAIL)|'""")
 
@@ -66,6 +67,12 @@ def problem_with(unit: Unit, target: str) -> str | None:
     return None
 
 
+def escape_fault(written: str) -> str:
+    """Of a string as Java's or Android's files have it."""
+    is_broken = regex.search(r"\\[^u](*SKIP)(*FAIL)|\\u(?![\da-fA-F]{4})", written)
+    return "has a \\u without four hexadecimal digits" if is_broken else ""
+
+
 def _arguments(text: str, syntax: Syntax) -> Iterator[str]:
     for own, pattern in _ARGUMENTS.items():
         if own in syntax:
@@ -96,7 +103,7 @@ def _directives(text: str, can_number: bool) -> Iterator[str]:
             conversion = "t" if regex.search("[tT].$", match[0]) else match[0][-1].lower()
             yield f"%{positional[1] or numbers.count(None)}${regex.sub('[iu]', 'd', conversion)}"
         elif match["directive"]:
-            yield regex.sub(r"(?<=\)).*", "", match[0])
+            yield regex.sub(r"(?<=\)).*(.)", lambda type: _TYPES.get(type[1], type[1]), match[0])
     if any(numbers) and not (can_number and all(numbers)):
         raise _MalformedError("has placeholders in another order, where they can't be numbered")
 

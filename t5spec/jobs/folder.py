@@ -13,7 +13,7 @@ from typing import Self
 
 from t5spec.atomic import keep_private, move_into_place
 from t5spec.errors import OptionError, T5SpecError, first_line
-from t5spec.formats.apps.json_messages import holds_messages
+from t5spec.formats.apps.json_messages import holds_messages, holds_records
 from t5spec.formats.apps.naming import is_plainly_messages, locale_paths
 from t5spec.formats.base import FileOptions, Reading, listed
 from t5spec.formats.opening import Input, kind_of, open_input
@@ -21,12 +21,14 @@ from t5spec.formats.registry import FORMATS, UNTRANSLATED_PROSE, format_of, suff
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.conflicts import PathConflicts
 from t5spec.jobs.sources import Source, Warn
+from t5spec.text.languages.tags import serves_region
 from t5spec.text.languages.tasks import Task
 
 _NO_PROSE = re.compile(
-    r"(?i)(?:requirements|constraints|cmakelists|robots|licen[cs]e|copying).*\.txt|~\$.*"
+    r"(?i)(?:cmakelists|robots|licen[cs]e|copying).*\.txt|~\$.*"
     r"|(?:package|package-lock|composer|manifest|[tj]sconfig.*|.*\.(?:config|schema))\.json"
 )
+_REQUIREMENTS = re.compile(r"(?i)(?:requirements|constraints).*\.txt")
 # Parsed, a file takes up to a hundred times its size. Any beyond these are parsed at each use.
 _KEPT_BYTES = 2_000_000
 _LEFT_OUT = (".git", ".hg", ".svn", ".t5spec")
@@ -66,15 +68,23 @@ class FolderSource(Source):
                 own.files[name] = file
             else:
                 own.copied[name] = self._folder / name
-        for name, new in sources.items():
-            if new in own.copied or new in own.files:
+        taken = {*own.copied, *own.files}
+        for name in sorted(sources, key=self._remoteness):
+            if (new := sources[name]) in taken:
                 self.file.remark(
                     f"{self._folder} has {new} already, so {name} isn't translated into it; "
                     "name those two as `input` and `output`, with `update`"
                 )
+            elif new in own.files:
+                own.copied[name] = self._folder / name
             else:
                 own.files[new] = self.files[name]
         return own
+
+    def _remoteness(self, name: Path) -> tuple[bool, bool]:
+        """`en.json` is the source before `en-US.json`, and that before `en-GB.json`."""
+        tag = self._locales[name].tag
+        return len(tag) > len(self._language), not serves_region(tag, self._language)
 
     def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
         ours, theirs = self._folder.resolve(), output.resolve()
@@ -135,7 +145,7 @@ class FolderSource(Source):
             options = replace(options, format=(kind := "workbook"))
         unused = FORMATS[kind].unused(options)
         if kind == "json" and self._has_messages(self.files[name]):
-            unused += ["column", "columns"]
+            unused += ["column", "columns", "replace", "scores", "limit"]
         options = replace(options, **{each: getattr(FileOptions, each) for each in unused})
         opening = self.files[name], path, Reading(options, task, self._linked, name)
         return self._kept(*opening) if path in self._worth_keeping else open_input(*opening)
@@ -151,13 +161,15 @@ class FolderSource(Source):
         is_hidden = any(part.startswith(".") for part in name.parts)
         if is_hidden or not (self._folder / name).is_file() or _NO_PROSE.fullmatch(name.name):
             return False
+        if _REQUIREMENTS.fullmatch(name.name):  # pip's, unless a line has three words in a row
+            return bool(re.search(rb"(?m)^[^#;\n]*\w \w+ \w", next(file.chunks(), b"")))
         is_tagged = name in self._locales and bool(self._locales[name].code)
         if kind and not is_plainly_messages(kind, name, file, is_tagged=is_tagged):
             return False
         if kind == "json":
-            return holds_messages(file) or (
-                self._has_column and next(file.chunks(), b"").strip()[:1] == b"["
-            )
+            is_array = next(file.chunks(), b"").strip()[:1] == b"["
+            is_table = self._has_column and (is_array or holds_records(file))
+            return is_table or holds_messages(file, is_tagged=is_tagged)
         return kind is not None and (
             self._has_column or kind == "xlsx" or not FORMATS[kind].is_table
         )

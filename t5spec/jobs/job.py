@@ -48,6 +48,7 @@ class Job:
         self._monitor, self._review = monitor, review
         self.failures: list[T5SpecError] = []  # of a folder's files, which stop no other
         self._count: int | None = 0  # of the texts to translate; a pipe has none
+        self._characters = 0  # of those texts
         self._parser = source.parser or ("folder" if source.is_folder else "")
         self._parts, self._copied = dict.fromkeys(source.files), dict[Path, Path]()
         self._failed_parts: set[Path] = set()  # with a translation that was cut, or failed
@@ -78,6 +79,7 @@ class Job:
 
     def run(self) -> None:
         output, updater = self._output, self._updater
+        self._monitor.characters = self._characters
         if updater:
             updater.remark_on_outputs()
         is_idle = self._options.update and not (self._parts or self._copied)
@@ -103,6 +105,7 @@ class Job:
             with naming(f"{input.file.name}, {passage.place}"):
                 check_text(passage.words, self._task)
             count += passage.source is not None
+            self._characters += len(passage.words)
         return count
 
     def _run_to_path(self, output: Path) -> None:
@@ -112,7 +115,10 @@ class Job:
         updater = self._updater
         settle = updater.settle if updater else lambda: None
         with work_folder(output, settle) as folder, closing(Journal(folder, identity)) as journal:
-            done = sum(bool(item.entry) for item in self._items(journal)) if journal.count else 0
+            done = 0
+            for item in self._items(journal) if journal.count else ():
+                done += bool(item.entry)
+                self._monitor.characters -= len(item.passage.words) if item.entry else 0
             has_changed = done < journal.count or (journal.has_others and not done)
             self._monitor.started(self._count, done, has_changed)
             staging = folder / STAGING
@@ -199,8 +205,10 @@ class Job:
     def _noted(self, item: WorkItem, journal: Journal | None) -> WorkItem:
         passage, entry = item.passage, item.entry
         if passage.source is None or not entry:
+            self._monitor.advanced(0, item.ahead)
             return item
-        passage.target = entry["text"]
+        passage.target, passage.warnings = entry["text"], entry["warnings"]
+        passage.confidence = entry.get("confidence", 1.0)
         passage.has_failed = entry.get("has_failed") or entry.get("finish_reason") == "length"
         self._failed_parts |= {item.part} if passage.has_failed else set()
         if journal and item.stats is not None:
@@ -211,6 +219,7 @@ class Job:
         place = f"{item.input.file.name}, {passage.place}" if is_named else passage.place
         self._review.add(place, passage.words, entry)
         self._monitor.finished(place, entry, item.stats)
+        self._monitor.advanced(len(passage.words) if item.stats else 0, item.ahead)
         return item
 
     def _write(self, input: Input, out: BinaryIO, items: Iterable[WorkItem]) -> None:

@@ -1,13 +1,13 @@
 """What a file's job tells while it runs, and at its end."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from t5spec.decoding.results import Stats
 from t5spec.jobs.resuming.journal import Entry
 from t5spec.jobs.review import Review
 from t5spec.jobs.updating.merge import Tally
-from t5spec.progress import progress_bar
+from t5spec.progress import TextProgress
 
 
 @dataclass
@@ -31,13 +31,18 @@ class Monitor:
     def __init__(self, *, shows_progress: bool = False) -> None:
         self.result = FileResult()
         self._shown = shows_progress
-        self._bar: Any = None
+        self._bar: TextProgress | None = None
+        self.characters = 0  # of the texts that the job which starts next has to translate
 
     def started(self, total: int | None, done: int = 0, changed: bool = False) -> None:
         """`done` texts are there already. `changed`: there is work for other input or settings."""
         self.result.n_resumed += done
-        shown = self._shown and bool(total)
-        self._bar = progress_bar(total=total, initial=done, unit=" texts", smoothing=0, shown=shown)
+        self._bar = TextProgress(total, done, self.characters) if self._shown and total else None
+
+    def advanced(self, characters: int, ahead: Callable[[], float]) -> None:
+        """The models are loaded, and those characters have just been translated."""
+        if self._bar:
+            self._bar.advance(characters, ahead)
 
     def finished(self, place: str, entry: Entry, stats: Stats | None) -> None:
         """`stats` is None for a text that an earlier run translated."""
@@ -46,7 +51,8 @@ class Monitor:
             self.warn(warning, place)
         if stats:
             self.result.stats.add(stats)
-            self._bar.update()
+            if self._bar:
+                self._bar.done += 1
 
     def warn(self, warning: object, place: str = "") -> None:
         """One that is an error says that a file of a folder is left out."""
@@ -60,5 +66,5 @@ class Monitor:
         self.close()
 
     def close(self) -> None:
-        if self._bar is not None:
+        if self._bar:
             self._bar.close()

@@ -41,6 +41,16 @@ def run_jobs(
             f"`{'check' if options.check else 'update'}` works on the `output` of a file or a "
             "folder, and not with `json`, `dataset` or `ray`"
         )
+    if options.merges and source.options.limit:
+        raise OptionError("`limit` is for a trial, and goes with neither `update` nor `check`")
+    is_in_place = named and source.path and source.path.resolve() == named.resolve()
+    if are_several and is_in_place and source.kind == "xcstrings":  # each adds to the last's file
+        for task in tasks:
+            review = options.review and _for_language(options.review, task, are_several)
+            afresh = Source(source.path, source.options, monitor.warn)
+            own_options = replace(options, review=review)
+            run_jobs(afresh, output, [task], own_options, workers, monitor, check_text)
+        return
     conflicts, plans = conflicts_for(tasks, source), []
     for task in tasks:
         own = _for_language(output, task, are_several, source) if isinstance(output, Path) else None

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from t5spec.decoding.prompts import Vocabulary
+from t5spec.checkpoint.prompts import Vocabulary
 from t5spec.formats.catalogues.catalogue import Catalogue
 from t5spec.formats.opening import Input
 from t5spec.formats.units import FORM_SEPARATOR, Document, Passage, State

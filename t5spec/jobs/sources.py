@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from t5spec.atomic import check_writable, most_private, move_into_place
+from t5spec.atomic import check_writable, keep_private, most_private, move_into_place
 from t5spec.errors import OptionError
 from t5spec.formats.base import FileOptions, Reading
 from t5spec.formats.opening import Input, kind_of, open_input, rereadable
 from t5spec.formats.registry import FORMATS, format_of
 from t5spec.formats.tables.arrow import table_format
-from t5spec.formats.tables.dataset import load_split, open_dataset
+from t5spec.formats.tables.dataset import EVERY_SPLIT, load_split, open_dataset
 from t5spec.formats.textfile import TextFile
 from t5spec.jobs.conflicts import PathConflicts
 from t5spec.text.languages.tasks import Task
@@ -104,13 +105,53 @@ class DatasetSource(Source):
 
     def open(self, name: Path, task: Task, output: Path | None) -> Input:
         kind = table_format(output, self.options.format or "jsonl")
-        table = open_dataset(self.file, self._dataset, reading := Reading(self.options, task), kind)
-        return Input(self.file, "dataset", table, reading)
+        return self._opened(self.file, self._dataset, Reading(self.options, task), kind)
+
+    def _opened(self, file: TextFile, dataset: Any, reading: Reading, kind: str) -> Input:
+        return Input(file, "dataset", open_dataset(file, dataset, reading, kind), reading)
 
     def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
-        super().enter_output(output, conflicts)
+        if not self.is_folder:
+            super().enter_output(output, conflicts)
         folder = Path(self.file.name)
         if folder.exists() and output.resolve().is_relative_to(folder.resolve()):
             raise OptionError(
                 f"the `output` would replace or alter the data set {folder}; name another"
             )
+
+
+class EverySplit(DatasetSource):
+    """A new folder, with its files named as `load_dataset` knows any split by."""
+
+    is_folder, has_record = True, False
+
+    def __init__(self, name: str, config: str | None, options: FileOptions, warn: Warn) -> None:
+        super().__init__(name, config, EVERY_SPLIT, options, warn)
+        self._kind = table_format(Path(), options.format or "parquet")
+        self._splits = {
+            Path(f"data/{each}-00000-of-00001.{self._kind}"): each for each in self._dataset
+        }
+        self.files = {
+            path: replace(self.file, name=f"{name}, {each}") for path, each in self._splits.items()
+        }
+
+    @contextmanager
+    def opened(self, output: Path | None, *, is_streamed: bool) -> Iterator[None]:
+        if output is None:
+            raise OptionError("`split` all needs a new folder as `output`, and no `json`")
+        yield
+
+    def open(self, name: Path, task: Task, output: Path | None) -> Input:
+        dataset = self._dataset[self._splits[name]]
+        return self._opened(self.files[name], dataset, Reading(self.options, task), self._kind)
+
+    def enter_output(self, output: Path, conflicts: PathConflicts) -> None:
+        super().enter_output(output, conflicts)
+        if output.exists() and not (output.is_dir() and not any(output.iterdir())):
+            raise OptionError(f"{output} exists already; name a new folder as `output`")
+        for name in self.files:
+            conflicts.writes_within(output, name)
+
+    def publish(self, staged: Path, output: Path) -> None:
+        keep_private(staged, self.path)
+        staged.replace(output)

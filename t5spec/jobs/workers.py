@@ -1,5 +1,6 @@
 """Who translates a job's texts: this process, or in `cluster/`, Ray's workers."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ class WorkItem(NamedTuple):
     context: PassageContext = PassageContext()
     entry: Entry | None = None
     stats: Stats | None = None  # None unless this run translated it
+    ahead: Callable[[], float] = float  # the characters that are translated in later items
 
     @property
     def is_wanted(self) -> bool:
@@ -76,11 +78,18 @@ class Workers:
         """In order, with an entry for each that `is_wanted`. A pipe's `items` come only once."""
         decoder = self.decoder()
         client = (pipeline := Pipeline(decoder)).open(**self.options)
+        started = deque[tuple[int, PendingText | None]]()
 
         def pending(item: WorkItem) -> PendingText | None:
-            return client.add(text) if (text := item.prepared(decoder)) else None
+            own = client.add(text) if (text := item.prepared(decoder)) else None
+            started.append((len(item.passage.words), own))
+            return own
+
+        def ahead() -> float:
+            return sum(size * own.share_done for size, own in started if own)
 
         pipe = ReadAhead(items()) if is_pipe else None
         pendings = ((item, pending(item)) for item in pipe or items())
         for item, done in pipeline.translations(pendings, pipe.is_ready if pipe else lambda: True):
-            yield item.with_translation(done, decoder)
+            started.popleft()
+            yield item.with_translation(done, decoder)._replace(ahead=ahead)

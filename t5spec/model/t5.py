@@ -128,16 +128,21 @@ class T5:
         return x
 
     def store_sources(
-        self, states: Sequence[mx.array], seats: Sequence[Seat], cache: Cache
+        self,
+        states: Sequence[mx.array],
+        seats: Sequence[Seat],
+        cache: Cache,
+        *,
+        is_normed: bool = False,
     ) -> Iterator[mx.array]:
         """Write the cross-attention's keys and values: a layer for each array that is evaluated."""
         starts = accumulate((len(each) for each in states), initial=0)
         spans = zip(starts, (len(seat.source_slots) for seat in seats), strict=False)
         rows = [row for start, length in spans for row in range(start, start + length)]
         x = self.ops.fuse(self.ops.take(mx.concatenate(list(states)), rows))
-        write = cache.source_writer(seats)
+        write, norm = cache.source_writer(seats), None if is_normed else self.encoder_norm
         for index, (layer, _) in enumerate(self.decoder):
-            yield write(index, self.ops.linear(x, layer.source_key_value, norm=self.encoder_norm))
+            yield write(index, self.ops.linear(x, layer.source_key_value, norm=norm))
 
     def decode(
         self,

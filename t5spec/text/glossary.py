@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.decoding.prompts import check_text
+from t5spec.checkpoint.prompts import check_text
 from t5spec.errors import OptionError
 from t5spec.text.prepare.spans import Kind, Segment
 

@@ -61,6 +61,13 @@ class PendingText:
         return not self._unfinished
 
     @property
+    def share_done(self) -> float:
+        """By the characters of its sentences."""
+        sizes = [(len(each.segment.text), each.is_done) for each in self.sentences]
+        total = sum(size for size, _ in sizes)
+        return sum(size for size, is_done in sizes if is_done) / total if total else 1.0
+
+    @property
     def stats(self) -> Stats:
         """Of the work so far."""
         own = [sentence for sentences in self._own for sentence in sentences]

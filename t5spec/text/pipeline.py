@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 from t5spec.checkpoint.load import describe_model
+from t5spec.checkpoint.prompts import Prompt
 from t5spec.decoding.batch import Batch
 from t5spec.decoding.decoder import SpeculativeDecoder
 from t5spec.decoding.ordered import in_order
-from t5spec.decoding.prompts import Prompt
 from t5spec.decoding.request import Request
 from t5spec.errors import OptionError
 from t5spec.text.attempts.attempt import Brief

@@ -10,7 +10,7 @@ import numpy as np
 
 from t5spec.checkpoint.base import Checkpoint
 from t5spec.checkpoint.fit import available_memory, bytes_needed
-from t5spec.decoding.prompts import Vocabulary
+from t5spec.checkpoint.prompts import Vocabulary
 from t5spec.errors import T5SpecError
 from t5spec.model.backend import Backend
 from t5spec.progress import note

@@ -19,8 +19,8 @@ from t5spec.checkpoint.fingerprint import fingerprint
 from t5spec.checkpoint.hf.folder import DRAFT
 from t5spec.checkpoint.load import Model
 from t5spec.checkpoint.locate import ModelName, at_revision, describe
+from t5spec.checkpoint.prompts import Vocabulary
 from t5spec.decoding.pair import AUTO, default_draft, is_name
-from t5spec.decoding.prompts import Vocabulary
 from t5spec.errors import OptionError, T5SpecWarning, check_whole
 from t5spec.jobs.resuming.journal import work_folder
 from t5spec.model.devices import select_backend

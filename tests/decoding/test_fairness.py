@@ -9,7 +9,7 @@ from conftest import SENTENCES, load
 from test_decoding import PROMPT
 
 from t5spec import SpeculativeDecoder, T5SpecError, Translator
-from t5spec.decoding import prompts
+from t5spec.checkpoint import prompts
 from t5spec.decoding.batch import Batch
 from t5spec.sharing.model_thread import ModelThread, Order
 from t5spec.sharing.texts import start_plain

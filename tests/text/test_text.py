@@ -224,7 +224,7 @@ def test_a_loop_ends_at_the_same_place_whatever_is_drafted():
 
 def test_a_short_output_is_flagged():
     translator = Translator(load("t5-small"), prefix="cola sentence:")
-    assert "far shorter" in translator.translate(SENTENCES[5]).warnings[0]
+    assert "far shorter" in translator.translate(SENTENCES[5], "de").warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """A Hugging Face checkpoint in a folder."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,18 @@ def is_derived(files: Container[str]) -> bool:
     return not is_whole and (CARD in files or ADAPTER_CONFIG in files)
 
 
+def refuse_converted(origin: str, files: Collection[str]) -> None:
+    """By a model's file names."""
+    is_gguf = any(name.lower().endswith(".gguf") for name in files)
+    if (is_gguf or "model.bin" in files) and not any(name in files for name in WEIGHT_FILES):
+        raise T5SpecError(
+            f"{origin} is a {'GGUF' if is_gguf else 'CTranslate2'} model, which t5spec can't read; "
+            "name the Hugging Face checkpoint that it was converted from"
+        )
+
+
 def describe_folder(folder: Path, origin: str) -> Description:
+    refuse_converted(origin, [each.name for each in folder.iterdir()])
     if not (folder / "config.json").is_file():
         raise T5SpecError(f"{folder} has no config.json; name a Hugging Face checkpoint's folder")
     return Description(origin, read_config(folder, origin), read_tokenizer(folder))

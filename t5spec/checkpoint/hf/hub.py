@@ -19,6 +19,7 @@ from t5spec.checkpoint.hf.folder import (
     describe_folder,
     import_torch,
     is_derived,
+    refuse_converted,
     shard_names,
 )
 from t5spec.errors import T5SpecError, first_line
@@ -57,6 +58,7 @@ class Snapshot:
                 {f.name for f in left.iterdir()},
                 error,
             )
+        refuse_converted(name, self._files)
         self.is_derived = is_derived(self._files)
         if not self.is_derived and "config.json" not in self._files:
             raise T5SpecError(f"{name} on the Hugging Face Hub has no config.json; check the name")

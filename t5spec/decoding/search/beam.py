@@ -76,12 +76,17 @@ class Beams(Search):
                 break
         ended = sorted(ended, key=self._score, reverse=True)[:width]
 
-        if running and (len(ended) < width or self._score(running[0]) > self._score(ended[-1])):
+        if running and (len(ended) < width or self._may_improve(running[0], ended[-1])):
             self._beams = running, ended
             return Verdict(parents=parents)
         best = ended[: 1 + self.options.num_alternatives]
         finalists = [Hypothesis(beam.choices, self._score(beam)) for beam in best]
         return Verdict(finalists[0].choices, finalists=finalists)
+
+    def _may_improve(self, best: _Beam, worst_ended: _Beam) -> bool:
+        stopping, penalty = self.options.early_stopping, self.options.length_penalty
+        length = self._max_tokens if stopping == "never" and penalty > 0 else len(best.tokens)
+        return stopping is not True and best.total / length**penalty > self._score(worst_ended)
 
     def _score(self, beam: _Beam) -> float:
         return float(beam.total / len(beam.tokens) ** self.options.length_penalty)

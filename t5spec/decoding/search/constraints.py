@@ -1,4 +1,4 @@
-"""`repetition_penalty`, `no_repeat_ngram_size` and `bad_words`, as `transformers` applies them."""
+"""Penalties, banned tokens and a minimum length, as `transformers` applies them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from t5spec.checkpoint.prompts import Vocabulary
 from t5spec.decoding.options import Options
-from t5spec.decoding.prompts import Vocabulary
 from t5spec.errors import OptionError
 from t5spec.model.backend import Array
 
@@ -18,6 +18,9 @@ class Constraints:
         self._penalty = float(options.repetition_penalty)
         self._ngram_size = options.no_repeat_ngram_size
         self._start_token = vocabulary.config.start_token
+        self._end_tokens = vocabulary.config.end_tokens
+        n_forced = len(vocabulary.tokens(options.output_prefix, "`output_prefix`", OptionError))
+        self._shortest = options.min_tokens and n_forced + options.min_tokens
         # The last tokens of the bad words, by the tokens before them.
         self._endings: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
         for word in options.bad_words:
@@ -41,6 +44,7 @@ class Constraints:
         return scores
 
     def _banned(self, history: tuple[int, ...]) -> Iterator[int]:
+        yield from self._end_tokens if len(history) <= self._shortest else ()
         for length in self._beginning_lengths:
             yield from self._endings.get(_last(history, length), ())
         if self._ngram_size:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 from t5spec.errors import OptionError
 from t5spec.formats.apps.monolingual import Monolingual, PluralForm, Value, branch_of
@@ -13,7 +14,9 @@ from t5spec.formats.splicing import xml
 from t5spec.formats.splicing.passage import Inline, InlineTag
 from t5spec.formats.splicing.xml import Element
 from t5spec.formats.units import Syntax
+from t5spec.formats.validation import escape_fault
 from t5spec.text.languages.plurals import example_of
+from t5spec.text.pieces import Edit
 from t5spec.text.prepare.spans import Kind
 
 _ESCAPED = re.compile(r'\\u([\da-fA-F]{4})|\\(.)|"|\s+', re.S | re.ASCII)
@@ -36,7 +39,7 @@ class Resources(Monolingual):
             raise OptionError(
                 f"{self.file.name} is XML, but not Android's strings; `format` txt reads it as text"
             )
-        done = root.inner_start
+        self._root, done = root, root.inner_start
         for each in root.children:
             key = f"{each.name} {each.get('name')} {each.get('product') or ''}".strip()
             key, value = key.removeprefix("string "), self._read(each, key)
@@ -47,6 +50,12 @@ class Resources(Monolingual):
         inner = branch_of(buffer, range(root.inner_start, len(buffer.text)), members)
         return inner._replace(head=buffer.text[: root.inner_start])
 
+    def declarations_for(self, old: Self) -> list[Edit]:
+        root = old._root
+        tag = xml.with_namespaces(old.buffer, root, self._root)
+        is_same = tag == old.buffer.text[root.start : root.inner_start]
+        return [] if is_same else [Edit(root.start, root.inner_start, tag)]
+
     def _read(self, element: Element, key: str) -> int | Node | None:
         """Returns where a message's name ends, an array's branch, or None for other resources."""
         items = [element] if element.name == "string" else element.children
@@ -54,14 +63,16 @@ class Resources(Monolingual):
         kinds = ("string", "string-array", "plurals", *["array"] * bool(prose))
         if element.name not in kinds or element.get("translatable") == "false":
             return None
-        forms = {}
+        forms, quantities = {}, {item.get("quantity") for item in items}
+        lacks_other = element.name == "plurals" and "other" not in quantities
         for item in items:
             text = re.sub("<!--.*?-->", "", self.buffer.original(item.inner), flags=re.S)
             syntax = Syntax.ANDROID | printf_in(text, is_usual=element.get("formatted") != "false")
             quantity = item.get("quantity")
             number = example_of(quantity, self.reading.target) if quantity else 0
             find = partial(self._find_passage, item, syntax, number) if item in prose else None
-            self.values.append(Value(item.start, " ".join(text.split()), syntax, find))
+            fault = "has no quantity `other`" if lacks_other else escape_fault(text)
+            self.values.append(Value(item.start, " ".join(text.split()), syntax, find, fault))
             forms[quantity or ""] = PluralForm(item.whole, item.inner)
         self.add_plural(forms)
         if not (element.name.endswith("array") and items):

@@ -4,38 +4,64 @@ import json
 import re
 from collections.abc import Container, Iterator, Mapping
 from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Self
 
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.formats.apps.monolingual import Monolingual, PluralForm
+from t5spec.formats.apps.naming import locale_paths
 from t5spec.formats.base import Reading
 from t5spec.formats.catalogues.grafting import Node
 from t5spec.formats.catalogues.json_tree import name_of, tree_of
 from t5spec.formats.catalogues.template import printf_in
-from t5spec.formats.tables.jsonl import JsonArray, JsonLines, not_json
-from t5spec.formats.tables.nested import MAX_DEPTH
+from t5spec.formats.tables.jsonl import JsonLines, JsonRecords, not_json
+from t5spec.formats.tables.nested import EACH, MAX_DEPTH, leaves_of
 from t5spec.formats.textfile import TextFile
 from t5spec.formats.units import Contents, Unit
 from t5spec.text.languages.plurals import example_of
 
 _FORM = re.compile(r"(.+)_(zero|one|two|few|many|other|plural)")  # i18next gives each a key
+_PROSE = re.compile(r"^[^\W\d_a-z]|\w \w")
 _QUOTE = partial(json.dumps, ensure_ascii=False)
 _MESSAGE = {"message", "defaultMessage"}
 _BESIDE_A_MESSAGE = ("description", "placeholders", "id", "meaning")
 
 
 def open_json(file: TextFile, reading: Reading) -> Contents:
-    """An array of records is a table, and so are objects line by line."""
-    if _start_of(file).startswith("["):
-        is_table = reading.columns != [None] or re.match(r"\[\s*[{\]]", _start_of(file))
-        return (JsonArray if is_table else Messages)(file, reading)
-    if reading.columns != [None] or _is_by_line(file) or not reading.task:
+    """Records are a table, whether they come line by line, in an array or within an object."""
+    if not _start_of(file).startswith("[") and _is_by_line(file):
         return JsonLines(file, reading)
-    return Messages(file, reading)
+    is_table = reading.columns != [None] or not reading.task or reading.options.replace
+    if is_table or re.match(r"\[\s*[{\]]", _start_of(file)):
+        return JsonRecords(file, reading)
+    return (JsonRecords if holds_records(file) and not reading.is_output else Messages)(
+        file, reading
+    )
 
 
-def holds_messages(file: TextFile) -> bool:
-    """Whether a JSON file that lies in a folder seems to be neither settings nor data."""
+def holds_records(file: TextFile) -> bool:
+    """Whether most of its strings lie in lists of objects, as those of few apps' files do."""
+    try:
+        leaves = list(leaves_of(json.loads(file.whole()), ""))
+    except (ValueError, RecursionError):
+        return False
+    paths = [path for path, value in leaves if isinstance(value, str)]
+    listed = [path for path in paths if any(map(_is_field, pairwise(path)))]
+    name = Path(*Path(file.name).parts[-2:])
+    is_localised = locale_paths([name], "") and all(path[-1] != "role" for path in listed)
+    return 2 * len(listed) > len(paths) and not is_localised
+
+
+def _is_field(steps: tuple[object, object]) -> bool:
+    return steps[0] == EACH != steps[1]
+
+
+def holds_messages(file: TextFile, *, is_tagged: bool = False) -> bool:
+    """Whether a JSON file that lies in a folder seems to be neither settings nor data.
+
+    It has only strings, and some are prose. If its path names a language, either will do.
+    """
     if file.name.lower().endswith(".arb"):
         return True
     try:
@@ -51,8 +77,9 @@ def holds_messages(file: TextFile) -> bool:
             and not _is_by_line(file)
             and "//" not in _start_of(file)
         )
-    are_texts = is_object and all(isinstance(value, str) for value in values)
-    return are_texts and any(re.search(r"^[^\W\d_a-z]|\w \w", value) for value in values)
+    texts = [value for value in values if isinstance(value, str)]
+    signs = 0 < len(texts) == len(values), any(map(_PROSE.search, texts))
+    return is_object and (any if is_tagged else all)(signs) and not holds_records(file)
 
 
 def _start_of(file: TextFile) -> str:

@@ -32,6 +32,7 @@ class Value(NamedTuple):
     text: str  # without its quotes and escapes, so that a formatter doesn't change it
     syntax: Syntax = Syntax.PLAIN
     find_passages: Callable[[], object] | None = None  # None for what isn't prose
+    fault: str = ""
 
 
 class PluralForm(NamedTuple):
@@ -64,6 +65,7 @@ class Monolingual(Catalogue):
         quote: Callable[[str], str],
         syntax: Syntax,
         number: int = 0,
+        fault: str = "",
     ) -> None:
         """`quote` writes its translation as the file needs. `number` is a plural form's."""
 
@@ -72,7 +74,7 @@ class Monolingual(Catalogue):
             write = partial(template.written, buffer)
             buffer.translate(span.start, span.stop, template.content(), lambda c: quote(write(c)))
 
-        self.values.append(Value(span.start, text, syntax, find_passages))
+        self.values.append(Value(span.start, text, syntax, find_passages, fault))
 
     def add_plural(
         self,
@@ -120,17 +122,25 @@ class Monolingual(Catalogue):
                 self.buffer.passages_in(*span),
                 context=leaf.key,
                 syntax=reduce(or_, (value.syntax for value in values), Syntax.PLAIN),
+                fault=max((value.fault for value in values), default=""),
             )
+
+    def declarations_for(self, old: Self) -> list[Edit]:
+        """What `old` has to gain before this one's messages can stand in it."""
+        return []
 
     def merged(self, old: Self, kept: Mapping[str, str], dropped: Container[str]) -> Self:
         def graft() -> Node:
             self.buffer.sort()
-            theirs = {leaf.key: leaf for leaf in old.leaves()}
+            base = old
+            if edits := self.declarations_for(old):
+                base = type(old)(old.file, old.reading, old.buffer.edited(edits).text)
+            theirs = {leaf.key: leaf for leaf in base.leaves()}
             values = {
                 leaf.key: theirs[kept[leaf.key]] if leaf.key in kept else translated(leaf)
                 for leaf in self.leaves()
             }
-            return grafted(self.tree, old.tree, values, dropped)
+            return grafted(self.tree, base.tree, values, dropped)
 
         def translated(leaf: Node) -> Node:
             span = range(leaf.start, leaf.start + len(leaf.tail))

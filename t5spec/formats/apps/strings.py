@@ -6,6 +6,7 @@ from t5spec.formats.apps.monolingual import Monolingual, branch_of
 from t5spec.formats.catalogues.grafting import Node
 from t5spec.formats.catalogues.template import printf_in
 from t5spec.formats.units import Syntax
+from t5spec.formats.validation import escape_fault
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _GAP = r"(?:\s++|/\*.*?\*/|//[^\r\n]*+)*+"
@@ -66,7 +67,7 @@ class Properties(_Entries):
         syntax = printf_in(text := _unescaped(value), is_usual=True)
         if re.search(r"\{\d+[,}]|\w''\w|'\{'", text):
             syntax |= Syntax.MESSAGE_FORMAT
-        self.add_value(span, text, self._quote, syntax)
+        self.add_value(span, text, self._quote, syntax, fault=escape_fault(value))
 
     def _quote(self, text: str) -> str:
         text = re.sub(r"\A(?=[ =:])", r"\\", text.translate(_ESCAPES))

@@ -3,7 +3,7 @@
 import json
 import re
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import regex
 import yaml
@@ -14,6 +14,7 @@ from t5spec.formats.catalogues.grafting import Node
 from t5spec.formats.catalogues.template import printf_in
 from t5spec.text.languages.plurals import CATEGORIES, example_of
 from t5spec.text.languages.tags import find_code
+from t5spec.text.pieces import Edit
 
 _BESIDE_A_MESSAGE = ("id", "description", "hash")  # in Hugo's, beside `translation` or `other`
 # A key and its value, where that is one of Ruby's symbols, or a word that a program reads.
@@ -21,11 +22,13 @@ _SETTING = re.compile(r".*=:[\w.]+|(?:.*\.)?(?:round_mode|i18n\..*|dir(?:ection)
 _NAMES = re.compile(r"(?:[&!]\S*\s*)*")  # a value's anchor and tag
 # Where a list's item begins, in a block and in brackets.
 _ITEM = regex.compile(r"#.*(*SKIP)(*FAIL)|-(?=\s)"), regex.compile(r"(?<=[\[,]\s*)(?=[^\s,])")
+_ANCHOR = re.compile(r"(?:[ \t]*&[^\s,\]}]+)?")
 _ALIAS = re.compile(r"[^*]*\*[^\s,\]]*")
 
 
 class YamlMessages(Monolingual):
     def parse(self) -> Node:
+        self._anchors: dict[str, re.Match[str]] = {}  # by their keys; most are empty
         try:
             root = yaml.compose(self.buffer.text, yaml.SafeLoader)  # which expands nothing
             if not isinstance(root, yaml.CollectionNode):
@@ -43,6 +46,15 @@ class YamlMessages(Monolingual):
             at = getattr(getattr(error, "problem_mark", None), "index", 0)
             problem = getattr(error, "problem", "it is too deep, or has a control character")
             raise self.buffer.damaged(at, f"isn't YAML ({problem})") from None
+
+    def declarations_for(self, old: Self) -> list[Edit]:
+        """A new alias needs its anchor."""
+        pairs = ((self._anchors.get(key), theirs) for key, theirs in old._anchors.items())
+        return [
+            Edit(*theirs.span(), ours[0])
+            for ours, theirs in pairs
+            if ours and ours[0].strip() not in ("", theirs[0].strip())
+        ]
 
     def _branch(self, node: Any, whole: range, key: str) -> Node:
         text, done = self.buffer.text, node.start_mark.index
@@ -62,6 +74,7 @@ class YamlMessages(Monolingual):
                 done = _ALIAS.match(text, after).end()  # type: ignore[union-attr]
                 members.append((own, start, after, done))
                 continue
+            self._anchors[own] = _ANCHOR.match(text, after)  # type: ignore[assignment]
             done = max(self._end(value), after)
             if name and _is_branch(value):
                 inner = self._start(value) + 1 if value.flow_style else after

@@ -1,6 +1,7 @@
 """What all catalogues share: units with ids, and the gate that their translations pass."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import BinaryIO, Self
 
@@ -69,6 +70,7 @@ class Catalogue(TextFormat):
 
     def _read_back(self, text: str) -> None:
         try:
-            self.saved = type(self)(self.file, self.reading.for_output, text).units
+            file = replace(self.file, name="as written")
+            self.saved = type(self)(file, self.reading.for_output, text).units
         except T5SpecError as error:
             raise UnwritableError(f"its translation wouldn't load: {error}") from error

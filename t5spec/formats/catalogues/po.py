@@ -82,6 +82,7 @@ class Gettext(Catalogue):
                 context=entry.key.rpartition("\x04")[0],
                 syntax=_syntax_of(entry),
                 needs_review=is_fuzzy,
+                fault=self._fault_of(entry),
                 source_language=self._settings.get("X-Source-Language", ""),
                 language=self._settings.get("Language", ""),
             )
@@ -101,6 +102,16 @@ class Gettext(Catalogue):
         changed = {entry.key for entry in old._entries} - kept.keys()
         text = merged(self._entries, old.buffer, changed, self.outdated(old, kept))
         return type(self)(old.file, self.reading, text)
+
+    def _fault_of(self, entry: PoEntry) -> str:
+        """What msgfmt refuses, besides other arguments."""
+        forms = re.search(r"nplurals\s*=\s*(\d)", self._settings.get("Plural-Forms", ""))
+        if entry.sources[1:] and forms and len(entry.translations) != int(forms[1]):
+            return f"has {len(entry.translations)} forms, where the header says {forms[1]}"
+        texts = [entry.sources[0], *entry.translations]
+        if len({(text[0] == "\n", text[-1] == "\n") for text in texts if text}) > 1:
+            return "begins or ends with a line break where its source doesn't, or the reverse"
+        return ""
 
     def _completed_settings(self, is_begun: bool) -> dict[str, str]:
         """The header's, for the target language. One that has translations keeps its own."""

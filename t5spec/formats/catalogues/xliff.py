@@ -189,11 +189,13 @@ def _has_target(segment: Element) -> bool:
 
 
 def _outline(element: Element) -> str:
-    """Its words, with each placeholder as an argument. Tools may add and respell other tags."""
+    """Its words, with each placeholder as an argument. Tools may respell tags, and add `mrk`."""
 
     def outline(each: Element) -> str:
-        is_placeholder = each.name in ("x", "ph")
-        name = re.sub(r"\W", "_", each.get("id") or "")
-        return f"{{{each.name}_{name}}}" if is_placeholder else _outline(each)
+        if each.name in ("x", "ph"):
+            return "{{{}_{}}}".format(each.name, re.sub(r"\W", "_", each.get("id") or ""))
+        opening = "<g>" if each.name in ("g", "pc", "bx", "sc") else ""
+        closing = "</g>" if each.name in ("g", "pc", "ex", "ec") else ""
+        return opening + _outline(each) + closing
 
     return "".join(each if isinstance(each, str) else outline(each) for each in element.content)

@@ -18,14 +18,9 @@ class Units:
 
     def tree(self, like: Element | None = None) -> Node:
         """With the namespaces of `like` too."""
-        theirs = like.attributes if like else {}
-        missing = {
-            name: xml.escape(value)
-            for name, value in theirs.items()
-            if name.startswith("xmlns:") and name not in self._root.attributes
-        }
-        head, end = xml.start_tag(self._buffer, self._root, missing), self._root.end
-        return self._tree._replace(head=head, tail=self._tree.tail + self._buffer.text[end:])
+        head = xml.with_namespaces(self._buffer, self._root, like or self._root)
+        tail = self._tree.tail + self._buffer.text[self._root.end :]
+        return self._tree._replace(head=head, tail=tail)
 
     def leaf(self, key: str, id: str | None = None) -> Node:
         unit = self.by_key[key]

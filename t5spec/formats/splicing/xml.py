@@ -160,6 +160,16 @@ def escape_value(text: str) -> str:
     return escape(text).replace('"', "&quot;").replace("\n", "&#10;")
 
 
+def with_namespaces(buffer: SourceBuffer, element: Element, like: Element) -> str:
+    """Its start tag, which gains the prefixes that only `like` declares."""
+    missing = {
+        name: escape(value)
+        for name, value in like.attributes.items()
+        if name.startswith("xmlns:") and name not in element.attributes
+    }
+    return start_tag(buffer, element, missing)
+
+
 def start_tag(buffer: SourceBuffer, element: Element, changes: Mapping[str, str | None]) -> str:
     """With those attributes set, or for None, removed."""
     tag = buffer.text[element.start : element.inner_start]

@@ -3,14 +3,22 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.errors import OptionError, T5SpecError, first_line, import_extra
-from t5spec.formats.base import Reading, by_row, row_passages
+from t5spec.formats.base import Reading, by_row
 from t5spec.formats.registry import format_of, refuse_unreadable
 from t5spec.formats.tables.cells import Cells
-from t5spec.formats.tables.nested import KeyPath, as_text
+from t5spec.formats.tables.nested import (
+    EACH,
+    KeyPath,
+    name_of_path,
+    nested_passages,
+    replace_in,
+    translations_at,
+)
 from t5spec.formats.textfile import TextFile, TextWriter
 from t5spec.formats.units import Contents, Passage
 
@@ -32,7 +40,9 @@ class ArrowTable(Contents):
         self._pa = import_extra("pyarrow", "data", f"reading {file.name}")
         self._file, self._schema, self._batches = file, schema, batches
         self._reading, self._output_format = reading, output_format
-        self._paths = text_columns(schema, reading, file.name)
+        self._paths = _text_columns(schema, reading, file.name)
+        self._owners = list(dict.fromkeys(path[0] for path in self._paths))
+        self.replaced_columns = self._owners if reading.options.replace else []
         if output_format == "parquet" and reading.options.output_encoding:
             raise OptionError("Parquet has no use for `output_encoding`; drop it")
         for field in schema if output_format != "parquet" and reading.task else ():
@@ -43,18 +53,17 @@ class ArrowTable(Contents):
                 )
 
     def passages(self) -> Iterator[Passage]:
-        number = 0
+        done, limit = 0, self._reading.options.limit
         for batch in self._batches():
-            for values in zip(*(column_values(batch, path) for path in self._paths), strict=True):
-                place = f"row {(number := number + 1)}"
-                texts = [as_text(value, f"{self._file.name}, {place}") for value in values]
-                yield from row_passages(place, texts, batch)
+            batch = batch.slice(0, limit - done) if limit else batch
+            for row in batch.select(self._owners).to_pylist():
+                place = f"row {(done := done + 1)}"
+                yield from nested_passages(row, self._paths, self._file.name, place, (batch, row))
+            if done == limit:
+                return
 
     def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
-        schema = self._schema
-        for name in self._reading.new_columns:
-            schema = schema.append(self._pa.field(name, self._pa.string()))
-        tables = self._tables(passages, schema)
+        schema, tables = self.output_schema, self.tables(passages)
         if self._output_format == "parquet":
             parquet = import_extra("pyarrow.parquet", "data", "Parquet")
             with parquet.ParquetWriter(out, schema) as file:
@@ -75,16 +84,37 @@ class ArrowTable(Contents):
         if remark := cells.remark():
             self._file.remark(f"in the translation of {self._file.name}, {remark}")
 
-    def _tables(self, passages: Iterable[Passage], schema: Any) -> Iterator[Any]:
-        rows: list[list[str | None]] = []
-        for batch, texts in by_row(passages):
-            rows.append(texts)
+    @cached_property
+    def output_schema(self) -> Any:
+        pa, options = self._pa, self._reading.options
+        kinds = [] if options.replace else [self._type_for(path) for path in self._paths]
+        kinds += [pa.float64(), pa.list_(pa.string())] * options.scores
+        added = map(pa.field, self._reading.new_columns, kinds)
+        return pa.schema([*self._schema, *added], self._schema.metadata)
+
+    def tables(self, passages: Iterable[Passage]) -> Iterator[Any]:
+        """A table of `output_schema` for each batch."""
+        reading, schema, rows = self._reading, self.output_schema, []
+        for (batch, row), cells in by_row(passages):
+            values = reading.new_values(translations_at(row, self._paths, cells), cells)
+            replace_in(row, cells if reading.options.replace else ())
+            changed = row if reading.options.replace else {}
+            rows.append(changed | dict(zip(reading.new_columns, values, strict=True)))
             if len(rows) == len(batch):
-                added = (
-                    self._pa.array(each, self._pa.string()) for each in zip(*rows, strict=True)
-                )
-                yield self._pa.Table.from_arrays([*batch.columns, *added], schema=schema)
+                columns = [
+                    self._pa.array([each[field.name] for each in rows], field.type)
+                    if field.name in rows[0]
+                    else batch.column(index)
+                    for index, field in enumerate(schema)
+                ]
+                yield self._pa.Table.from_arrays(columns, schema=schema)
                 rows = []
+
+    def _type_for(self, path: KeyPath) -> Any:
+        kind = self._pa.string()
+        for _ in range(path.count(EACH)):
+            kind = self._pa.list_(kind)
+        return kind
 
     def _json(self, value: Any) -> str:
         return json.dumps(self._finite(value), ensure_ascii=False, default=str)
@@ -133,27 +163,22 @@ def open_parquet(source: TextFile, reading: Reading) -> ArrowTable:
     return ArrowTable(source, schema, batches, reading, output_format)
 
 
-def text_columns(schema: Any, reading: Reading, name: str) -> list[KeyPath]:
-    paths = list(_leaves(schema))
+def _text_columns(schema: Any, reading: Reading, name: str) -> list[KeyPath]:
+    leaves = {path: kind for field in schema for path, kind in _leaves(field.type, (field.name,))}
+    paths, names = list(leaves), list(map(name_of_path, leaves))
+    texts = [name_of_path(path) for path, kind in leaves.items() if "string" in str(kind)]
     reading.check_new(schema.names, name)
-    return [paths[index] for index in reading.choose([".".join(path) for path in paths], name)]
+    return [paths[index] for index in reading.choose(names, name, texts)]
 
 
-def column_values(batch: Any, path: KeyPath) -> list[Any]:
-    import pyarrow.compute
-
-    column = batch.column(path[0])
-    for key in path[1:]:
-        column = pyarrow.compute.struct_field(column, [key])
-    return list(column.to_pylist())
-
-
-def _leaves(fields: Any) -> Iterator[KeyPath]:
-    for field in fields:
-        if str(field.type).startswith("struct"):
-            yield from ((field.name, *rest) for rest in _leaves(field.type))
-        else:
-            yield (field.name,)
+def _leaves(kind: Any, above: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    if str(kind).startswith("struct"):
+        for field in kind:
+            yield from _leaves(field.type, (*above, field.name))
+    elif str(kind).startswith(("list", "large_list", "fixed_size_list")):
+        yield from _leaves(kind.value_type, (*above, EACH))
+    else:
+        yield above, kind
 
 
 def _holds_bytes(kind: Any) -> bool:

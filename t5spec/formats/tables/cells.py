@@ -41,9 +41,9 @@ class Cells:
         self._special = {*DELIMITERS.replace(",", ""), delimiter, *'"\n\r'}
         self.n_guarded = 0
 
-    def cell(self, value: object) -> str:
+    def cell(self, value: object, *, is_copied: bool = False) -> str:
         text = "" if value is None else str(value)
-        if isinstance(value, str) and is_formula(text):
+        if isinstance(value, str) and not is_copied and is_formula(text):
             text = f"'{text}"
             self.n_guarded += 1
         if not self._quoted:

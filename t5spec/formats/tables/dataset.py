@@ -9,9 +9,11 @@ from t5spec.formats.base import Reading, listed
 from t5spec.formats.tables.arrow import BATCH_ROWS, ArrowTable
 from t5spec.formats.textfile import TextFile
 
+EVERY_SPLIT = "all"
+
 
 def load_split(name: str, config: str | None, split: str | None, usual: str | None = None) -> Any:
-    """With no `split`, the only one there is, or else the `usual` one."""
+    """With no `split`, the only one there is, or else the `usual` one. "all" gives a dict."""
     datasets = import_extra("datasets", "data", "reading a data set")
     datasets.disable_progress_bars()
     folder = Path(name)
@@ -20,6 +22,8 @@ def load_split(name: str, config: str | None, split: str | None, usual: str | No
     try:
         if (folder / "state.json").is_file() or (folder / "dataset_dict.json").is_file():
             loaded = datasets.load_from_disk(name)
+        elif split == EVERY_SPLIT:
+            loaded = datasets.load_dataset(name, config)
         else:
             loaded = _prepared(datasets, name, config, split, usual)
     except T5SpecError:
@@ -29,6 +33,8 @@ def load_split(name: str, config: str | None, split: str | None, usual: str | No
             f"can't load the data set {name} ({first_line(error):.300}); "
             "check the name, `config`, `split` and the network"
         ) from error
+    if split == EVERY_SPLIT:
+        return dict(loaded) if isinstance(loaded, dict) else {str(loaded.split or "train"): loaded}
     return loaded[_chosen(name, list(loaded), split, usual)] if isinstance(loaded, dict) else loaded
 
 
@@ -38,7 +44,7 @@ def _prepared(
     """`load_dataset` would download and prepare every split that has files, so it hears of one."""
     files = datasets.load_dataset_builder(name, config).config.data_files or {}
     files = {str(key): value for key, value in files.items()}
-    if not files or (split and not re.fullmatch(r"[\w.]+(\[.*\])?", split)) or split == "all":
+    if not files or (split and not re.fullmatch(r"[\w.]+(\[.*\])?", split)):
         return datasets.load_dataset(name, config, split=split)
     own = _chosen(name, list(files), split and split.partition("[")[0], usual)
     only = datasets.data_files.DataFilesDict({own: files[own]})

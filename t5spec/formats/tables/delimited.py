@@ -42,22 +42,24 @@ class Delimited(Contents):
         if no_header:
             self.names = [str(number) for number in range(1, len(self.names) + 1)]
         self._columns = reading.choose(self.names, file.name)
+        reading.check_new(self.names, file.name)
         remark = remark_on(header, samples[delimiter], column, "line")
         if remark and not no_header:
             file.remark(f"{file.name}: {remark}")
 
     def passages(self) -> Iterator[Passage]:
         if self._excels_line:
-            yield Passage("line 1", None, (without_end(self._excels_line[0]), []))
+            yield Passage("line 1", None, Row(1, [], without_end(self._excels_line[0])))
+        n_rows = 0
         for row in self.rows():
             place = f"line {row.line}"
-            if row.line < self._header_line or not (row.written.strip() or row.cells[1:]):
-                yield Passage(place, None, (row.written, []))
-            elif row.line == self._header_line:
-                yield Passage(place, None, (row.written, self._reading.new_columns))
-            else:
-                _, cells, written = self._evened(row)
-                yield from row_passages(place, [cells[i] for i in self._columns], (written, None))
+            if row.line <= self._header_line or not (row.written.strip() or row.cells[1:]):
+                yield Passage(place, None, row)
+                continue
+            row = self._evened(row)
+            yield from row_passages(place, [row.cells[i] for i in self._columns], row)
+            if (n_rows := n_rows + 1) == self._reading.options.limit:
+                return
 
     def rows(self) -> Iterator[Row]:
         """Titles and header included."""
@@ -69,9 +71,19 @@ class Delimited(Contents):
         # Without a mark, Excel would go on reading it in the encoding that it had.
         is_marked = file.has_mark or (file.is_legacy and out.seekable())
         writer = TextWriter(out, self._reading.options.output_encoding, lambda: is_marked)
-        for (written, headings), translations in by_row(passages):
-            added = map(cells.cell, translations if headings is None else headings)
-            writer.write(delimiter.join([written, *added]) + "\n")
+        for row, own in by_row(passages):
+            parts, added = (
+                [row.written],
+                self._reading.new_columns * (row.line == self._header_line),
+            )
+            if own[0].source is not None:
+                added = self._reading.new_values([each.target for each in own], own)
+            if own[0].source is not None and self._reading.options.replace:
+                parts = [cells.cell(each, is_copied=True) for each in row.cells[: len(self.names)]]
+                for index, each in zip(self._columns, own, strict=True):
+                    parts[index] = cells.cell(each.target)
+            values = ("; ".join(each) if isinstance(each, list) else each for each in added)
+            writer.write(delimiter.join([*parts, *map(cells.cell, values)]) + "\n")
         if remark := cells.remark():
             file.remark(f"in the translation of {file.name}, {remark}")
 

@@ -1,102 +1,193 @@
-"""JSON Lines, and a JSON array of records. Each object is copied as it was, and gains keys."""
+"""JSON Lines, and records in a JSON file. Each is copied as it was, but for its translations."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any, BinaryIO, NamedTuple
 
 from t5spec.errors import T5SpecError
-from t5spec.formats.base import (
-    Reading,
-    by_row,
-    choose_column,
-    match_name,
-    row_passages,
+from t5spec.formats.base import Reading, by_row, choose_column, match_name
+from t5spec.formats.tables.nested import (
+    EACH,
+    KeyPath,
+    leaves_of,
+    name_of_path,
+    nested_passages,
+    translations_at,
 )
-from t5spec.formats.tables.nested import as_text, key_paths, value_at
 from t5spec.formats.textfile import TextFile, TextWriter, without_end
 from t5spec.formats.units import Contents, Passage
+from t5spec.text.pieces import Edit
+from t5spec.text.prepare.spans import Segment
 
-_BETWEEN = re.compile(r"[\s,]*")
+_BETWEEN = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder(strict=False)
+_MOST_NAMES = 100
 
-# A line's number, and what is written there: an object, with the text after it, or only text.
-Piece = tuple[int, Any, str, str]
+
+class _Piece(NamedTuple):
+    """A record as it is written, or only the text between two."""
+
+    line: int
+    after: str
+    written: str = ""
+    record: Any = None
 
 
 class JsonLines(Contents):
+    _prefix = ""  # the path to its records
+
     def __init__(self, file: TextFile, reading: Reading) -> None:
         self._file, self._reading = file, reading
 
     def passages(self) -> Iterator[Passage]:
-        """An object that lacks a column gets null, but some object must have it."""
-        columns, names = list(self._reading.columns), dict[str, None]()
-        unseen = set(range(len(columns)))
-        for number, row, written, after in self._pieces():
-            place, where = f"line {number}", f"{self._file.name}, line {number}"
-            if not written:
-                yield Passage(place, None, (written, after))
+        """A record that lacks a column gets null, but some record must have it."""
+        name, columns = self._file.name, self._reading.columns
+        paths: list[KeyPath | None] = [None] * len(columns)
+        seen, n_records = dict[str, bool](), 0  # whether each path has held text
+        for piece in self._pieces():
+            place, where = f"line {piece.line}", f"{name}, line {piece.line}"
+            if not piece.written:
+                yield Passage(place, None, (piece, ()))
                 continue
-            if not isinstance(row, dict):
-                raise T5SpecError(f"{where} holds a JSON {type(row).__name__}; give objects")
-            self._reading.check_new(list(row), where)
-            paths = {".".join(path): path for path in key_paths(row, where)}
-            own, texts = list(paths), list[str | None]([None] * len(columns))
-            for index, column in enumerate(columns):
-                # A pipe can't wait for its end to report a wrong name.
-                is_due = index in unseen and not self._file.path
-                if column is None or match_name(column, own) or is_due:
-                    columns[index] = column = own[choose_column(column, own, where)]
-                    texts[index] = as_text(value_at(row, paths[column]), where)
-                    unseen.discard(index)
-            names |= dict.fromkeys(own[:100] if unseen and len(names) < 100 else ())
-            yield from row_passages(place, texts, (written, after))
-        for index in unseen if names else ():
-            choose_column(columns[index], list(names), self._file.name)
+            if not isinstance(record := piece.record, dict):
+                raise T5SpecError(f"{where} holds a JSON {type(record).__name__}; give objects")
+            self._reading.check_new(list(record), where)
+            if None in paths:
+                paths = self._found(record, paths, seen, where)
+            place = f"record {(n_records := n_records + 1)}" if self._prefix else place
+            yield from nested_passages(record, paths, name, place, (piece, paths))
+        for column in (column for column, path in zip(columns, paths, strict=True) if not path):
+            if seen:
+                choose_column(column or "", list(seen), name, [*filter(seen.get, seen)])
 
     def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
-        writer = TextWriter(out, self._reading.options.output_encoding)
-        for (written, after), translations in by_row(passages):
-            if written:
-                opening = written[:-1].rstrip()
-                added = dict(zip(self._reading.new_columns, translations, strict=True))
-                indent = re.match(r"\{(\r?\n\s*)", opening)
-                comma = f",{indent[1] if indent else ' '}"
-                members = json.dumps(added, ensure_ascii=False, separators=(comma, ": "))[1:-1]
-                comma = "" if opening.strip() == "{" else comma
-                written = f"{opening}{comma}{members}{written[len(opening) :] if indent else '}'}"
-            writer.write(written + after)
+        reading = self._reading
+        writer = TextWriter(out, reading.options.output_encoding)
+        for (piece, paths), cells in by_row(passages):
+            if written := piece.written:
+                written = _replaced(written, cells) if reading.options.replace else written
+                values = reading.new_values(translations_at(piece.record, paths, cells), cells)
+                written = _with_members(
+                    written, dict(zip(reading.new_columns, values, strict=True))
+                )
+            writer.write(written + piece.after)
 
-    def _pieces(self) -> Iterator[Piece]:
+    def _found(
+        self, record: Any, paths: Sequence[KeyPath | None], seen: dict[str, bool], where: str
+    ) -> list[KeyPath | None]:
+        """`paths`, with those of the columns that this record is the first to have."""
+        own = {}
+        for path, value in leaves_of(record, where):
+            own[name := self._prefix + name_of_path(path)] = path
+            if name in seen or len(seen) < _MOST_NAMES:
+                seen[name] = seen.get(name) or isinstance(value, str)
+        names, found = list(own), list(paths)
+        for index, column in enumerate(self._reading.columns):
+            # A pipe can't wait for its end to report a wrong name.
+            if not found[index] and (not (column and self._file.path) or match_name(column, names)):
+                texts = [*filter(seen.get, seen)]
+                name = names[choose_column(column, names, where, texts)]
+                if not (column or texts) and EACH in own[name]:
+                    raise T5SpecError(f"{where} holds only a list, with no text in it")
+                found[index] = own[name]
+        return found
+
+    def _pieces(self) -> Iterator[_Piece]:
+        n_records = 0
         for number, line in enumerate(map(without_end, self._file.lines()), 1):
             if not line.strip():
-                yield number, None, "", f"{line}\n"
+                yield _Piece(number, f"{line}\n")
                 continue
             try:
-                yield number, json.loads(line, strict=False), line.rstrip(), "\n"
+                yield _Piece(number, "\n", line.rstrip(), json.loads(line, strict=False))
             except (ValueError, RecursionError) as error:
                 remedy = "give one whole object a line"
                 raise T5SpecError(f"{not_json(self._file.name, error, number)}; {remedy}") from None
+            if (n_records := n_records + 1) == self._reading.options.limit:
+                return
 
 
-class JsonArray(JsonLines):
-    def _pieces(self) -> Iterator[Piece]:
-        text, decoder = self._file.whole(), json.JSONDecoder(strict=False)
+class JsonRecords(JsonLines):
+    """Those of an array, which is the file or has the first `[*]` of the columns' paths."""
+
+    def _pieces(self) -> Iterator[_Piece]:
+        text = self._file.whole()
         try:
-            decoder.decode(text)
+            root = _DECODER.decode(text)
         except (ValueError, RecursionError) as error:
             raise T5SpecError(f"{not_json(self._file.name, error)}; mend it") from None
-        done, start, line = 0, text.index("[") + 1, 1
+        if (start := self._array_in(text, root)) is None:  # then the file is one record
+            yield _Piece(1, text[len(text.rstrip()) :], text.rstrip(), root)
+            return
+        done, line, n_records, limit = 0, 1, 0, self._reading.options.limit
         while text[(start := _skipped(text, start))] != "]":
-            line += text.count("\n", done, start)
-            yield line, None, "", text[done:start]
-            row, done = decoder.raw_decode(text, start)
-            yield line, row, text[start:done], ""
-            line, start = line + text.count("\n", start, done), done
-        yield line, None, "", text[done:]
+            record, end = _DECODER.raw_decode(text, start)
+            if not limit or (n_records := n_records + 1) <= limit:
+                line += text.count("\n", done, start)
+                yield _Piece(line, text[done:start])
+                yield _Piece(line, "", text[start:end], record)
+                line += text.count("\n", start, end)
+            done = start = end
+        yield _Piece(line, text[done:])
+
+    def _array_in(self, text: str, root: Any) -> int | None:
+        """Where its records begin."""
+        prefixes = {"".join((each or "").partition("[*].")[:2]) for each in self._reading.columns}
+        prefix = prefixes.pop() if len(prefixes) == 1 else ""
+        if isinstance(root, list):
+            self._prefix = prefix if prefix == "[*]." else ""
+            return text.index("[") + 1
+        *keys, _ = re.split(r"\.|\[\*\]\.", prefix)
+        start = _skipped(text, 0)
+        for key in keys:
+            start = next((first for step, first, _ in _members(text, start) if step == key), start)
+        if not prefix.endswith("[*].") or text[start] != "[":
+            return None
+        self._prefix = prefix
+        return start + 1
+
+
+def _replaced(written: str, cells: Sequence[Passage]) -> str:
+    def edits(start: int, path: KeyPath) -> Iterator[Edit]:
+        for step, first, end in _members(written, start):
+            if (own := (*path, step)) in targets:
+                yield Edit(first, end, json.dumps(targets[own], ensure_ascii=False))
+            elif own in owners:
+                yield from edits(first, own)
+
+    targets = {cell.path: cell.target for cell in cells if cell.path and cell.target != cell.source}
+    owners = {path[:size] for path in targets for size in range(len(path))}
+    return Segment(written).edited(edits(written.index("{"), ())).text
+
+
+def _members(text: str, start: int) -> Iterator[tuple[str | int, int, int]]:
+    """The key or index, the start and the end of each value in the object or array at `start`."""
+    opening, at = text[start], start + 1
+    for index in count() if opening in "{[" else ():
+        if text[(at := _skipped(text, at))] in "}]":
+            return
+        step, at = _DECODER.raw_decode(text, at) if opening == "{" else (index, at)
+        at = _DECODER.raw_decode(text, first := _skipped(text, at))[1]
+        yield step, first, at
 
 
 def _skipped(text: str, start: int) -> int:
     return between.end() if (between := _BETWEEN.match(text, start)) else start
+
+
+def _with_members(written: str, added: dict[str, Any]) -> str:
+    if not added:
+        return written
+    opening = written[:-1].rstrip()
+    indent = re.match(r"\{(\r?\n\s*)", opening)
+    comma = f",{indent[1] if indent else ' '}"
+    members = comma.join(
+        json.dumps(dict([each]), ensure_ascii=False)[1:-1] for each in added.items()
+    )
+    comma = "" if opening.strip() == "{" else comma
+    return f"{opening}{comma}{members}{written[len(opening) :] if indent else '}'}"
 
 
 def not_json(name: str, error: Exception, line: int | None = None) -> str:

@@ -1,29 +1,86 @@
-"""Columns that may lie inside others, named like `translation.en`."""
+"""Columns as paths, which may pass through objects and lists: `messages[*].content`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from t5spec.errors import OptionError, T5SpecError
+from t5spec.formats.units import Passage
 
 MAX_DEPTH = 200
+EACH = -1  # in a path, every item of a list
 
-KeyPath = tuple[str, ...]
+KeyPath = tuple[str | int, ...]
 
 
-def key_paths(row: Mapping[str, Any], where: str, above: KeyPath = ()) -> Iterator[KeyPath]:
+def name_of_path(path: KeyPath) -> str:
+    steps = (f".{s}" if isinstance(s, str) else f"[{'*' if s == EACH else s}]" for s in path)
+    return "".join(steps).removeprefix(".")
+
+
+def leaves_of(value: Any, where: str, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     if len(above) > MAX_DEPTH:
         raise T5SpecError(f"{where} is nested more than {MAX_DEPTH} deep; flatten it")
-    for key, value in row.items():
-        if isinstance(value, Mapping) and value:
-            yield from key_paths(value, where, (*above, key))
-        else:
-            yield (*above, key)
+    if isinstance(value, Mapping):
+        for key, member in value.items():
+            yield from leaves_of(member, where, (*above, key))
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves_of(item, where, (*above, EACH))
+    else:
+        yield above, value
 
 
-def value_at(row: Any, path: KeyPath) -> Any:
-    for key in path:
-        row = row.get(key) if isinstance(row, Mapping) else None
-    return row
+def values_at(value: Any, path: KeyPath, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """Each with its own path, which has the indices. What is missing is None."""
+    if not path:
+        yield above, value
+    elif path[0] != EACH:
+        member = value.get(path[0]) if isinstance(value, Mapping) else None
+        yield from values_at(member, path[1:], (*above, path[0]))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from values_at(item, path[1:], (*above, index))
+    elif value is not None:
+        yield above, [value]  # which is no text, and so is refused
+
+
+def nested_passages(
+    row: Any, paths: Sequence[KeyPath | None], file: str, place: str, layout: Any
+) -> Iterator[Passage]:
+    """At least one. Each knows its path and the row's `layout`."""
+    found = [each for path in paths if path for each in values_at(row, path)] or [((), None)]
+    names_paths = len(paths) > 1 or EACH in (paths[0] or ())
+    for number, (path, value) in enumerate(found, 1):
+        own = f"{place}, {name_of_path(path)}" if names_paths else place
+        text = as_text(value, f"{file}, {own}")
+        cell = Passage(own, text, layout, is_null=text is None, ends_row=number == len(found))
+        cell.path = path if isinstance(value, str) else None
+        yield cell
+
+
+def translations_at(
+    row: Any, paths: Sequence[KeyPath | None], cells: Sequence[Passage]
+) -> list[Any]:
+    """For each path, its translation, or lists of them as the path has lists."""
+
+    def shaped(value: Any, path: KeyPath) -> Any:
+        if not path:
+            return next(rest).target
+        if path[0] != EACH:
+            return shaped(value.get(path[0]) if isinstance(value, Mapping) else None, path[1:])
+        return [shaped(item, path[1:]) for item in value] if isinstance(value, list) else None
+
+    rest = iter(cells)
+    return [shaped(row, path) if path else None for path in paths]
+
+
+def replace_in(row: Any, cells: Sequence[Passage]) -> None:
+    for cell in cells:
+        if cell.path:
+            owner = row
+            for step in cell.path[:-1]:
+                owner = owner[step]
+            owner[cell.path[-1]] = cell.target
 
 
 def as_text(value: Any, where: str) -> str | None:
@@ -32,4 +89,4 @@ def as_text(value: Any, where: str) -> str | None:
         return value
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
-    raise OptionError(f"{where} holds a {type(value).__name__}, not text; name another `column`")
+    raise OptionError(f"{where} doesn't hold what its path says, or no text; name another `column`")

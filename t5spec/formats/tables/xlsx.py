@@ -83,8 +83,8 @@ class Workbook(Contents):
     def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
         for sheet in self._sheets:
             sheet.add_columns(self._reading.new_columns)
-        for (sheet, line), texts in by_row(passages):
-            sheet.add_cells(line, texts)
+        for (sheet, line), cells in by_row(passages):
+            sheet.add_cells(line, [cell.target for cell in cells])
         self._package.write(out)
 
 

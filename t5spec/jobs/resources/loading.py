@@ -32,7 +32,9 @@ class Resources:
         chosen = _checked(self.defaults | own)
         if task.raw:
             for name in filter(own.get, ("glossary", "memory", "protect")):
-                raise OptionError(f"`raw` and `{name}` can't go together; drop one")
+                raise OptionError(
+                    f"`{name}` can't go with `raw`, or a task that is no translation; drop one"
+                )
             return replace(task, retry=chosen["retry"], formality=own.get("formality"))
         if isinstance(path := chosen["glossary"], Path):
             loaded = {} if "glossary" in own else self._glossaries  # the translator's is read once

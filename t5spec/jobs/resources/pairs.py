@@ -17,6 +17,8 @@ from t5spec.jobs.resources.glossary_file import language_in
 from t5spec.jobs.resources.memory_file import is_in
 from t5spec.jobs.resources.memory_table import MemoryTable, is_memory
 from t5spec.jobs.resources.table import UserTable, own_file
+from t5spec.jobs.updating.pairing import digest_of
+from t5spec.jobs.updating.record import machine_digests
 from t5spec.text.languages.tags import find_code, language_code, language_name, locale_of
 from t5spec.text.languages.tasks import Task
 
@@ -92,18 +94,19 @@ def _of_catalogues(source: Path, path: Path) -> Iterator[Unit]:
     def language_of(own: Path) -> str:
         name = Path(own.absolute().parent.name, own.name)
         found = locale_paths([name], "").get(name)
-        return str(name).removeprefix(found.before).removesuffix(found.after) if found else ""
+        return found.tag if found else ""
 
     ours, theirs = messages(source), messages(path)
     if ours.keys().isdisjoint(theirs):
         raise T5SpecError(f"{path} has none of the keys of {source}; give two of one catalogue")
     origin, language = language_of(source), language_of(path)
+    unchecked = machine_digests(path)
     for key, unit in ours.items():
         text = theirs[key].target if key in theirs else ""
         if text != unit.source or len(text.split()) < _COPIED_WORDS:
-            yield replace(
-                unit, target=text, state=State.HUMAN, source_language=origin, language=language
-            )
+            unit.source_language, unit.language = origin, language
+            unit.needs_review = digest_of(text) in unchecked
+            yield replace(unit, target=text, state=State.HUMAN)
 
 
 def _of_delimited(path: Path, source: str) -> Iterator[Unit]:

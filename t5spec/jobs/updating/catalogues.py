@@ -104,8 +104,15 @@ class CatalogueMerge(Merge):
         recorded = defaultdict(list)
         for key, known in zip(_keys(each.id for each in hashes), hashes, strict=True):
             recorded[key].append(known)
-        for key, unit in zip(_keys(each.id for each in self._old), self._old, strict=True):
+        keys = list(_keys(each.id for each in self._old))
+        # An editor renames a key in all languages, and leaves its translation as it is.
+        orphans = defaultdict(list)
+        for key in sorted(recorded.keys() - keys):
+            orphans[recorded[key][-1].target.digest].append(key)
+        for key, unit in zip(keys, self._old, strict=True):
             digest, own = digest_of(unit.target), self._by_id.get(unit.id)
+            if own and key not in recorded and orphans[digest]:
+                key = orphans[digest].pop()
             # After a conflict, the record has both sides.
             found = sorted(recorded.pop(key, ()), key=lambda each: each.target.digest == digest)
             hash = found[-1] if found else None

@@ -200,8 +200,9 @@ class DocumentMerge(Merge):
             rendered = self.source.rendered(block)
             lead, text = (re.sub(r"\r?\n", self._newline or r"\g<0>", each) for each in rendered)
         if j not in self.needs:
-            anchor, block = block.anchor, self._blocks.get(self.earlier[j], _NOWHERE)
-            text = block.target + (anchor if block.target and anchor not in block.target else "")
+            ours, block = block, self._blocks.get(self.earlier[j], _NOWHERE)
+            is_reached = ours.anchor in block.target or block.target in ("", ours.source)
+            text = block.target + ("" if is_reached else ours.anchor)
         lead = lead if i is None else self._blocks.get(i, _NOWHERE).lead
         return replace(block, lead=lead, target=text)
 

@@ -94,10 +94,17 @@ class Merge(Contents):
         return iter(())
 
     @property
+    def removed(self) -> list[Unit]:
+        """The source's units whose translations a person took out, and which stay out."""
+        own = (j for j, i in self.earlier.items() if j not in self.needs and not self.last[i].unit)
+        return [self.source.units[j] for j in sorted(own) if self.source.units[j].passages]
+
+    @property
     def tally(self) -> Tally:
         names = {None: "n_kept", Need.MISSING: "n_added"}
         worded = (j for j, unit in enumerate(self.source.units) if _has_words(unit))
         tally = Counter(names.get(self.needs.get(j), "n_changed") for j in worded)
+        tally["n_kept"] -= len(self.removed)
         tally["n_dropped"] = sum(_has_words(self.last[i].unit) for i in self.dropped)
         return tally
 
@@ -142,7 +149,8 @@ class Merge(Contents):
             return Need.MISSING
         if hash.source.digest != self.fingerprints[j].digest or (old and old.state is State.FAILED):
             return Need.STALE
-        if old and (problem := problem_with(unit, old.target)):
+        is_translated = old and old.target != unit.source
+        if old and is_translated and (problem := old.fault or problem_with(unit, old.target)):
             self.invalid[j] = problem
         if hash.state is State.FAILED or (hash.state is State.MACHINE and j in self.invalid):
             return Need.FAILED

@@ -1,6 +1,7 @@
 """One file of an output: whether it is current, and what has to be remembered of it."""
 
 import hashlib
+import json
 import os
 from collections import Counter
 from dataclasses import replace
@@ -13,11 +14,11 @@ from t5spec.formats.catalogues.catalogue import Catalogue
 from t5spec.formats.opening import Input
 from t5spec.formats.registry import FORMATS
 from t5spec.formats.textfile import TextFile
-from t5spec.formats.units import Contents, Document, State, UnmatchedError
+from t5spec.formats.units import Contents, Document, State, Unit, UnmatchedError
 from t5spec.jobs.updating.catalogues import CatalogueMerge, hash_of
 from t5spec.jobs.updating.documents import DocumentMerge
 from t5spec.jobs.updating.merge import Change, Merge, Tally
-from t5spec.jobs.updating.pairing import Fingerprint
+from t5spec.jobs.updating.pairing import Fingerprint, digest_of
 from t5spec.jobs.updating.record import FORMAT_1, WHOLE, UnitHash
 
 _MOST_MERGED_BYTES = 10_000_000  # beyond these, a document's units take too much memory
@@ -33,6 +34,8 @@ class OutputFile:
         self.previous = path  # where its last round lies, which differs after a rename
         self._last, self._state = hashes, self._state_now()
         self.tally, self.changes, self.problems = Tally(), list[Change](), list[str]()
+        self.removed: list[Unit] = []  # by a person, from its translation
+        self._selection = ""  # a digest of the options that chose a table's cells
         self.is_assumed_current = False
         self.keeps_all = False  # its update carries over all that a person wrote in it
 
@@ -77,7 +80,7 @@ class OutputFile:
 
     def updated(self, input: Input, *, redo: bool, is_check: bool) -> Input | None:
         """What to translate in the place of `input`, if anything."""
-        source = input.contents
+        source, self._selection = input.contents, _selection(input)
         if not (self.is_there or source.is_bilingual):
             return self._anew(input, "n_added", "it is missing")
         is_whole = len(self._last) == 1 and self._whole and self._whole.state is not State.NEW
@@ -94,6 +97,7 @@ class OutputFile:
             h.state is State.UNKNOWN for h, _ in merge.last
         )
         self.tally, self.problems = merge.tally, list(merge.problems(only_invalid=not is_check))
+        self.removed = merge.removed
         if is_check and self.is_assumed_current:
             self.problems = [
                 NO_RECORD,
@@ -105,6 +109,8 @@ class OutputFile:
         )
         if not (merge.is_current and is_same):
             self.tally["n_stale_files"] = 1
+            if is_check and not self.problems:
+                self.problems = ["its source has changed in its layout, links, code or keys"]
             return replace(input, file=file if source.is_bilingual else input.file, contents=merge)
         if not self.is_there:
             return self._anew(input, "n_added", "it is missing")
@@ -127,7 +133,7 @@ class OutputFile:
 
     def note_staged(self, digest: str, input: Input | None, has_failed: bool) -> None:
         """With no `input`, it is a copy."""
-        merge = input and input.contents
+        merge, self._selection = input and input.contents, _selection(input) if input else ""
         if isinstance(merge, Merge):
             return self._take(merge, digest, State.MACHINE if self.is_unedited else State.HUMAN)
         merge = _merge(input.contents, None, [], False) if input and self.has_units(input) else None
@@ -159,9 +165,8 @@ class OutputFile:
         """Sets the next round's hashes. Displaced words always stay."""
         hashes, changes = merge.outcome() if merge else ([], self.changes)
         if not (merge and merge.keeps_all and hashes):
-            hashes.insert(
-                0, UnitHash(state, Fingerprint(self.source_digest), Fingerprint(digest), WHOLE)
-            )
+            source = Fingerprint(self.source_digest, self._selection)
+            hashes.insert(0, UnitHash(state, source, Fingerprint(digest), WHOLE))
         carried = {each["words"] for own in hashes for each in own.displaced}
         lost = [
             {"place": each.place, "words": each.before} for each in changes if each.is_displaced
@@ -178,10 +183,12 @@ class OutputFile:
     def _updated_whole(self, input: Input, redo: bool) -> Input | None:
         """For one whose texts can't be paired, such as a table."""
         whole = self._whole
-        if whole and whole.source.digest != self.source_digest:
+        is_other = whole and whole.source.sketch not in ("", self._selection)
+        if whole and (is_other or whole.source.digest != self.source_digest):
             if not self.is_unedited:
                 raise UnmatchedError("it can be updated only as a whole, and may have been edited")
-            return self._anew(input, "n_changed", "its source has changed")
+            problem = "it has other columns or rows" if is_other else "its source has changed"
+            return self._anew(input, "n_changed", problem)
         if whole and self.is_unedited and (redo or whole.state is State.FAILED):
             return self._anew(input, "n_changed", "a translation in it was cut, or failed")
         self.tally, self.is_assumed_current = Counter(n_kept=_size(input)), not whole
@@ -201,6 +208,14 @@ def _merge(source: Contents, output: Contents | None, hashes: list[UnitHash], re
     if isinstance(source, Catalogue) and isinstance(output, Catalogue | None):
         return CatalogueMerge(source, output, hashes, redo)
     raise UnmatchedError("it holds no messages")
+
+
+def _selection(input: Input) -> str:
+    if isinstance(input.contents, Merge | Catalogue | Document):
+        return ""
+    reading = input.reading
+    options = reading.columns, reading.new_columns, reading.options.sheet, reading.options.limit
+    return digest_of(json.dumps(options), 3)
 
 
 def _size(input: Input) -> int:

@@ -103,6 +103,16 @@ class RecordStore:
                     other.unlink()
 
 
+def machine_digests(output: Path) -> set[str]:
+    """Those of the translations that t5spec wrote in a file, by its record or its folder's."""
+    output = output.resolve()
+    places = {output.with_name(f".{output.name[:200]}{SUFFIX}"): "."}
+    places |= {folder / SUFFIX: str(output.relative_to(folder)) for folder in output.parents}
+    records = ((_read_if_whole(path), name) for path, name in places.items())
+    hashes = (each for record, name in records if record for each in record.files.get(name, ()))
+    return {each.target.digest for each in hashes if each.state is not State.HUMAN}
+
+
 def _written(record: Record) -> bytes:
     text = "".join(f"{line}\n" for line in _lines(record))
     return text.encode(errors="backslashreplace")

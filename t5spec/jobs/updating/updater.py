@@ -16,11 +16,11 @@ from t5spec.jobs.options import JobOptions
 from t5spec.jobs.resuming.journal import folder_for
 from t5spec.jobs.sources import Source, Warn
 from t5spec.jobs.updating.documents import source_fingerprint
-from t5spec.jobs.updating.merge import Change, Tally
+from t5spec.jobs.updating.merge import Change, Tally, name_of
 from t5spec.jobs.updating.output_file import NO_RECORD, OutputFile, digest_of_file
 from t5spec.jobs.updating.pairing import digest_of
 from t5spec.jobs.updating.record import SUFFIX, Record, RecordStore
-from t5spec.text.languages.tags import find_code
+from t5spec.text.languages.tags import find_code, language_tag
 
 
 class Updater:
@@ -32,7 +32,7 @@ class Updater:
         path = record_path(source, resolved, language)
         self._store = RecordStore(path, resolved, source.most_private)
         self._last = self._store.read() or Record(language, {})
-        if find_code(self._last.language) != find_code(language):
+        if not _is_same_language(self._last.language, language):
             if source.kind == "xcstrings":
                 self._last = Record(language, {})
             elif options.merges:
@@ -116,6 +116,11 @@ class Updater:
             if self._options.check and (file.problems or file.tally["n_stale_files"]):
                 file.tally["n_stale_files"] = 1
                 self._remark(f"{file.path} is {'out of date' if file.is_there else 'missing'}")
+            if self._options.check and file.removed:
+                self._remark(
+                    f"{file.path}: the translation of {name_of(file.removed[0])} was removed "
+                    f"({len(file.removed):,} in all), and is taken to be unwanted"
+                )
             if file.is_there and (self._options.check or file.keeps_all):
                 for problem in file.problems:
                     remedy = "; `update` writes one" if problem == NO_RECORD else ""
@@ -194,6 +199,13 @@ class Updater:
 
     def _remark(self, message: str) -> None:
         self._warn(OptionWarning(message))
+
+
+def _is_same_language(recorded: str | None, asked: str | None) -> bool:
+    """One that names no region stands for any."""
+    tags = [language_tag(each or "") for each in (recorded, asked)]
+    has_regions = all("-" in tag for tag in tags)
+    return tags[0] == tags[1] if has_regions else find_code(recorded) == find_code(asked)
 
 
 def record_path(source: Source, output: Path, language: str | None) -> Path:

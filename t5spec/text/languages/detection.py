@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from t5spec.decoding.prompts import check_text
+from t5spec.checkpoint.prompts import check_text
 from t5spec.text.checks.language import language_chances, other_language, words_of
 from t5spec.text.prepare.protecting import find_spans
 from t5spec.text.prepare.spans import Segment

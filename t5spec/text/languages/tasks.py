@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from t5spec.checkpoint.base import Description
 from t5spec.checkpoint.family import Family, family_of, language_tags
-from t5spec.decoding.prompts import check_prompt, check_text
+from t5spec.checkpoint.prompts import check_prompt, check_text
 from t5spec.errors import OptionError, T5SpecError, T5SpecWarning
 from t5spec.text.context.examples import Examples
 from t5spec.text.glossary import Glossary
@@ -99,6 +99,8 @@ class Languages:
         self._model, self._taught = model.origin, model.schooling.languages
         prefix = model.schooling.prefix if prefix is None else prefix
         self._prefix = None if prefix is None else _checked_prefix(prefix)
+        is_other = prefix and not (self._taught or _names_translation(prefix))
+        self._is_other_task = bool(is_other)  # such as "summarize: "
         family = family_of(model.origin, model.config, model.tokenizer)
         self._tags = tuple(language_tags(model.tokenizer)) if family is Family.MADLAD else ()
         self._is_measured = family is Family.T5 and not self._taught
@@ -129,6 +131,7 @@ class Languages:
         to = None if target is None else self._code(target)
         origin = None if source in (None, "auto") else self._code(source)
         if self._prefix is not None or (raw and to is None):  # the prompt says it all
+            raw = raw or (to is None and self._is_other_task)
             return Task(self._prefix or "", origin, to, raw, paragraphs)
         if to is None:
             raise OptionError(f"name the language to translate into with `target`; {self._offer()}")
@@ -224,6 +227,12 @@ def advice_for(source: str, target: str) -> str:
     return (
         f"t5spec translate --model-name {model} --quantize int8 {languages} (a download of {size})"
     )
+
+
+def _names_translation(prefix: str) -> bool:
+    pair = re.search(r"(?i)\b([a-z]+) ?(?:2|-|_|->| to | into ) ?([a-z]+)\b", prefix)
+    is_pair = pair and all(map(find_code, pair.groups()))
+    return bool(is_pair or re.search(r"(?i)translat|tradu|übersetz|<2\w|>>\w+<<", prefix))
 
 
 def _checked_prefix(prefix: str) -> str:

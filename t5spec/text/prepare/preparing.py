@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
-from t5spec.decoding.prompts import Vocabulary, check_text
+from t5spec.checkpoint.prompts import Vocabulary, check_text
 from t5spec.errors import T5SpecError
 from t5spec.text.checks.numbers import localised
 from t5spec.text.context.examples import ExamplePair

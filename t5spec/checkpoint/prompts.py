@@ -1,7 +1,8 @@
 """What a prompt must be, and its tokens."""
 
+import math
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, Set
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from t5spec.checkpoint.tokenizer import Tokenizer
@@ -95,3 +96,9 @@ def check_text(text: object, what: str) -> None:
         raise T5SpecError(
             f"{what} isn't valid Unicode at character {error.start + 1}; pass it as UTF-8"
         ) from None
+
+
+def is_missing(value: object) -> bool:
+    """Whether Python, NumPy or pandas would mark a missing value with it."""
+    is_nan = isinstance(value, Real) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")

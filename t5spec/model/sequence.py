@@ -1,0 +1,47 @@
+"""One sequence's keys and values, for a caller that runs the model itself."""
+
+import mlx.core as mx
+
+from t5spec.errors import T5SpecError, check_whole
+from t5spec.model.slots import History
+from t5spec.model.streams import on_device
+from t5spec.model.t5 import T5
+
+_PASS_TOKENS = 32  # the backends prepare each size of pass once, so sizes should be few
+
+
+class KVCache:
+    """Its length is the number of tokens that the decoder has read. Use it from one thread."""
+
+    def __init__(self, network: T5, states: mx.array) -> None:
+        self.network, width = network, network.config.d_model
+        if getattr(states, "ndim", 0) != 2 or states.shape[1] != width or not len(states):
+            raise T5SpecError(
+                f"the states must be an array of [tokens, {width}], as `encode` gives"
+            )
+        with on_device(network.ops.device):
+            self._cache = network.new_cache()
+            self._history = History(seat := self._cache.open(len(states), 1))
+            own = mx.array(states).astype(mx.float32)
+            for stored in network.store_sources([own], [seat], self._cache, is_normed=True):
+                mx.eval(stored)
+
+    def __len__(self) -> int:
+        return self._history.length
+
+    def trim(self, count: int) -> None:
+        """Forgets the last `count` tokens."""
+        check_whole("count", count, 0, len(self))
+        self._history.roll_back(len(self) - int(count))
+
+    def extend(self, tokens: tuple[int, ...]) -> mx.array:
+        """Reads the tokens, and returns the logits after each."""
+        rows = []
+        with on_device(self.network.ops.device):
+            for start in range(0, len(tokens), _PASS_TOKENS):
+                part = list(tokens[start : start + _PASS_TOKENS])
+                logits = self.network.decode(part, [len(part)], [self._history], self._cache)
+                rows.append(logits[: len(part), : self.network.config.vocab_size])
+                mx.eval(rows[-1])
+            mx.eval(whole := mx.concatenate(rows).astype(mx.float32))
+        return whole
