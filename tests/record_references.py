@@ -31,6 +31,11 @@ OPTIONS = [
     {"output_prefix": "Gestern hat"},
     {"output_prefix": "Der Hund und", "repetition_penalty": 1.3, "no_repeat_ngram_size": 2},
 ]
+LENGTHS = [
+    {"min_tokens": 20},
+    {"min_tokens": 20, "output_prefix": "Gestern hat"},
+    *({"early_stopping": each, "length_penalty": 2.0} for each in (True, False, "never")),
+]
 
 
 def generate(model, source, **options):
@@ -62,7 +67,7 @@ def record_real(name):
     return {"cases": cases}
 
 
-def record_options(name):
+def record_options(name, options=OPTIONS, prompts=(PROMPTS[0], REPETITIVE), limit=24):
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
 
@@ -74,12 +79,15 @@ def record_options(name):
         return [round(x, 4) for x in logits.log_softmax(1)[range(len(tokens)), tokens].tolist()]
 
     cases = []
-    for prompt, ours, beams in itertools.product([PROMPTS[0], REPETITIVE], OPTIONS, [1, 3]):
+    for prompt, ours, beams in itertools.product(prompts, options, [1, 3]):
+        if beams == 1 and "early_stopping" in ours:
+            continue
         source, theirs = torch.tensor([tokenizer(prompt).input_ids]), dict(ours)
         start = torch.tensor([[0, *tokens_of(theirs.pop("output_prefix", ""))]])
         if words := theirs.pop("bad_words", None):
             theirs["bad_words_ids"] = [tokens_of(word) for word in words]
-        theirs |= {"num_beams": beams, "num_return_sequences": beams, "max_new_tokens": 24}
+        theirs |= {"num_beams": beams, "num_return_sequences": beams, "max_new_tokens": limit}
+        theirs["min_new_tokens"] = theirs.pop("min_tokens", None)
         done = model.generate(
             source,
             decoder_input_ids=start,
@@ -90,13 +98,18 @@ def record_options(name):
         outputs = [
             row[: row.index(1) + 1] if 1 in row else row for row in done.sequences[:, 1:].tolist()
         ]
-        options = ours | {"num_beams": beams, "num_alternatives": beams - 1, "max_tokens": 24}
-        case = {"prompt": prompt, "options": options, "outputs": outputs}
+        used = ours | {"num_beams": beams, "num_alternatives": beams - 1, "max_tokens": limit}
+        case = {"prompt": prompt, "options": used, "outputs": outputs}
         case["logprobs"] = logprobs(source, outputs[-1])
         if beams > 1:
             case["scores"] = [round(x, 4) for x in done.sequences_scores.tolist()]
         cases.append(case)
     return cases
+
+
+def record_lengths():
+    prompts = PROMPTS[0], f"summarize: {' '.join(SENTENCES[:4])}"
+    return record_options("t5-small", LENGTHS, prompts, 60)
 
 
 def record_tiny(family, folder):
@@ -117,6 +130,7 @@ def record_tiny(family, folder):
 def main():
     references = {name: record_real(name) for name in REAL}
     references |= {f"options-{name}": record_options(name) for name in ("t5-small", "t5-large")}
+    references["lengths-t5-small"] = record_lengths()
     for family in tiny.CONFIGS:
         with tempfile.TemporaryDirectory() as folder:
             references[f"tiny-{family}"] = record_tiny(family, Path(folder))

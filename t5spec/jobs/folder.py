@@ -41,6 +41,7 @@ class FolderSource(Source):
         super().__init__(path, options, warn)
         self._folder, self._language = path, language
         self._has_column = bool(options.column or options.columns)
+        self._records: list[str] = []  # JSON files that are copied for want of a column
         self.files, names = {}, list(self._names(Path()))
         self._locales = locale_paths(names, language)
         for name in names:
@@ -116,6 +117,8 @@ class FolderSource(Source):
     def _left_in_source(self) -> Iterator[str]:
         """The copied files that have prose, and what to do about each kind."""
         names = [name for name in self.copied if not any(p.startswith(".") for p in name.parts)]
+        if self._records:
+            yield f"{listed(self._records)}; name the column, or translate it alone as messages"
         for suffixes, remedy in UNTRANSLATED_PROSE.items():
             if own := [str(name) for name in names if suffix_of(name) in suffixes.split()]:
                 yield f"{listed(own)}; {remedy}"
@@ -168,7 +171,9 @@ class FolderSource(Source):
             return False
         if kind == "json":
             is_array = next(file.chunks(), b"").strip()[:1] == b"["
-            is_table = self._has_column and (is_array or holds_records(file))
+            has_records = holds_records(file)
+            is_table = self._has_column and (is_array or has_records)
+            self._records += [str(name)] if has_records and is_tagged and not is_table else []
             return is_table or holds_messages(file, is_tagged=is_tagged)
         return kind is not None and (
             self._has_column or kind == "xlsx" or not FORMATS[kind].is_table

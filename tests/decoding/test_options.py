@@ -226,3 +226,46 @@ def test_the_flags(cli, translate):
     assert translate("--input", "in.txt", *beams).refuses("--num-alternatives", "--json")
     assert translate("--input", "in.txt", "--output-prefix", "Ja").refuses("--output-prefix")
     assert cli("translate", *SMALL, "--prompt", "Hi", *beams[2:]).refuses("--num-beams")
+
+
+@pytest.mark.parametrize("num_draft", [0, 4])
+def test_a_minimum_length_and_early_stopping_give_what_transformers_gives(num_draft):
+    decoder = SpeculativeDecoder(load("t5-small"), load("t5-small"), None, num_draft)
+    cases = REFERENCES["lengths-t5-small"]
+    batch = decoder.batch()
+    requests = [batch.add(case["prompt"], **case["options"]) for case in cases]
+    while batch:
+        batch.step()
+    for case, request in zip(cases, requests, strict=True):
+        results = [request.result, *request.result.alternatives]
+        assert tokens_of(results) == case["outputs"], case["options"]
+    assert len({str(case["outputs"]) for case in cases[-3:]}) == 3  # the three ways to stop differ
+
+
+def test_another_librarys_option_gets_our_name(translator, cli):
+    with pytest.raises(TypeError, match="use max_tokens"):
+        translator.translate("Hi", "de", max_new_tokens=5)
+    with pytest.raises(TypeError, match="use num_beams"):
+        SpeculativeDecoder(load("t5-small"), beam_size=4)
+    assert cli("translate", "--text", "Hi", "--beam-size", 4).refuses("--num-beams")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "target", "is_whole"),
+    [
+        ("summarize: ", None, True),
+        ("fix the grammar: ", None, True),
+        ("summarize: ", "en", False),
+        ("translate English to German: ", None, False),
+        ("en2de: ", None, False),
+    ],
+)
+def test_another_task_gets_each_text_whole(prefix, target, is_whole):
+    assert Translator(load("t5-small"), prefix=prefix).task(target).raw == is_whole
+
+
+def test_a_summary_is_the_models_own():
+    model, text = load("t5-small"), " ".join(SENTENCES[:6])
+    summary = Translator(model, prefix="summarize: ").translate(text)
+    expected = SpeculativeDecoder(model).generate(f"summarize: {text}")
+    assert (summary.text, summary.warnings) == (expected.text, [])

@@ -378,3 +378,49 @@ def test_each_rate_counts_the_tokens_of_its_own_run():
     figures = speed_figures(measured(30, 1.0), measured(20, 4.0), batch_size=1)
     rates = [figures[key] for key in ("tokens_per_second", "baseline_tokens_per_second", "speedup")]
     assert rates == [30, 5, 4]
+
+
+def test_beams_are_one_more_run(cli):
+    data = "--source", write("in.en", ENGLISH), "--reference", write("in.de", GERMAN), "--to", "de"
+    search = "--num-beams", 4, "--length-penalty", 0.6
+    assert cli("eval", *SMALL, *data, "--raw", *search, "--output", "out").code == 0
+    runs = {run["name"]: run for run in read_report()["runs"]}
+    expected = cli("translate", *SMALL, "--to", "de", "--raw", "--input", "in.en", *search).out
+    assert Path("out/target-beams-4.txt").read_text("utf-8") == expected
+    assert runs["target-beams-4"]["bleu"] == pytest.approx(
+        corpus_bleu(expected.splitlines(), [GERMAN]).score
+    )
+    assert [run["num_beams"] for run in runs.values()] == [1, 4, 1]
+    assert runs["target-beams-4"]["seconds"] > 0
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--to", "de", "--raw"],
+        ["--prefix", "summarize: "],
+        ["--to", "de", "--formality", "informal", "--protect", "ferry", "--no-retry"],
+    ],
+)
+def test_the_recommendation_gives_the_run_that_was_measured(cli, flags):
+    source = write("in.en", [" ".join(ENGLISH), "Can you take the ferry?"])
+    assert cli("eval", *SMALL, "--source", source, *flags, "--output", "out").code == 0
+    advice = read_report()["recommendation"]
+    measured = Path(f"out/{advice['run']}.txt").read_text("utf-8")
+    language = flags[:2] if "--to" in flags else []
+    assert (
+        cli("translate", *shlex.split(advice["flags"]), *language, "--input", source).out
+        == measured
+    )
+    translator = eval(advice["call"], {name: getattr(t5spec, name) for name in t5spec.__all__})
+    texts = translator.translate(Path(source).read_text().splitlines(), *language[1:])
+    assert [each.text for each in texts] == measured.splitlines()
+
+
+def test_a_private_sources_report_is_private(cli):
+    Path(write("in.en", ENGLISH[:1])).chmod(0o600)
+    assert cli("eval", *SMALL, "--source", "in.en", "--to", "de", "--output", "out").code == 0
+    is_shut = not Path("out").stat().st_mode & 0o077
+    holders = [path for path in Path("out").iterdir() if path.suffix in (".csv", ".txt")]
+    assert holders
+    assert is_shut or not any(path.stat().st_mode & 0o077 for path in holders)

@@ -41,16 +41,20 @@ def open_json(file: TextFile, reading: Reading) -> Contents:
 
 
 def holds_records(file: TextFile) -> bool:
-    """Whether most of its strings lie in lists of objects, as those of few apps' files do."""
+    """Whether most of its strings lie in lists of objects.
+
+    An app's file may have such lists too, if its path names a language and they hold only prose.
+    """
     try:
         leaves = list(leaves_of(json.loads(file.whole()), ""))
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError):  # which a T5SpecError is too
         return False
-    paths = [path for path, value in leaves if isinstance(value, str)]
-    listed = [path for path in paths if any(map(_is_field, pairwise(path)))]
-    name = Path(*Path(file.name).parts[-2:])
-    is_localised = locale_paths([name], "") and all(path[-1] != "role" for path in listed)
-    return 2 * len(listed) > len(paths) and not is_localised
+    fields = [value for path, value in leaves if any(map(_is_field, pairwise(path)))]
+    is_prose = all(isinstance(value, str) and _PROSE.search(value) for value in fields)
+    if is_prose and locale_paths([Path(*Path(file.name).parts[-2:])], ""):
+        return False
+    n_texts = sum(isinstance(value, str) for _, value in leaves)
+    return 2 * sum(isinstance(value, str) for value in fields) > n_texts
 
 
 def _is_field(steps: tuple[object, object]) -> bool:

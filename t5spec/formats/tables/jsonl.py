@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
 from t5spec.errors import T5SpecError
-from t5spec.formats.base import Reading, by_row, choose_column, match_name
+from t5spec.formats.base import ColumnError, Reading, by_row, choose_column, match_name
 from t5spec.formats.tables.nested import (
     EACH,
     KeyPath,
@@ -86,7 +86,9 @@ class JsonLines(Contents):
         names, found = list(own), list(paths)
         for index, column in enumerate(self._reading.columns):
             # A pipe can't wait for its end to report a wrong name.
-            if not found[index] and (not (column and self._file.path) or match_name(column, names)):
+            is_due = not (column and self._file.path) or match_name(column, names)
+            is_short = any(name.startswith((f"{column}.", f"{column}[")) for name in names)
+            if not found[index] and (is_due or is_short):
                 texts = [*filter(seen.get, seen)]
                 name = names[choose_column(column, names, where, texts)]
                 if not (column or texts) and EACH in own[name]:
@@ -111,6 +113,14 @@ class JsonLines(Contents):
 
 class JsonRecords(JsonLines):
     """Those of an array, which is the file or has the first `[*]` of the columns' paths."""
+
+    def passages(self) -> Iterator[Passage]:
+        try:
+            yield from super().passages()
+        except ColumnError as error:
+            if self._reading.columns == [None] and "[*]." in "".join(error.names):
+                error.args = (f"{error}; or for an app's messages, give `format` messages",)
+            raise
 
     def _pieces(self) -> Iterator[_Piece]:
         text = self._file.whole()

@@ -33,6 +33,9 @@ class FileForm(PairForm):
         Field(description="a column's name, given once for each column"),
     ] = None
     output_column: Name = None
+    replace: Switch = None
+    scores: Switch = None
+    limit: Annotated[int | None, Field(ge=1)] = None
     sheet: Name = None
     delimiter: Name = None
     no_header: Switch = None
