@@ -302,3 +302,18 @@ def test_a_trained_model_of_format_1_opens(tmp_path):
         for each in (decoder.model, decoder.draft_model, tmp_path / "merged")
     }
     assert (len(scores), translator.task("de").prefix) == (1, "say: ")
+
+
+def test_a_record_of_format_2_knows_what_is_whose(job):
+    shutil.copytree(RELEASED / "record-2", ".", dirs_exist_ok=True)
+    assert job("in", "out", column="text", check=True).n_stale_files == 0
+    job.update("in", "out", column="text", redo=True)
+    assert sorted(job.asked) == ["Good night.", "Good night.", "Goodbye.", "Thank you."]
+    assert all("Danke" in Path("out", name).read_text() for name in ("a.md", "de.json"))
+    assert "Tschüss." in Path("out/.t5spec").read_text("utf-8")
+
+
+def test_a_memory_of_format_3_knows_its_contexts():
+    units = MemoryTable(RELEASED / "memory-3.csv").units()
+    peoples = [(unit.target, unit.context) for unit in units if unit.state is not State.MACHINE]
+    assert peoples == [("Danke.", ""), ("Offen", "state")]

@@ -69,7 +69,7 @@ def test_a_wrong_path_gets_those_that_hold_text(job, kind, column):
 
 
 def test_records_within_an_object_are_no_apps_messages(job):
-    passage = {"context": "Open it", "qas": [{"id": "a b", "question": "Why"}]}
+    passage = {"context": "Open it", "qas": [{"id": "q1", "question": "Why"}]}
     text = json.dumps({"version": "v 1", "data": [{"paragraphs": [passage]}] * 2}, indent=2)
     files = write("in.json", text), "out.json"
     with pytest.raises(T5SpecError, match=r"data\[\*\].paragraphs\[\*\].qas\[\*\].question"):
