@@ -2,11 +2,33 @@
 
 import importlib
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
+
+# What transformers and CTranslate2 call ours.
+FOREIGN_OPTIONS = {
+    theirs: ours
+    for ours, names in {
+        "max_tokens": "max_new_tokens max_length max_decoding_length",
+        "min_tokens": "min_new_tokens min_length min_decoding_length",
+        "num_beams": "beam_size",
+        "num_alternatives": "num_return_sequences num_hypotheses",
+        "temperature": "do_sample sampling_temperature",
+        "top_k": "sampling_topk",
+        "top_p": "sampling_topp",
+        "bad_words": "bad_words_ids suppress_sequences suppress_tokens",
+        "output_prefix": "decoder_input_ids target_prefix",
+        "draft_model": "assistant_model prompt_lookup_num_tokens",
+        "num_draft": "num_assistant_tokens",
+        "batch_size": "max_batch_size",
+        "quantize": "compute_type load_in_8bit load_in_4bit",
+        "dtype": "torch_dtype",
+    }.items()
+    for theirs in names.split()
+}
 
 
 class T5SpecError(ValueError):
@@ -31,6 +53,15 @@ class T5SpecWarning(UserWarning):
 
 class OptionWarning(T5SpecWarning):
     """Its message marks options as an `OptionError`'s does."""
+
+
+def unknown_option(name: str, known: Collection[str]) -> TypeError:
+    """Names our option for another library's, and otherwise lists those that the call takes."""
+    remedy = f"there are {', '.join(known)}"
+    if ours := FOREIGN_OPTIONS.get(name):
+        place = "" if ours in known else ", where the translator or the decoder is made"
+        remedy = f"use {ours}{place}, as docs/migrating.md shows"
+    return TypeError(f"there is no option {name}; {remedy}")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Never
 
 import mlx.core as mx
 
@@ -16,7 +16,7 @@ from t5spec.checkpoint.packed.cache import packing_for
 from t5spec.checkpoint.prompts import Prompt, Vocabulary
 from t5spec.checkpoint.store.cache import quantized_copy
 from t5spec.checkpoint.tokenizer import Tokenizer
-from t5spec.errors import T5SpecError, T5SpecWarning
+from t5spec.errors import T5SpecError, T5SpecWarning, unknown_option
 from t5spec.model.devices import select_backend
 from t5spec.model.quantize import check_quantization, coarsest
 from t5spec.model.sequence import KVCache
@@ -116,6 +116,7 @@ def load_model(
     quantize: str | None = None,
     revision: str | None = None,
     progress: bool = False,
+    **unknown: Never,
 ) -> Model:
     """Load a Hub name, a folder or a `.npz`. A Hub model is downloaded and converted once.
 
@@ -123,6 +124,8 @@ def load_model(
     default, or "float32". `quantize` may be "int8" or "int4". `revision` is a branch, a tag or a
     commit on the Hub. `progress` shows downloads and conversion on standard error.
     """
+    for name in unknown:
+        raise unknown_option(name, ("device", "dtype", "quantize", "revision", "progress"))
     check_quantization(quantize)
     return _load(Recipe(at_revision(model, revision), device, dtype, quantize), progress)
 
@@ -153,6 +156,8 @@ def _load(recipe: Recipe, progress: bool) -> Model:
 
 
 def _on_host(tokens: Any) -> Any:
+    if isinstance(tokens, list | tuple):
+        return [each.tolist() if isinstance(each, mx.array) else each for each in tokens]
     return tokens.tolist() if isinstance(tokens, mx.array) else tokens
 
 

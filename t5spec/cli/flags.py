@@ -12,13 +12,12 @@ from t5spec.checkpoint.locate import at_revision
 from t5spec.decoding.drafting.drafters import PromptLookup
 from t5spec.decoding.options import (
     ACCEPT_RULES,
-    FOREIGN_OPTIONS,
     OPTION_NAMES,
     Limits,
     split_settings,
 )
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, PRECISIONS, DraftChoice, Loading
-from t5spec.errors import OptionError, T5SpecError
+from t5spec.errors import FOREIGN_OPTIONS, OptionError, T5SpecError
 from t5spec.formats.registry import FORMATS
 from t5spec.model.devices import COMPUTE_TYPES, DEVICES, set_threads
 from t5spec.model.quantize import QUANTIZATIONS
@@ -35,7 +34,8 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         for flag in re.findall(r"--([\w-]+)", message):
-            if ours := FOREIGN_OPTIONS.get(flag.replace("-", "_")):
+            ours = flag if "_" in flag and flag in OPTION_NAMES else None
+            if ours := FOREIGN_OPTIONS.get(flag.replace("-", "_"), ours):
                 raise OptionError(f"there is no flag --{flag}; use `{ours}`")
         raise T5SpecError(f"{message}; see {self.prog} --help")
 

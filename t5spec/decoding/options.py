@@ -8,35 +8,13 @@ from typing import Any, Literal
 
 from t5spec.checkpoint.prompts import MAX_PROMPT_TOKENS, Prompt, is_tokens
 from t5spec.decoding.search.rules import AcceptRule
-from t5spec.errors import OptionError, check_real, check_whole
+from t5spec.errors import OptionError, check_real, check_whole, unknown_option
 
 ACCEPT_RULES = ("greedy", "ratio")
 MAX_DRAFT = 64
 MAX_BEAMS = 64
 # The options that leave the target to itself.
 PLAIN = {"num_draft": 0, "delta": 0.0, "accept_rule": "greedy"}
-# What transformers and CTranslate2 call ours. docs/migrating.md has the details.
-FOREIGN_OPTIONS = {
-    theirs: ours
-    for ours, names in {
-        "max_tokens": "max_new_tokens max_length max_decoding_length",
-        "min_tokens": "min_new_tokens min_length min_decoding_length",
-        "num_beams": "beam_size",
-        "num_alternatives": "num_return_sequences num_hypotheses",
-        "temperature": "do_sample sampling_temperature",
-        "top_k": "sampling_topk",
-        "top_p": "sampling_topp",
-        "bad_words": "bad_words_ids suppress_sequences suppress_tokens",
-        "output_prefix": "decoder_input_ids target_prefix",
-        "draft_model": "assistant_model",
-        "num_draft": "num_assistant_tokens prompt_lookup_num_tokens",
-        "batch_size": "max_batch_size",
-        "quantize": "compute_type load_in_8bit load_in_4bit",
-        "dtype": "torch_dtype",
-        "on_token": "streamer callback",
-    }.items()
-    for theirs in names.split()
-}
 
 
 @dataclass(frozen=True)
@@ -145,9 +123,7 @@ class Options:
 
     def but(self, **changes: Any) -> "Options":
         if unknown := sorted(changes.keys() - OPTION_NAMES):
-            ours = FOREIGN_OPTIONS.get(unknown[0])
-            remedy = f"use {ours}" if ours else f"there are {', '.join(OPTION_NAMES)}"
-            raise TypeError(f"there is no option {unknown[0]}; {remedy}")
+            raise unknown_option(unknown[0], OPTION_NAMES)
         return replace(self, **changes) if changes else self
 
 

@@ -15,7 +15,7 @@ from t5spec.formats.base import ColumnError, FileOptions, Reading, listed, match
 from t5spec.formats.opening import open_for_reading
 from t5spec.formats.tables.dataset import EVERY_SPLIT, load_split, open_dataset
 from t5spec.formats.textfile import TextFile
-from t5spec.formats.units import Contents
+from t5spec.formats.units import Contents, Passage
 from t5spec.text.languages.tags import language_name
 from t5spec.text.languages.tasks import Task
 from t5spec.text.prepare.preparing import check_size
@@ -147,10 +147,21 @@ def _from_columns(
     task: Task,
     limit: int | None = None,
 ) -> Corpus:
-    def values(column: str | None) -> list[str]:
+    def cells(column: str | None) -> list[Passage]:
         # Rows with a null keep their place, and a header or a blank line has none.
         rows = (r for r in open_column(column).passages() if r.source is not None or r.is_null)
-        return [each.words for each in islice(rows, limit)]
+        return list(islice(rows, limit))
+
+    def values(column: str | None) -> list[str]:
+        own = cells(column)
+        for ours, theirs in zip(cells(source) if column != source else own, own, strict=False):
+            if ours.ends_row != theirs.ends_row:
+                raise T5SpecError(f"{name}, {ours.place}: its lists differ in length; match them")
+        return [each.words for each in own]
+
+    def holds_prose(column: str) -> bool:
+        own = values(column) if "[*]" not in f"{column}{source}" else []
+        return 2 * sum(" " in each for each in own) > len(own)
 
     if not (source and references):
         names, is_named = _column_names(open_column), bool(source)
@@ -159,7 +170,10 @@ def _from_columns(
                 raise OptionError(f"{name} has one column; name its translations with `reference`")
             return Corpus(name, values(source), [])
         source = source or _guess(names, task.source or "en", ("source", "src", "text"), references)
-        guessed = _guess(names, task.target, ("reference", "ref", "target"), [source or ""])
+        usual = "reference", "ref", "target"
+        guessed = _guess(names, task.target, usual, [source or ""])
+        if guessed and is_named and not _named([guessed], task.target, usual):
+            guessed = guessed if holds_prose(guessed) else None  # or it has ids or roles
         if len(names) == 2 and not (source or references or guessed):
             source, guessed = names
         source = source or _guess(names, None, (), [*references, guessed or ""])
@@ -188,7 +202,10 @@ def _guess(
     names: Sequence[str], language: str | None, usual: Sequence[str], taken: Sequence[str]
 ) -> str | None:
     """The column named for a language or a role, or else the only one that isn't taken."""
-    spellings = [language, f"translation.{language}", language_name(language)] if language else []
     free = [name for name in names if not match_name(name, taken)]
-    found = (free[i] for wanted in (*spellings, *usual) for i in match_name(wanted, free))
-    return next(found, free[0] if len(free) == 1 else None)
+    return _named(free, language, usual) or (free[0] if len(free) == 1 else None)
+
+
+def _named(names: Sequence[str], language: str | None, usual: Sequence[str]) -> str | None:
+    spellings = [language, f"translation.{language}", language_name(language)] if language else []
+    return next((names[i] for each in (*spellings, *usual) for i in match_name(each, names)), None)

@@ -1,5 +1,6 @@
 """What a job translates: a file or a pipe, or a data set. `folder.py` has a folder."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -128,8 +129,11 @@ class EverySplit(DatasetSource):
     def __init__(self, name: str, config: str | None, options: FileOptions, warn: Warn) -> None:
         super().__init__(name, config, EVERY_SPLIT, options, warn)
         self._kind = table_format(Path(), options.format or "parquet")
+        names = {re.sub(r"\W+", "_", each.partition("[")[0]): each for each in self._dataset}
+        if len(names) < len(self._dataset):
+            raise OptionError(f"the splits of {name} differ only in signs; rename them")
         self._splits = {
-            Path(f"data/{each}-00000-of-00001.{self._kind}"): each for each in self._dataset
+            Path(f"data/{own}-00000-of-00001.{self._kind}"): each for own, each in names.items()
         }
         self.files = {
             path: replace(self.file, name=f"{name}, {each}") for path, each in self._splits.items()

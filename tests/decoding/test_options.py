@@ -8,7 +8,7 @@ import pytest
 from conftest import REFERENCES, SENTENCES, SMALL, load, with_bfloat16
 from test_decoding import PROMPT, PROMPTS, Oracle, tokens_of
 
-from t5spec import PromptLookup, SpeculativeDecoder, T5SpecError, Translator
+from t5spec import PromptLookup, SpeculativeDecoder, T5SpecError, Translator, load_model
 
 CONSTRAINTS = [
     {"repetition_penalty": 3.0},
@@ -247,7 +247,10 @@ def test_another_librarys_option_gets_our_name(translator, cli):
         translator.translate("Hi", "de", max_new_tokens=5)
     with pytest.raises(TypeError, match="use num_beams"):
         SpeculativeDecoder(load("t5-small"), beam_size=4)
-    assert cli("translate", "--text", "Hi", "--beam-size", 4).refuses("--num-beams")
+    with pytest.raises(TypeError, match="use quantize"):
+        load_model("t5-small", load_in_8bit=True)
+    for flag in ("--beam-size", "--num_beams"):
+        assert cli("translate", "--text", "Hi", flag, 4).refuses("use --num-beams")
 
 
 @pytest.mark.parametrize(
@@ -255,6 +258,10 @@ def test_another_librarys_option_gets_our_name(translator, cli):
     [
         ("summarize: ", None, True),
         ("fix the grammar: ", None, True),
+        ("translate English to SQL: ", None, True),
+        ("Rewrite as to be formal: ", None, True),
+        ("translate to Brazilian Portuguese: ", None, False),
+        ("English to German: ", None, False),
         ("summarize: ", "en", False),
         ("translate English to German: ", None, False),
         ("en2de: ", None, False),

@@ -424,3 +424,12 @@ def test_a_private_sources_report_is_private(cli):
     holders = [path for path in Path("out").iterdir() if path.suffix in (".csv", ".txt")]
     assert holders
     assert is_shut or not any(path.stat().st_mode & 0o077 for path in holders)
+
+
+def test_ids_and_roles_are_no_references_and_lists_have_to_line_up(cli):
+    flags = *SMALL, "--to", "de", "--source", "in.jsonl", "--column"
+    write("in.jsonl", ['{"id": "a1", "text": "Thank you."}'])
+    assert cli("eval", *flags, "text", "--output", "out").code == 0
+    assert "bleu" not in read_report()["runs"][0]
+    write("in.jsonl", ['{"a": ["A", "B"], "b": ["A"]}', '{"a": ["C"], "b": ["B", "C"]}'])
+    assert cli("eval", *flags, "a[*]", "--reference-column", "b[*]").refuses("line 1", "differ")

@@ -160,3 +160,51 @@ def test_the_time_left_counts_characters_and_the_work_on_later_texts(capsys, mon
     progress.advance(10, lambda: 1990)
     progress.close()
     assert "1 of 400 texts done in 00:40, 02:00 to go" in capsys.readouterr().err
+
+
+def test_a_string_or_a_list_of_parts_takes_both_paths(job):
+    rows = [chat([{"type": "text", "text": "Open it"}], "Go"), chat("Close it")]
+    files, paths = (saved("jsonl", rows), "out.jsonl"), [CONTENT, f"{CONTENT}[*].text"]
+    job(*files, columns=paths, replace=True)
+    assert loaded(files[1]) == [chat([{"type": "text", "text": "OPEN IT"}], "GO"), chat("CLOSE IT")]
+    job(*files, columns=paths)
+    assert list(loaded(files[1])[0].values())[2:] == [[None, "GO"], [["OPEN IT"], None]]
+    with pytest.raises(T5SpecError, match=r"has a str at messages.1..content.*name 'messages"):
+        job(*files, column=paths[1])
+
+
+@pytest.mark.parametrize("kind", ["parquet", "jsonl"])
+def test_a_path_leads_into_arrows_json(job, kind):
+    turns = [{"role": "user", "content": "Go"}, {"role": "tool", "content": "Stop", "name": "x"}]
+    texts = pa.array([list(map(json.dumps, turns))]).cast(pa.list_(pa.json_()))
+    pq.write_table(
+        pa.table({"messages": texts, "meta": pa.array(['{"a":1}'], pa.json_())}), "in.pq"
+    )
+    job("in.pq", f"out.{kind}", column=CONTENT, replace=True)
+    [row] = loaded(f"out.{kind}")
+    if kind == "parquet":
+        assert pq.read_schema("out.parquet") == pq.read_schema("in.pq")
+        row = {"messages": list(map(json.loads, row["messages"])), "meta": json.loads(row["meta"])}
+    done = [turn | {"content": turn["content"].upper()} for turn in turns]
+    assert row == {"messages": done, "meta": {"a": 1}}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        ({"1": {"q": "Is it", "y": "no"}, "2": {"q": "It is", "y": "no"}}, {}, "JSON Lines"),
+        ({"q": {"0": "Is it", "1": "It is"}, "y": {"0": "no", "1": "no"}}, {}, "JSON Lines"),
+        ({"a": "b", "c": "d", "e": "f", "t": [{"from": "Human", "value": "Go"}]}, {}, "value"),
+        ({"a": ["Go", "Stop"]}, {"column": "a[*]", "limit": 1}, "go by records"),
+    ],
+)
+def test_json_that_would_be_misread_is_refused(job, content, options, words):
+    with pytest.raises(T5SpecError, match=words):
+        job(write("en.json", json.dumps(content)), "out.json", **options)
+
+
+def test_a_splits_name_is_one_that_load_dataset_takes(translate):
+    split = datasets.Dataset.from_dict({"text": ["Thank you."]})
+    datasets.DatasetDict({"test-hard": split}).save_to_disk("in")
+    assert translate("--dataset", "in", "--split", "all", "--output", "out").code == 0
+    assert list(datasets.load_dataset("out", cache_dir="cache")) == ["test_hard"]

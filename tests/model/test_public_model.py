@@ -32,7 +32,7 @@ def test_a_trimmed_cache_is_as_if_it_had_never_read_those_tokens(models):
     assert len(cache) == 70
     np.testing.assert_allclose(model.decode(mx.array(tokens[70:]), cache), whole[70:], atol=1e-3)
     cache.trim(150)
-    np.testing.assert_allclose(model.decode(tokens[:1], cache), whole[:1], atol=1e-3)
+    np.testing.assert_allclose(model.decode([mx.array(tokens[0])], cache), whole[:1], atol=1e-3)
 
 
 def test_its_mistakes_are_named(tiny_folders):

@@ -181,3 +181,9 @@ def test_the_review_lists_the_least_sure_sentences_too(translator, tmp_path):
     assert re.search("can't read.*least sure", " ".join(row["reason"] for row in rows))
     with pytest.raises(T5SpecError, match="adds to the `review`"):
         translator.translate_file(source, output, "de", least_sure=3)
+
+
+def test_a_link_takes_in_the_bracket_that_closes_its_words(translator, tmp_path):
+    (tmp_path / "a.md").write_text("- [Sponsor me (Robin)](https://example.org/robin).\n")
+    translator.translate_file(tmp_path / "a.md", tmp_path / "b.md", "de")
+    assert "(Robin)](https://example.org/robin)" in (tmp_path / "b.md").read_text("utf-8")

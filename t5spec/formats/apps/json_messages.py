@@ -23,6 +23,7 @@ from t5spec.text.languages.plurals import example_of
 
 _FORM = re.compile(r"(.+)_(zero|one|two|few|many|other|plural)")  # i18next gives each a key
 _PROSE = re.compile(r"^[^\W\d_a-z]|\w \w")
+_ROLE = re.compile(r"(?i)(?:role|speaker|from)=(?:user|assistant|system|human|gpt)")
 _QUOTE = partial(json.dumps, ensure_ascii=False)
 _MESSAGE = {"message", "defaultMessage"}
 _BESIDE_A_MESSAGE = ("description", "placeholders", "id", "meaning")
@@ -32,29 +33,49 @@ def open_json(file: TextFile, reading: Reading) -> Contents:
     """Records are a table, whether they come line by line, in an array or within an object."""
     if not _start_of(file).startswith("[") and _is_by_line(file):
         return JsonLines(file, reading)
-    is_table = reading.columns != [None] or not reading.task or reading.options.replace
-    if is_table or re.match(r"\[\s*[{\]]", _start_of(file)):
+    options = reading.options
+    is_table = reading.columns != [None] or options.replace or options.scores or options.limit
+    if is_table or not reading.task or re.match(r"\[\s*[{\]]", _start_of(file)):
         return JsonRecords(file, reading)
-    return (JsonRecords if holds_records(file) and not reading.is_output else Messages)(
-        file, reading
-    )
+    if reading.is_output or not holds_records(file):
+        return Messages(file, reading)
+    if _keyed_fields(json.loads(file.whole())):
+        raise OptionError(
+            f"{file.name} has records that are keyed by numbers; save them as JSON Lines, or for "
+            "an app's messages, give `format` messages"
+        )
+    return JsonRecords(file, reading)
 
 
 def holds_records(file: TextFile) -> bool:
-    """Whether most of its strings lie in lists of objects.
+    """Whether it has a chat's turns, or most of its strings lie in records.
 
-    An app's file may have such lists too, if its path names a language and they hold only prose.
+    An app's file may have records too, if its path names a language and they hold only prose.
     """
     try:
-        leaves = list(leaves_of(json.loads(file.whole()), ""))
+        leaves = list(leaves_of(root := json.loads(file.whole()), ""))
     except (ValueError, RecursionError):  # which a T5SpecError is too
         return False
-    fields = [value for path, value in leaves if any(map(_is_field, pairwise(path)))]
+    listed = [(path[-1], value) for path, value in leaves if any(map(_is_field, pairwise(path)))]
+    if any(_ROLE.fullmatch(f"{key}={value}") for key, value in listed):
+        return True
+    fields = _keyed_fields(root) or [value for _, value in listed]
     is_prose = all(isinstance(value, str) and _PROSE.search(value) for value in fields)
     if is_prose and locale_paths([Path(*Path(file.name).parts[-2:])], ""):
         return False
     n_texts = sum(isinstance(value, str) for _, value in leaves)
     return 2 * sum(isinstance(value, str) for value in fields) > n_texts
+
+
+def _keyed_fields(root: object) -> list[object]:
+    """The values of a table whose rows have numbers as keys, by rows or as pandas saves it."""
+    if not (isinstance(root, dict) and all(isinstance(each, dict) for each in root.values())):
+        return []
+    shapes = {tuple(each) for each in root.values()}
+    is_keyed = len(shapes) == 1 and (
+        "".join(root).isdigit() or next(iter(shapes))[:2] == ("0", "1")
+    )
+    return [value for each in root.values() for value in each.values()] if is_keyed else []
 
 
 def _is_field(steps: tuple[object, object]) -> bool:

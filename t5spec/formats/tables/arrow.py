@@ -3,17 +3,26 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from t5spec.errors import OptionError, T5SpecError, first_line, import_extra
 from t5spec.formats.base import Reading, by_row
 from t5spec.formats.registry import format_of, refuse_unreadable
+from t5spec.formats.tables.arrow_types import (
+    array_of,
+    converted,
+    holds_bytes,
+    json_paths,
+    leaf_types,
+)
 from t5spec.formats.tables.cells import Cells
 from t5spec.formats.tables.nested import (
     EACH,
     KeyPath,
+    leaves_of,
     name_of_path,
     nested_passages,
     replace_in,
@@ -24,6 +33,7 @@ from t5spec.formats.units import Contents, Passage
 
 OUTPUT_FORMATS = ("parquet", "jsonl", "csv", "tsv")
 BATCH_ROWS = 1024
+_DUMP = partial(json.dumps, ensure_ascii=False, separators=(",", ":"))
 
 
 class ArrowTable(Contents):
@@ -40,13 +50,14 @@ class ArrowTable(Contents):
         self._pa = import_extra("pyarrow", "data", f"reading {file.name}")
         self._file, self._schema, self._batches = file, schema, batches
         self._reading, self._output_format = reading, output_format
-        self._paths = _text_columns(schema, reading, file.name)
+        self._json_paths = json_paths(schema)
+        self._paths = self._text_columns()
         self._owners = list(dict.fromkeys(path[0] for path in self._paths))
         self.replaced_columns = self._owners if reading.options.replace else []
         if output_format == "parquet" and reading.options.output_encoding:
             raise OptionError("Parquet has no use for `output_encoding`; drop it")
         for field in schema if output_format != "parquet" and reading.task else ():
-            if _holds_bytes(field.type):
+            if holds_bytes(field.type):
                 raise OptionError(
                     f"{output_format} can't hold the bytes in the column {field.name!r}; "
                     "name a .parquet file as the `output`"
@@ -56,7 +67,7 @@ class ArrowTable(Contents):
         done, limit = 0, self._reading.options.limit
         for batch in self._batches():
             batch = batch.slice(0, limit - done) if limit else batch
-            for row in batch.select(self._owners).to_pylist():
+            for row in self._rows(batch.select(self._owners)):
                 place = f"row {(done := done + 1)}"
                 yield from nested_passages(row, self._paths, self._file.name, place, (batch, row))
             if done == limit:
@@ -71,7 +82,7 @@ class ArrowTable(Contents):
                     file.write_table(table)
             return
         writer = TextWriter(out, self._reading.options.output_encoding)
-        rows = (row for table in tables for row in table.to_pylist())
+        rows = (row for table in tables for row in self._rows(table))
         if self._output_format == "jsonl":
             for row in rows:
                 writer.write(f"{self._json(row)}\n")
@@ -98,17 +109,33 @@ class ArrowTable(Contents):
         for (batch, row), cells in by_row(passages):
             values = reading.new_values(translations_at(row, self._paths, cells), cells)
             replace_in(row, cells if reading.options.replace else ())
-            changed = row if reading.options.replace else {}
+            changed = converted(row, self._json_paths, _DUMP) if reading.options.replace else {}
             rows.append(changed | dict(zip(reading.new_columns, values, strict=True)))
             if len(rows) == len(batch):
                 columns = [
-                    self._pa.array([each[field.name] for each in rows], field.type)
+                    array_of(self._pa, [each[field.name] for each in rows], field.type)
                     if field.name in rows[0]
                     else batch.column(index)
                     for index, field in enumerate(schema)
                 ]
                 yield self._pa.Table.from_arrays(columns, schema=schema)
                 rows = []
+
+    def _rows(self, table: Any) -> Iterator[Any]:
+        return (converted(row, self._json_paths, json.loads) for row in table.to_pylist())
+
+    def _text_columns(self) -> list[KeyPath]:
+        """The schema has all paths but those within JSON, which the first batch shows."""
+        schema, name = self._schema, self._file.name
+        leaves = (leaf for field in schema for leaf in leaf_types(field.type, (field.name,)))
+        has_text = {p: "string" in str(kind) for p, kind in leaves if p not in self._json_paths}
+        for batch in islice(self._batches(), 1 if self._json_paths else 0):
+            owners = list(dict.fromkeys(path[0] for path in self._json_paths))
+            for row in self._rows(batch.select(owners)):
+                has_text |= {p: True for p, value in leaves_of(row, name) if isinstance(value, str)}
+        paths, texts = list(has_text), [name_of_path(p) for p in has_text if has_text[p]]
+        self._reading.check_new(schema.names, name)
+        return [paths[i] for i in self._reading.choose(list(map(name_of_path, paths)), name, texts)]
 
     def _type_for(self, path: KeyPath) -> Any:
         kind = self._pa.string()
@@ -161,27 +188,3 @@ def open_parquet(source: TextFile, reading: Reading) -> ArrowTable:
     except (OSError, pyarrow.ArrowException) as error:
         raise damaged(error) from error
     return ArrowTable(source, schema, batches, reading, output_format)
-
-
-def _text_columns(schema: Any, reading: Reading, name: str) -> list[KeyPath]:
-    leaves = {path: kind for field in schema for path, kind in _leaves(field.type, (field.name,))}
-    paths, names = list(leaves), list(map(name_of_path, leaves))
-    texts = [name_of_path(path) for path, kind in leaves.items() if "string" in str(kind)]
-    reading.check_new(schema.names, name)
-    return [paths[index] for index in reading.choose(names, name, texts)]
-
-
-def _leaves(kind: Any, above: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
-    if str(kind).startswith("struct"):
-        for field in kind:
-            yield from _leaves(field.type, (*above, field.name))
-    elif str(kind).startswith(("list", "large_list", "fixed_size_list")):
-        yield from _leaves(kind.value_type, (*above, EACH))
-    else:
-        yield above, kind
-
-
-def _holds_bytes(kind: Any) -> bool:
-    inner = [kind.field(index).type for index in range(kind.num_fields)]
-    inner = inner or [getattr(kind, k) for k in ("storage_type", "value_type") if hasattr(kind, k)]
-    return any(map(_holds_bytes, inner)) if inner else "binary" in str(kind)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, BinaryIO, NamedTuple
 
-from t5spec.errors import T5SpecError
+from t5spec.errors import OptionError, T5SpecError
 from t5spec.formats.base import ColumnError, Reading, by_row, choose_column, match_name
 from t5spec.formats.tables.nested import (
     EACH,
@@ -59,7 +59,7 @@ class JsonLines(Contents):
             place = f"record {(n_records := n_records + 1)}" if self._prefix else place
             yield from nested_passages(record, paths, name, place, (piece, paths))
         for column in (column for column, path in zip(columns, paths, strict=True) if not path):
-            if seen:
+            if seen and not (any(paths) and self._reading.options.limit):
                 choose_column(column or "", list(seen), name, [*filter(seen.get, seen)])
 
     def write(self, out: BinaryIO, passages: Iterable[Passage]) -> None:
@@ -87,7 +87,8 @@ class JsonLines(Contents):
         for index, column in enumerate(self._reading.columns):
             # A pipe can't wait for its end to report a wrong name.
             is_due = not (column and self._file.path) or match_name(column, names)
-            is_short = any(name.startswith((f"{column}.", f"{column}[")) for name in names)
+            deeper = {name for name in names if name.startswith((f"{column}.", f"{column}["))}
+            is_short = deeper and deeper.isdisjoint(self._reading.columns)
             if not found[index] and (is_due or is_short):
                 texts = [*filter(seen.get, seen)]
                 name = names[choose_column(column, names, where, texts)]
@@ -129,6 +130,12 @@ class JsonRecords(JsonLines):
         except (ValueError, RecursionError) as error:
             raise T5SpecError(f"{not_json(self._file.name, error)}; mend it") from None
         if (start := self._array_in(text, root)) is None:  # then the file is one record
+            options = self._reading.options
+            if (options.limit or options.scores) and "[*]" in str(self._reading.columns):
+                raise OptionError(
+                    f"`limit` and `scores` go by records, and {self._file.name} has no one list "
+                    "of objects that holds all these columns; drop them, or name fewer"
+                )
             yield _Piece(1, text[len(text.rstrip()) :], text.rstrip(), root)
             return
         done, line, n_records, limit = 0, 1, 0, self._reading.options.limit

@@ -1,9 +1,11 @@
 """Columns as paths, which may pass through objects and lists: `messages[*].content`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 from t5spec.errors import OptionError, T5SpecError
+from t5spec.formats.base import listed
 from t5spec.formats.units import Passage
 
 MAX_DEPTH = 200
@@ -31,7 +33,7 @@ def leaves_of(value: Any, where: str, above: KeyPath = ()) -> Iterator[tuple[Key
 
 
 def values_at(value: Any, path: KeyPath, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
-    """Each with its own path, which has the indices. What is missing is None."""
+    """Each with its own path, which has the indices and may end early. What is missing is None."""
     if not path:
         yield above, value
     elif path[0] != EACH:
@@ -41,21 +43,42 @@ def values_at(value: Any, path: KeyPath, above: KeyPath = ()) -> Iterator[tuple[
         for index, item in enumerate(value):
             yield from values_at(item, path[1:], (*above, index))
     elif value is not None:
-        yield above, [value]  # which is no text, and so is refused
+        yield above, value
 
 
 def nested_passages(
     row: Any, paths: Sequence[KeyPath | None], file: str, place: str, layout: Any
 ) -> Iterator[Passage]:
     """At least one. Each knows its path and the row's `layout`."""
-    found = [each for path in paths if path for each in values_at(row, path)] or [((), None)]
+    known, where = [path for path in paths if path], f"{file}, {place}"
+    found = [each for path in known for each in _texts_at(row, path, known, where)] or [((), None)]
     names_paths = len(paths) > 1 or EACH in (paths[0] or ())
     for number, (path, value) in enumerate(found, 1):
         own = f"{place}, {name_of_path(path)}" if names_paths else place
-        text = as_text(value, f"{file}, {own}")
+        text = None if value is None else str(value)  # a number is its own translation
         cell = Passage(own, text, layout, is_null=text is None, ends_row=number == len(found))
         cell.path = path if isinstance(value, str) else None
         yield cell
+
+
+def _texts_at(
+    row: Any, path: KeyPath, paths: Sequence[KeyPath], where: str
+) -> Iterator[tuple[KeyPath, Any]]:
+    """A value of another shape is refused, unless another of the `paths` is for that shape."""
+    for own, value in values_at(row, path):
+        general, is_whole = path[: len(own)], len(own) == len(path)
+        if is_whole and type(value) in (str, int, float, NoneType):
+            yield own, value
+        elif is_whole and any(other != path == other[: len(path)] for other in paths):
+            yield own, None
+        elif is_whole or general not in paths:
+            texts = (p for p, leaf in leaves_of(value, where, general) if isinstance(leaf, str))
+            names = listed(list(dict.fromkeys(map(name_of_path, texts))))
+            remedy = f"name {names} instead, or with `columns` too" if names else "name another"
+            raise OptionError(
+                f"{where} has a {type(value).__name__} at {name_of_path(own)}, which doesn't suit "
+                f"the `column` {name_of_path(path)}; {remedy}"
+            )
 
 
 def translations_at(
@@ -81,12 +104,3 @@ def replace_in(row: Any, cells: Sequence[Passage]) -> None:
             for step in cell.path[:-1]:
                 owner = owner[step]
             owner[cell.path[-1]] = cell.target
-
-
-def as_text(value: Any, where: str) -> str | None:
-    """None stays None, and a number is its own translation."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return str(value)
-    raise OptionError(f"{where} doesn't hold what its path says, or no text; name another `column`")

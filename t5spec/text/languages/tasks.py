@@ -230,9 +230,14 @@ def advice_for(source: str, target: str) -> str:
 
 
 def _names_translation(prefix: str) -> bool:
-    pair = re.search(r"(?i)\b([a-z]+) ?(?:2|-|_|->| to | into ) ?([a-z]+)\b", prefix)
-    is_pair = pair and all(map(find_code, pair.groups()))
-    return bool(is_pair or re.search(r"(?i)translat|tradu|übersetz|<2\w|>>\w+<<", prefix))
+    """As "en2de", "English to German" and "translate: " do, but not "translate English to SQL"."""
+    pairs = re.findall(r"(?i)\b([a-z]+)(?:2|-|_| ?-> ?)([a-z]+)\b", prefix)
+    pairs += re.findall(r"(?i)\b(?=(\w{4,}|en) (?:in)?to (\w+))", prefix)
+    if any(all(map(find_code, pair)) for pair in pairs):
+        return True
+    goal = re.findall(r"[\w-]+", "".join(re.findall(r" (?:in)?to (.*)", prefix)))
+    says_so = re.search(r"(?i)translat|tradu|übersetz|<2\w|>>\w+<<", prefix)
+    return bool(says_so) and (not goal or any(map(find_code, goal)))
 
 
 def _checked_prefix(prefix: str) -> str:
