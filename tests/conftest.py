@@ -17,6 +17,7 @@ from rounds import Capitals
 
 from t5spec import Translator, load_model
 from t5spec.cli import main
+from t5spec.decoding import costs
 from t5spec.model.devices import COMPUTE_TYPES
 from t5spec.model.stock.backend import StockBackend
 from t5spec.model.streams import has_gpu
@@ -129,6 +130,25 @@ def own_records(tmp_path_factory, monkeypatch):
     """What is remembered of a test's outputs stays out of the user's cache."""
     folder = tmp_path_factory.getbasetemp()
     monkeypatch.setattr("t5spec.jobs.updating.record.cache_folder", lambda: folder)
+
+
+def simulate_costs(monkeypatch, folder, target, draft):
+    """Passes of the GPU's path cost what those functions of their rows say."""
+
+    def measure(network, passes):
+        return {rows: (target if passes == 1 else draft)(rows) for rows in sorted(costs._ROWS)}
+
+    monkeypatch.setattr(costs, "cache_folder", lambda: folder)
+    monkeypatch.setattr(costs, "measure", measure)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def usual_costs(tmp_path_factory):
+    """So that no test's plans depend on this machine's speed."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("costs")
+        simulate_costs(patch, folder, lambda rows: max(rows, 16), lambda rows: max(rows, 16) / 8)
+        yield
 
 
 @pytest.fixture(scope="module")

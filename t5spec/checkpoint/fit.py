@@ -8,11 +8,12 @@ from t5spec.checkpoint.base import Checkpoint, Description
 from t5spec.errors import OptionError
 from t5spec.machine import usable_memory
 from t5spec.model.backend import Backend
-from t5spec.model.config import EMBEDDING, HEAD, T5Config
+from t5spec.model.config import DECODER_EMBEDDING, EMBEDDING, HEAD, T5Config
 from t5spec.model.quantize import QUANTIZATIONS, as_floats, bits_for, coarsest
 from t5spec.model.tensors import narrowed
 
 _SAMPLE = "decoder.layers.0.self_attention.query_proj.weight"
+_NORM = "decoder.ln.weight"  # which is never quantised
 _METAL_LIMIT = "max_recommended_working_set_size"
 
 
@@ -32,22 +33,27 @@ def check_fit(model: Description, ops: Backend, quantize: str | None) -> None:
 
 
 def bytes_needed(model: Description, ops: Backend, quantize: str | None) -> float:
-    config, width = model.config, weight_bytes(model, ops)
+    config, stored = model.config, stored_bytes(model)
     shapes = config.tensor_shapes()
     shapes.setdefault(HEAD, shapes[EMBEDDING])  # a tied head is packed as a copy
-    return sum(
-        math.prod(shape)
-        * (bits_for(name, config, quantize) / 8 if quantize and config.is_matrix(name) else width)
-        for name, shape in shapes.items()
-    )
+    widths = dict.fromkeys(shapes, float(weight_bytes(model, ops)))
+    if quantize:
+        matrices = filter(config.is_matrix, shapes)
+        widths |= {name: bits_for(name, config, quantize) / 8 for name in matrices}
+    # A table keeps the width that it is stored in, whatever the arithmetic.
+    widths |= dict.fromkeys((EMBEDDING, DECODER_EMBEDDING), stored)
+    return sum(math.prod(shape) * widths[name] for name, shape in shapes.items())
 
 
 def weight_bytes(model: Description, ops: Backend) -> int:
-    if ops.name != "cpu-tuned":
-        return ops.dtype.size
-    if not isinstance(model, Checkpoint) or model.quantize:
+    return stored_bytes(model) if ops.name == "cpu-tuned" else ops.dtype.size
+
+
+def stored_bytes(model: Description) -> int:
+    """Of a weight, in the narrowest type that holds it exactly. Unread weights count the least."""
+    if not isinstance(model, Checkpoint):
         return 2
-    return narrowed(as_floats(model.read(_SAMPLE)))[0].itemsize
+    return narrowed(as_floats(model.read(_NORM if model.quantize else _SAMPLE)))[0].itemsize
 
 
 def available_memory(ops: Backend) -> int:
@@ -71,6 +77,10 @@ def cache_tokens(config: T5Config, ops: Backend) -> int:
 
 
 def keep_resident(ops: Backend) -> None:
-    """Or macOS may page a large model's weights out between two passes."""
+    """Or macOS may page a large model's weights out between two passes.
+
+    Buffers that MLX keeps for reuse are wired too, so they get only a part of that memory.
+    """
     if ops.name == "gpu" and (limit := mx.device_info(ops.device).get(_METAL_LIMIT)):
         mx.set_wired_limit(int(limit))
+        mx.set_cache_limit(int(limit) // 8)

@@ -13,6 +13,7 @@ from t5spec.checkpoint.locate import ModelName, describe
 from t5spec.checkpoint.prompts import Prompt, Vocabulary, each_of, is_tokens
 from t5spec.checkpoint.tokenizer import Tokenizer
 from t5spec.decoding.batch import Batch, Engine
+from t5spec.decoding.costs import pass_costs
 from t5spec.decoding.drafting.draft_model import ModelProposer
 from t5spec.decoding.drafting.drafters import Drafter
 from t5spec.decoding.drafting.proposer import DrafterProposer, Proposer
@@ -220,9 +221,13 @@ def _several(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
 
 
 def _default_sizes(model: Model) -> dict[str, int]:
-    """A GPU's batch doubles, up to three times, while its memory allows."""
-    room = cache_tokens(model.network.config, model.network.ops)
-    scale = max((n for n in (2, 4, 8) if n * Limits.token_budget <= room), default=1)
+    """A GPU's batch doubles, up to three times, while its memory allows and a row gets cheaper."""
+    room, scale = cache_tokens(model.network.config, model.network.ops), 1
+    while scale < 8 and 2 * scale * Limits.token_budget <= room:
+        cost, rows = pass_costs(model.network), scale * Limits.batch_size
+        if cost(2 * rows) > 1.9 * cost(rows):
+            break
+        scale *= 2
     return {"batch_size": scale * Limits.batch_size, "token_budget": scale * Limits.token_budget}
 
 

@@ -15,8 +15,6 @@ from t5spec.model.encoder_cache import EncoderCache
 from t5spec.model.slots import History, Seat
 from t5spec.model.streams import on_device
 
-# A group has this many times a pass's free rows, or more. Larger ones would only need more memory.
-_GROUP_RATIO, _FEWEST_GROUP_TOKENS = 32, 512
 _SLICE_TOKENS = 256  # a longer source is encoded over many steps, so that it holds up no other
 _CATCH_UP_TOKENS = 32  # bounds the spare slots that a window needs
 _KEYS_PER_ROW = 512  # attending to this many costs about as much as the rest of a row's work
@@ -51,7 +49,7 @@ class Runner:
     def encode(self, requests: Sequence[Request]) -> list[Request]:
         """Encode new sources, or a slice of each long one. Returns those that are ready."""
         new = [request for request in requests if request not in self._histories]
-        size = max(_GROUP_RATIO * self.ops.pace.free_rows, _FEWEST_GROUP_TOKENS)
+        size = self.ops.encoder_tokens
         for group in _groups([each for each in new if len(each.source) <= _SLICE_TOKENS], size):
             with self.working(group, "encode"):
                 self._encode_together(group)

@@ -64,13 +64,6 @@ class Ranking(NamedTuple):
     candidate_logprob: Array  # `[rows]`
 
 
-class Pace(NamedTuple):
-    """Estimates of what a pass costs, for plans that are made without a clock."""
-
-    free_rows: float  # how many it takes before arithmetic outweighs memory and launches
-    launch_weights: float = 0  # how many could be read in the time that a layer's launches take
-
-
 class Pass(Protocol):
     """The attention of one decoding pass, prepared once for all its layers."""
 
@@ -106,7 +99,8 @@ class Backend(Protocol):
     xp: Any  # the array module that suits work on logits
     batch_invariant: bool  # whether a row's result is independent of the rows beside it
     cheap_sync: bool  # whether waiting for a result costs next to nothing
-    pace: Pace
+    free_rows: float  # a first guess at how many a CPU's pass takes before arithmetic limits it
+    encoder_tokens: int  # to encode at once; more would only need more memory
     load_threads: int
 
     def matrix(

@@ -23,13 +23,18 @@ class _Loan:
     """A thread's streams, by device. They go back when the thread ends."""
 
     def __init__(self, returned: list[dict[mx.DeviceType, mx.Stream]]) -> None:
-        self._returned = returned
+        self._returned, self._owner = returned, (os.getpid(), threading.get_ident())
+        self._is_main = threading.current_thread() is threading.main_thread()
         try:
             self.streams = returned.pop()
         except IndexError:
             self.streams = {}
 
     def __del__(self) -> None:
+        # Or MLX frees a worker's traces after Python has shut down, which aborts the process.
+        # On the main thread the same call would destroy the streams that are lent out.
+        if (os.getpid(), threading.get_ident()) == self._owner and not self._is_main:
+            mx.clear_streams()
         self._returned.append(self.streams)
 
 

@@ -89,12 +89,11 @@ class T5:
 
     @property
     def pass_size(self) -> float:
-        """What a decoding pass costs, relative to another model's: its weights and its launches."""
+        """What a decoding pass costs, relative to another model's, by the bytes that it reads."""
         config = self.config
         layer = 6 * config.num_heads * config.d_kv + (3 if config.gated else 2) * config.d_ff
         weights = config.d_model * (config.num_decoder_layers * layer + config.vocab_size)
-        launches = config.num_decoder_layers * self.ops.pace.launch_weights
-        return weights * _PASS_SHARES[self.quantization] + launches
+        return weights * _PASS_SHARES[self.quantization]
 
     def new_cache(self) -> Cache:
         # Beside rounded weights, exact keys and values would only cost time and memory.

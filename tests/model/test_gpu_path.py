@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import mlx.core as mx
 import pytest
 import tiny
-from conftest import SENTENCES, load
+from conftest import SENTENCES, load, simulate_costs
 
 from t5spec import SpeculativeDecoder
 from t5spec.checkpoint import fit
@@ -204,9 +204,8 @@ def test_a_long_prompt_pads_no_short_one(models, cost_of):
 
 
 @pytest.mark.parametrize("options", [{}, {"delta": 0.3}, {"temperature": 1.0}])
-def test_one_tuner_plans_for_a_batch(tmp_path, options, monkeypatch):
-    """One sentence drafts, and on a Mac a full batch doesn't."""
-    monkeypatch.setattr(stock, "_CUDA", stock._APPLE)
+def test_one_tuner_plans_for_a_batch(tmp_path, options):
+    """One sentence drafts, and where 16 rows are free, a full batch doesn't."""
     folders = (tiny.write(tmp_path / str(depth), num_layers=depth) for depth in (8, 1))
     target, draft = (load(folder, "gpu-bfloat16") for folder in folders)
     decoder = SpeculativeDecoder(target, draft, max_tokens=6, **options)
@@ -217,8 +216,8 @@ def test_one_tuner_plans_for_a_batch(tmp_path, options, monkeypatch):
     assert sum(request.stats.n_draft for request in requests) == 0
 
 
-def test_cuda_drafts_for_a_batch_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(stock, "_APPLE", stock._CUDA)
+def test_a_wide_device_drafts_for_a_batch_too(tmp_path, monkeypatch):
+    simulate_costs(monkeypatch, tmp_path, lambda rows: max(rows, 128), lambda rows: 20)
     folders = (tiny.write(tmp_path / str(depth), num_layers=depth) for depth in (4, 1))
     batch = SpeculativeDecoder(*(load(folder, "gpu-bfloat16") for folder in folders)).batch()
     requests = [batch.add(prompt) for prompt in PROMPTS[:16]]
@@ -235,7 +234,8 @@ def test_cuda_drafts_for_a_batch_too(tmp_path, monkeypatch):
         ({"total_memory": 80e9}, {"batch_size": 32}, (32, 65536)),
     ],
 )
-def test_the_default_batch_follows_the_memory(models, monkeypatch, info, given, sizes):
+def test_the_default_batch_follows_the_memory(models, monkeypatch, tmp_path, info, given, sizes):
+    simulate_costs(monkeypatch, tmp_path, lambda rows: 1, None)
     network = models["target"].network
     large = replace(network.config, num_decoder_layers=24, num_heads=16, d_kv=64)
     monkeypatch.setattr(network, "config", large)

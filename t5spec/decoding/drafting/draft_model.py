@@ -39,7 +39,7 @@ class ModelProposer(Guesser):
                 f"({difference}); choose a draft of the same family, or prompt lookup"
             )
         cost = draft.network.pass_size / target.network.pass_size
-        super().__init__(target, cost)
+        super().__init__(target, draft)
         self._runner = Runner(draft, "draft", encoder_cache, window, min(cost, 1.0))
         self._ops = draft.network.ops
 

@@ -3,11 +3,12 @@
 import copy
 from collections import defaultdict
 
+from t5spec.decoding.costs import pass_costs
 from t5spec.decoding.drafting.proposal import Proposal
-from t5spec.decoding.drafting.tuner import Plan, Tuner
+from t5spec.decoding.drafting.tuner import Cost, MeasuredTuner, Plan, Tuner
 from t5spec.decoding.request import Request
 from t5spec.decoding.search.base import Draft, Verdict
-from t5spec.model.backend import Backend
+from t5spec.model.t5 import T5
 
 # A draft is right more often than it thinks: of the chance that t5-small gives itself of being
 # wrong, this share comes out right. A tuner that had to learn that first would draft too little.
@@ -21,17 +22,23 @@ class Planner:
     acceptance. Its output then repeats, whatever the load and whatever else is in the batch.
 
     On a GPU any text may depend on the shape of a pass. There each batch has one tuner for all,
-    which has no clock, so that the same call gives the same text.
+    which has no clock but costs that were measured once. So the same call gives the same text.
     """
 
-    def __init__(self, ops: Backend, draft_cost: float) -> None:
-        self._ops, self._draft_cost = ops, draft_cost
-        self._shared = Tuner(ops.pace.free_rows, draft_cost, _MODESTY)
+    def __init__(self, target: T5, draft: T5 | None) -> None:
+        """A drafter that is no model is taken to cost nothing, until a clock says otherwise."""
+        self._networks, self._ops = (target, draft), target.ops
+        self._draft_cost = draft.pass_size / target.pass_size if draft else 0.0
         self._own: dict[Request, Tuner] = {}
+        if self._ops.batch_invariant:
+            self._shared = Tuner(self._ops.free_rows, self._draft_cost, _MODESTY)
+        else:
+            drafting: Cost = pass_costs(draft, is_draft=True) if draft else lambda rows: 0.0
+            self._shared = MeasuredTuner(pass_costs(target), drafting, _MODESTY)
 
     def fresh(self) -> "Planner":
         if not self._ops.batch_invariant:
-            return Planner(self._ops, self._draft_cost)
+            return Planner(*self._networks)
         other = copy.copy(self)
         other._own = {}
         return other
@@ -74,7 +81,7 @@ class Planner:
             return self._shared
         if request not in self._own:
             delta = request.options.delta
-            self._own[request] = Tuner(self._ops.pace.free_rows, self._draft_cost, delta)
+            self._own[request] = Tuner(self._ops.free_rows, self._draft_cost, delta)
         return self._own[request]
 
 

@@ -51,13 +51,13 @@ class Proposer:
 
 
 class Guesser(Proposer):
-    """Guesses as far as its planner says. `cost` is that of a guess, beside the target's pass."""
+    """Guesses as far as its planner says."""
 
     guesses = True
 
-    def __init__(self, target: Model, cost: float) -> None:
+    def __init__(self, target: Model, draft: Model | None = None) -> None:
         super().__init__(target)
-        self._planner = Planner(self._target.ops, cost)
+        self._planner = Planner(self._target, draft.network if draft else None)
 
     def fresh(self) -> "Guesser":
         other = copy.copy(self)
@@ -90,7 +90,7 @@ class DrafterProposer(Guesser):
     """Asks a `Drafter`."""
 
     def __init__(self, target: Model, drafter: Drafter) -> None:
-        super().__init__(target, cost=0.0)
+        super().__init__(target)
         self._drafter = drafter
 
     def _guess(self, plans: dict[Request, Plan], proposal: Proposal) -> None:

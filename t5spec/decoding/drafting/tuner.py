@@ -19,6 +19,8 @@ _LEAST_GAIN = 1.05  # covers the draft's encoder, which the costs leave out
 _FADE = 0.995  # the share of the evidence that outlasts a step
 _CONFIDENCE_BINS = 8
 
+Cost = Callable[[int], float]  # of a pass, by its rows
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -123,10 +125,14 @@ class Tuner:
             Mean(lenient((index + 0.5) / _CONFIDENCE_BINS), 4) for index in range(_CONFIDENCE_BINS)
         ]
 
+    def costs(self, rows: int) -> tuple[float, list[float]]:
+        """Of one drafting pass, and of the target's pass after a draft of each length."""
+        passes = [self.pass_cost(rows * (k + 1)) for k in range(LONGEST_DRAFT + 1)]
+        return self.draft_cost.value * passes[0], passes
+
     def plan(self, rows: int) -> Plan:
         acceptance = self.acceptance.value
-        drafting = self.draft_cost.value * self.pass_cost(rows)
-        passes = [self.pass_cost(rows * (k + 1)) for k in range(LONGEST_DRAFT + 1)]
+        drafting, passes = self.costs(rows)
         rates = [expected_tokens(acceptance, k) / (k * drafting + c) for k, c in enumerate(passes)]
         best = max(rates)
         if best < _LEAST_GAIN * rates[0]:
@@ -157,6 +163,17 @@ class Tuner:
 
     def _chance(self, confidence: float) -> float:
         return self._bin(confidence).value
+
+
+class MeasuredTuner(Tuner):
+    """Takes its costs from tables, and learns only the acceptance."""
+
+    def __init__(self, target: Cost, draft: Cost, leniency: float) -> None:
+        super().__init__(1, 0, leniency)
+        self._target, self._draft = target, draft
+
+    def costs(self, rows: int) -> tuple[float, list[float]]:
+        return self._draft(rows), [self._target(rows * (k + 1)) for k in range(LONGEST_DRAFT + 1)]
 
 
 def expected_tokens(acceptance: float, drafted: float) -> float:

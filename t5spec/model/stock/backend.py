@@ -6,7 +6,7 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from t5spec.model.backend import Array, Block, Layers, Layout, MatrixKind, Norm, Pace, Ranking
+from t5spec.model.backend import Array, Block, Layers, Layout, MatrixKind, Norm, Ranking
 from t5spec.model.config import Activation, T5Config
 from t5spec.model.quantize import GROUPS, Quantized, Weight, as_floats, in_nibbles
 from t5spec.model.stock.attention import Attention, Toolkit, among_rows
@@ -14,10 +14,6 @@ from t5spec.model.stock.cache import DenseCache
 from t5spec.model.stock.padding import AS_THEY_ARE, ROUNDED
 from t5spec.model.stock.steps import PLAIN, TRACED, Matrix, Stream
 from t5spec.model.tensors import Tensor, narrowed, to_mlx
-
-# A layer is 16 launches of about 5 microseconds. Apple's GPUs read about 0.2 TB/s, and CUDA's 1.5.
-_APPLE = Pace(free_rows=16, launch_weights=8e6)
-_CUDA = Pace(free_rows=128, launch_weights=60e6)
 
 
 class StockBackend:
@@ -28,6 +24,7 @@ class StockBackend:
 
     xp: Any = mx
     load_threads = 1
+    free_rows = 1.0
 
     def __init__(self, device: mx.Device, dtype: mx.Dtype, *, as_gpu: bool = False) -> None:
         on_cpu = device == mx.Device(mx.cpu)
@@ -37,7 +34,7 @@ class StockBackend:
         self.dtype = dtype
         # A GPU picks its kernels by the number of rows, and each rounds in its own way.
         self.batch_invariant = self.cheap_sync = not as_gpu
-        self.pace = (_CUDA if mx.cuda.is_available() else _APPLE) if as_gpu else Pace(free_rows=1)
+        self.encoder_tokens = 4096 if not on_cpu and mx.cuda.is_available() else 512
         # On a CPU, each fused kernel would take a compiler a second.
         self._sizes, self._steps = (ROUNDED, TRACED) if as_gpu else (AS_THEY_ARE, PLAIN)
         self._kit = Toolkit(dtype, self._sizes, self._steps)
@@ -45,27 +42,26 @@ class StockBackend:
     def matrix(
         self, parts: Sequence[Weight], kind: MatrixKind = "dense", *, streamed: bool = False
     ) -> Matrix:
-        gated, sparse = kind == "gated", kind == "sparse"
-        quantized = [part for part in parts if isinstance(part, Quantized)]
+        gated, quantized = kind == "gated", [part for part in parts if isinstance(part, Quantized)]
         # MLX takes whole groups only.
-        if quantized and quantized[0].values.shape[not sparse] % GROUPS[quantized[0].bits] == 0:
-            return self._quantized(quantized, gated, sparse)
+        if quantized and quantized[0].values.shape[1] % GROUPS[quantized[0].bits] == 0:
+            return self._quantized(quantized, gated)
         transposed = to_mlx(np.concatenate(narrowed(*map(as_floats, parts)))).astype(self.dtype).T
         mx.eval(transposed)
         return Matrix(gated, transposed)
 
-    def _quantized(self, parts: Sequence[Quantized], gated: bool, sparse: bool) -> Matrix:
-        values = np.concatenate([part.values for part in parts])
-        scales, bits = np.concatenate([part.scales for part in parts]), parts[0].bits
-        if sparse:
-            values, scales = np.ascontiguousarray(values.T), np.ascontiguousarray(scales.T)
+    def _quantized(self, parts: Sequence[Quantized], gated: bool) -> Matrix:
+        values, bits = np.concatenate([part.values for part in parts]), parts[0].bits
+        scales = to_mlx(np.concatenate([part.scales for part in parts]))
         # MLX's weights are `scale * unsigned integer + bias`.
-        unsigned = in_nibbles(values) if bits == 4 else values.view(np.uint8) ^ 0x80
-        words = mx.array(unsigned.view(np.uint32))
-        steps = to_mlx(scales).astype(self.dtype)
+        if parts[0].sparse:
+            unsigned, scales = _grouped_by_inputs(mx.array(values), scales)
+        else:
+            unsigned = mx.array(in_nibbles(values) if bits == 4 else values.view(np.uint8) ^ 0x80)
+        words, steps = unsigned.view(mx.uint32), scales.astype(self.dtype)
         biases = -(2 ** (bits - 1)) * steps
-        mx.eval(steps, biases)
-        return Matrix(gated, words, (steps, biases, not sparse, GROUPS[bits], bits))
+        mx.eval(words, steps, biases)
+        return Matrix(gated, words, (steps, biases, True, GROUPS[bits], bits))
 
     def table(self, rows: Tensor) -> mx.array:
         return to_mlx(rows)
@@ -111,3 +107,17 @@ class StockBackend:
 
     def export(self, logits: mx.array, rows: slice) -> mx.array:
         return logits[rows].astype(mx.float32)
+
+
+def _grouped_by_inputs(values: mx.array, scales: mx.array) -> tuple[mx.array, mx.array]:
+    """Rounds int8 weights whose groups run along the outputs again, to unsigned bytes.
+
+    MLX has only a slow product for such groups.
+    """
+    outputs, group = len(values), GROUPS[8]
+    weights = values * mx.repeat(scales.astype(mx.float32), group, axis=0)[:outputs]
+    weights = weights.reshape(outputs, -1, group)
+    largest = mx.maximum(mx.abs(weights).max(axis=2, keepdims=True), 1e-30)
+    steps = (largest / 126).astype(mx.bfloat16)  # which may round down, and 127 still holds all
+    unsigned = (mx.round(weights / steps.astype(mx.float32)) + 128).astype(mx.uint8)
+    return unsigned.reshape(outputs, -1), steps.squeeze(2)

@@ -19,7 +19,6 @@ from t5spec.model.backend import (
     Matrix,
     MatrixKind,
     Norm,
-    Pace,
     Ranking,
 )
 from t5spec.model.config import Activation, T5Config
@@ -79,7 +78,8 @@ class TunedBackend:
     dtype = mx.float32
     batch_invariant = True
     cheap_sync = True
-    pace = Pace(free_rows=6)
+    free_rows = 6.0
+    encoder_tokens = 512
 
     def __init__(self, isa: Any, streams: int | None = None, screens: bool | None = None) -> None:
         self.device = mx.Device(mx.cpu)
