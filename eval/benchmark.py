@@ -9,7 +9,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import mlx.core as mx
-from bench import drafting, endurance, fairness, graph, limits, peers, serving
+from bench import default, drafting, endurance, fairness, graph, limits, peers, serving
 from bench.setup import Setup
 
 from t5spec import T5SpecError, set_threads
@@ -23,6 +23,7 @@ SUITES = {
     "beams": peers.beams,
     "batch-beams": peers.batch_beams,
     "limits": limits.run,
+    "default": default.run,
     "threads": peers.threads,
     "startup": peers.startup,
     "new-process": peers.new_process,
@@ -42,6 +43,7 @@ def main() -> None:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: the first 5")
     add("--source", type=Path, required=True, help="English sentences, such as NTREX's")
+    add("--labels", type=Path, help="an app's English strings, a line each, for the suite default")
     add("--model-name", default="t5-large")
     add("--draft-model-name", default="t5-small")
     add("--rounds", type=int, default=3)

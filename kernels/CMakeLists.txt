@@ -46,8 +46,8 @@ execute_process(
   OUTPUT_VARIABLE MLX_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(MLX CONFIG REQUIRED)
 
-# The domain makes MLX's Python arrays and ours one type.
-nanobind_add_module(native NB_STATIC NOMINSIZE NB_DOMAIN mlx
+# The domain makes MLX's Python arrays and ours one type. Installing strips the symbols, if asked to.
+nanobind_add_module(native NB_STATIC NOMINSIZE NOSTRIP NB_DOMAIN mlx
   module.cpp ops.cpp primitive.cpp training/ops.cpp)
 target_link_libraries(native PRIVATE arithmetic mlx)
 set_target_properties(native PROPERTIES INSTALL_RPATH "$ORIGIN/../mlx/lib")

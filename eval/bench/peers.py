@@ -194,6 +194,7 @@ def _compare(
     earlier = {name: _at_commit(name, setup.against) for name in ours if setup.against}
     for name, other in earlier.items():
         contestants[other] = contestants[name] | {"python": python_for(str(setup.against))}
+        contestants[f"{other}, again"] = contestants[other]  # which shows what noise alone gives
     figures = measure(setup, contestants, batches, beams)
     names = list(figures)
     float32 = (
@@ -220,7 +221,11 @@ def _compare(
     for name, other in earlier.items():
         if name in figures and other in figures:
             now, then = figures[name], figures[other]
-            print(f"{name} / {other}: {now.speed / then.speed:.2f}x, {_equal(now, then)} equal")
+            noise = figures[f"{other}, again"].speed / then.speed
+            print(
+                f"{name} / {other}: {now.speed / then.speed:.2f}x, {_equal(now, then)} equal; "
+                f"that commit against itself: {noise:.2f}x"
+            )
     return figures
 
 

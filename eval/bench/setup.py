@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ Item = TypeVar("Item")
 @dataclass(frozen=True)
 class Setup:
     lines: list[str]
+    labels: list[str]
     model: str
     draft: str
     rounds: int
@@ -32,10 +34,10 @@ class Setup:
 
     @classmethod
     def from_arguments(cls, args: argparse.Namespace) -> "Setup":
-        lines = map(without_end, TextFile(str(args.source), args.source).lines())
+        texts = _lines_of(args.source), _lines_of(args.labels) if args.labels else []
         models = args.model_name, args.draft_model_name
         choices = args.rounds, args.threads, args.skip, args.against, args.openvino
-        return cls(list(filter(None, lines)), *models, *choices)
+        return cls(*texts, *models, *choices)
 
     @property
     def device(self) -> str:
@@ -51,6 +53,10 @@ class Setup:
     @property
     def batch_set(self) -> list[str]:
         return self.lines[::15][:128]
+
+
+def _lines_of(path: Path) -> list[str]:
+    return list(filter(None, map(without_end, TextFile(str(path), path).lines())))
 
 
 def prompts(sentences: Sequence[str]) -> list[str]:
