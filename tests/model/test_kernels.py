@@ -80,10 +80,10 @@ def test_sparse_linear(ops, random, kind, count, depth, outputs, density):
     part = weights(random, kind, outputs % 1200 + 1 * (outputs % 128 > 0), depth, sparse=True)
     x = mx.array(normal(random, count, depth) * (random.random((count, depth)) < density))
     residual = mx.array(normal(random, count, len(as_floats(part))))
-    ours, theirs = (
-        each.linear(x, each.matrix([part], "sparse"), residual=residual) for each in (ops, STOCK)
+    ours = ops.linear(x, ops.matrix([part], "sparse"), residual=residual)
+    assert_close(
+        np.array(ours), np.array(residual) + np.array(x) @ widened(as_floats(part)).T, 1e-4
     )
-    assert_close(np.array(ours), theirs, 1e-4)
 
 
 @pytest.mark.slow
