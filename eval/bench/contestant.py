@@ -64,25 +64,13 @@ def load_transformers(task: Task) -> Decode:
 
     torch.set_num_threads(task["threads"])
     tokenizer = AutoTokenizer.from_pretrained(task["model"])
-    device, size = task["own_device"], task.get("batch_size", 1)
 
     def load(name: str) -> Any:
-        return AutoModelForSeq2SeqLM.from_pretrained(name, dtype=task["dtype"]).to(device)
+        model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype=task["dtype"])
+        return model.to(task["own_device"])
 
-    model = load(task["model"])
     options = {"assistant_model": load(task["draft"])} if task.get("draft") else {}
-
-    def decode(prompts: list[str], limit: int) -> list[list[int]]:
-        outputs, by_length = {}, sorted(prompts, key=len)  # as CTranslate2 sorts them itself
-        for first in range(0, len(prompts), size):
-            batch = by_length[first : first + size]
-            inputs = tokenizer(batch, return_tensors="pt", padding=True).to(device)
-            rows = model.generate(**inputs, max_new_tokens=limit, **options)[:, 1:].tolist()
-            for prompt, row in zip(batch, rows, strict=True):
-                outputs[prompt] = [token for token in row if token != tokenizer.pad_token_id]
-        return [outputs[prompt] for prompt in prompts]
-
-    return decode
+    return _generating(load(task["model"]), tokenizer, task.get("batch_size", 1), **options)
 
 
 def load_openvino(task: Task) -> Decode:
@@ -94,12 +82,23 @@ def load_openvino(task: Task) -> Decode:
     settings = {"INFERENCE_NUM_THREADS": task["threads"], **(exact if task["exact"] else {})}
     tokenizer = AutoTokenizer.from_pretrained(task["folder"])
     model = OVModelForSeq2SeqLM.from_pretrained(task["folder"], ov_config=settings)
+    return _generating(model, tokenizer, task.get("batch_size", 1))
 
-    def decode(prompt: str, limit: int) -> list[int]:
-        inputs = tokenizer(prompt, return_tensors="pt")
-        return list(model.generate(**inputs, max_new_tokens=limit)[0, 1:].tolist())
 
-    return lambda prompts, limit: [decode(prompt, limit) for prompt in prompts]
+def _generating(model: Any, tokenizer: Any, batch_size: int, **options: Any) -> Decode:
+    """Decodes with transformers' `generate`, in batches of prompts of like length."""
+
+    def decode(prompts: list[str], limit: int) -> list[list[int]]:
+        outputs, by_length = {}, sorted(prompts, key=len)  # as CTranslate2 sorts them itself
+        for first in range(0, len(prompts), batch_size):
+            batch = by_length[first : first + batch_size]
+            inputs = tokenizer(batch, return_tensors="pt", padding=True).to(model.device)
+            rows = model.generate(**inputs, max_new_tokens=limit, **options)[:, 1:].tolist()
+            for prompt, row in zip(batch, rows, strict=True):
+                outputs[prompt] = [token for token in row if token != tokenizer.pad_token_id]
+        return [outputs[prompt] for prompt in prompts]
+
+    return decode
 
 
 def peak_bytes() -> int:

@@ -44,9 +44,10 @@ def latency(setup: Setup) -> None:
 
 def batch(setup: Setup) -> None:
     work = [prompts(setup.batch_set)]
-    peers = _at_best_sizes(setup, _ctranslate2(setup) | _transformers(setup), work)
-    figures = _compare(setup, _ours(setup) | peers, work)
+    peers = _ctranslate2(setup) | _openvino(setup) | _transformers(setup)
+    figures = _compare(setup, _ours(setup) | _at_best_sizes(setup, peers, work), work)
     _show_ratios(figures, (OURS, FLOAT32), (OURS_INT8, INT8), (OURS, TRANSFORMERS))
+    _show_ratios(figures, (OURS, "OpenVINO float32"), (OURS_INT8, "OpenVINO"))
 
 
 def beams(setup: Setup) -> None:
@@ -148,7 +149,9 @@ def _transformers(setup: Setup) -> Contestants:
 def _openvino(setup: Setup) -> Contestants:
     contestants = {}
     for kind, weights in (("float32", "fp32"), ("int8", "int8")) if setup.openvino else ():
-        name, python = f"OpenVINO {kind}", python_for_openvino()
+        if setup.skips(name := f"OpenVINO {kind}"):
+            continue
+        python = python_for_openvino()
         flags = ["--model", setup.model, "--task", "text2text-generation-with-past"]
         export = ["-m", "optimum.commands.optimum_cli", "export", "openvino", *flags]
         folder = _converted(setup, name, [*export, "--weight-format", weights], python)
