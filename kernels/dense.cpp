@@ -10,22 +10,19 @@ DenseMatrix::DenseMatrix(const Isa& isa, const Form& form)
     : Matrix(isa, form),
       padded_depth(round_up(depth, depth_unit(type))),
       panel_count(count_of(outputs, outputs_per_panel())),
-      // Staggered, so that the planes don't compete for one set of the cache.
-      plane_stride(round_up(panel_count * panel_bytes(padded_depth), 4096) + 4096 / kPlanes),
       panel_trailer_bytes_(count_trailers(type, padded_depth) * isa.panel_width * 4),
-      stray_starts_at_(streams * plane_stride + panel_count * panel_trailer_bytes_),
+      stray_starts_at_(panel_count * (panel_bytes(padded_depth) + panel_trailer_bytes_)),
       strays_at_(stray_starts_at_ + round_up((panel_count + 1) * sizeof(int), sizeof(Stray))) {}
 
 void DenseMatrix::fill(Parts parts) {
   int* stray_starts = at<int>(stray_starts_at_);
   int strays = 0;
-  const std::vector<size_t> places = places_of_words();
   for (int index = 0; index < panel_count; ++index) {
     uint32_t* own_trailers = reinterpret_cast<uint32_t*>(trailers(index, 0));
     for (int column = 0; column < isa.panel_width; ++column) {
       const EncodedRow row = encode(parts, index, column);
       uint32_t* words = reinterpret_cast<uint32_t*>(panel(index)) + column;
-      for (size_t i = 0; i < places.size(); ++i) words[places[i] / 4] = row.words[i];
+      for (size_t i = 0; i < row.words.size(); ++i) words[i * isa.panel_width] = row.words[i];
       for (size_t i = 0; i < row.trailers.size(); ++i) {
         own_trailers[i * isa.panel_width + column] = row.trailers[i];
       }
@@ -45,7 +42,7 @@ size_t DenseMatrix::staged_floats(int k) const {
 
 char* DenseMatrix::trailers(int panel, int k) const {
   const size_t skipped = k ? count_trailers(type, k) * isa.panel_width * 4 : 0;
-  return at(streams * plane_stride + panel * panel_trailer_bytes_ + skipped);
+  return at(panel_count * panel_bytes(padded_depth) + panel * panel_trailer_bytes_ + skipped);
 }
 
 const float* DenseMatrix::column_scales(int panel) const {
@@ -57,17 +54,6 @@ std::span<const Stray> DenseMatrix::strays(int panel) const {
   if (!stray_count) return {};
   const int* starts = at<int>(stray_starts_at_) + panel;
   return {at<Stray>(strays_at_) + starts[0], at<Stray>(strays_at_) + starts[1]};
-}
-
-// Where in a panel each row of words goes. Those that hold eight compact weights stay together.
-std::vector<size_t> DenseMatrix::places_of_words() const {
-  const size_t together = is_compact(type) ? bytes_of(type, 8) / 4 : 1;
-  std::vector<size_t> places(bytes_of(type, padded_depth) / 4);
-  for (size_t word = 0; word < places.size(); ++word) {
-    const size_t turn = word / together, row = turn / streams * together + word % together;
-    places[word] = turn % streams * plane_stride + row * isa.panel_width * 4;
-  }
-  return places;
 }
 
 EncodedRow DenseMatrix::encode(Parts parts, int panel, int column) const {

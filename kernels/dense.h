@@ -16,8 +16,8 @@ class DenseMatrix : public Matrix {
   void apply(const Linear& linear) const override;  // in product.cpp
 
   int outputs_per_panel() const { return isa.panel_width / (kind == MatrixKind::gated ? 2 : 1); }
-  // The size of the first `k` steps of depth: in one plane of a panel, and in a staged row.
-  size_t panel_bytes(int k) const { return bytes_of(type, k) * isa.panel_width / streams; }
+  // The size of the first `k` steps of depth: in a panel, and in a staged row.
+  size_t panel_bytes(int k) const { return bytes_of(type, k) * isa.panel_width; }
   size_t staged_floats(int k) const;
   char* panel(int index) const { return at(index * panel_bytes(padded_depth)); }
   char* trailers(int panel, int k) const;
@@ -26,13 +26,11 @@ class DenseMatrix : public Matrix {
   std::span<const Stray> strays(int panel) const;
 
   const int padded_depth, panel_count;
-  const size_t plane_stride;
 
  private:
-  std::vector<size_t> places_of_words() const;
   EncodedRow encode(Parts parts, int panel, int column) const;
 
-  // After the planes come the trailers, the index of each panel's first stray, and the strays.
+  // After the panels come the trailers, the index of each panel's first stray, and the strays.
   const size_t panel_trailer_bytes_, stray_starts_at_, strays_at_;
 };
 

@@ -32,14 +32,6 @@ std::vector<const Isa*> supported_isas() {
   return isas;
 }
 
-// Eight gain a quarter on Zen 5, and lose up to a fifth on Zen 4.
-int best_streams() {
-#if defined(__x86_64__)
-  if (__builtin_cpu_is("amdfam19h")) return 1;
-#endif
-  return kPlanes;
-}
-
 // Up to Zen 2, bytes multiply no faster than floats, and a screen costs a tenth.
 bool screen_pays() {
 #if defined(__x86_64__)

@@ -10,9 +10,6 @@ namespace t5spec {
 // The instruction sets that this processor runs, fastest first.
 std::vector<const Isa*> supported_isas();
 
-// In how many streams this processor reads a matrix fastest.
-int best_streams();
-
 // Whether a screened product is faster here than a dense one.
 bool screen_pays();
 

@@ -121,8 +121,7 @@ size_t count_strays(const MatrixPart& part) {
 }
 
 int depth_unit(WeightType type) {
-  if (type == WeightType::int8 || type == WeightType::int4) return kGroup;
-  return is_compact(type) ? kCompactRound : kRun;
+  return type >= WeightType::int8 ? kGroup : kRun;
 }
 
 int count_trailers(WeightType type, int padded_depth) {

@@ -20,8 +20,6 @@ constexpr int kWidestStrip = 4 * kGroup;
 constexpr int kMaxTileSums = 12 * 32;
 constexpr int kQueriesTogether = 4, kCandidatesTogether = 4;
 constexpr int kCacheLine = 64;
-// A dense matrix may be dealt out over this many planes, which are read as as many streams.
-constexpr int kPlanes = 8;
 
 // Activations for int8 weights. Each is `offset + scale * byte`.
 struct StagedGroup {
@@ -41,14 +39,12 @@ struct StagedSignedGroup {
 // are multiplied by kLift, so that their products with such tiny weights don't underflow.
 constexpr uint32_t kGap = 0x78000000;
 constexpr float kLift = 0x1p64f;
-constexpr int kCompactRound = 8 * kPlanes;  // the depth after which a panel is back in plane 0
 
 // A few rows of activations times one panel of weights, summed in registers.
 struct Tile {
-  const float* staged;     // [depth / kRun][rows][kRun], or groups as [depth / kGroup][rows]
-  const char* panel;       // in the first plane
-  ptrdiff_t plane_stride;  // 0 for a matrix in one stream
-  const char* trailers;    // for integers: a word for each column and group, as in encodings.h
+  const float* staged;  // [depth / kRun][rows][kRun], or groups as [depth / kGroup][rows]
+  const char* panel;
+  const char* trailers;  // for integers: a word for each column and group, as in encodings.h
   int depth;
   float* sums;  // [rows][panel width]
   bool resume;  // add to `sums` instead of starting from zero

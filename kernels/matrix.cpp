@@ -16,8 +16,6 @@ namespace {
 constexpr size_t kWeightsPerStray = 500;
 
 std::shared_ptr<Matrix> unplaced(const Isa& isa, const Form& form) {
-  if (form.streams != 1 && form.streams != kPlanes)
-    throw std::invalid_argument("use 1 or 8 streams");
   if (form.kind == MatrixKind::sparse) return std::make_shared<SparseMatrix>(isa, form);
   if (form.kind == MatrixKind::screened) return std::make_shared<ScreenedMatrix>(isa, form);
   return std::make_shared<DenseMatrix>(isa, form);
@@ -36,11 +34,11 @@ bool suit(MatrixKind kind, Parts parts) {
          std::ranges::all_of(parts, [&](auto& part) { return part.type == first.type; });
 }
 
-Form form_for(MatrixKind kind, Parts parts, bool compact, int streams) {
+Form form_for(MatrixKind kind, Parts parts, bool compact) {
   if (parts.empty() || !parts[0].outputs || !parts[0].depth || !suit(kind, parts)) {
     throw std::invalid_argument("the parts' number, shapes or types don't suit the matrix");
   }
-  Form form{kind, parts[0].type, parts[0].outputs, parts[0].depth, streams};
+  Form form{kind, parts[0].type, parts[0].outputs, parts[0].depth};
   if (kind == MatrixKind::sparse || kind == MatrixKind::screened) return form;
   compact &= form.type < WeightType::int8;
   size_t outputs = 0, strays = 0;
@@ -58,9 +56,8 @@ Form form_for(MatrixKind kind, Parts parts, bool compact, int streams) {
 
 }  // namespace
 
-std::shared_ptr<Matrix> pack(const Isa& isa, MatrixKind kind, Parts parts, bool compact,
-                             int streams) {
-  std::shared_ptr<Matrix> matrix = unplaced(isa, form_for(kind, parts, compact, streams));
+std::shared_ptr<Matrix> pack(const Isa& isa, MatrixKind kind, Parts parts, bool compact) {
+  std::shared_ptr<Matrix> matrix = unplaced(isa, form_for(kind, parts, compact));
   matrix->place(allocate_weights(matrix->size()));
   matrix->fill(parts);
   return matrix;

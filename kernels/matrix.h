@@ -36,7 +36,6 @@ struct Form {
   MatrixKind kind;
   WeightType type;
   int outputs, depth;
-  int streams;          // for a dense matrix or a screen: 1, or kPlanes
   int stray_count = 0;  // for a compact type
 };
 
@@ -76,8 +75,7 @@ class Matrix : public Form {
 // The outputs of a dense matrix's parts follow one another. Of a gated one's two parts, the first
 // gates the second. A screened one has its exact weights, and then an int8 likeness of them.
 // If `compact`, floats lose four idle bits where they can, which trades arithmetic for memory.
-std::shared_ptr<Matrix> pack(const Isa& isa, MatrixKind kind, Parts parts, bool compact,
-                             int streams);
+std::shared_ptr<Matrix> pack(const Isa& isa, MatrixKind kind, Parts parts, bool compact);
 
 // A matrix that was packed before, into these bytes.
 std::shared_ptr<Matrix> view(const Isa& isa, const Form& form, std::shared_ptr<char> memory,

@@ -25,7 +25,7 @@ using Scales = nb::ndarray<const uint16_t, nb::ndim<2>, nb::c_contig, nb::device
 using Bytes = nb::ndarray<nb::numpy, const uint8_t, nb::ndim<1>>;
 // Values, and for integers their scales and their number of bits.
 using HostPart = std::tuple<HostMatrix, std::optional<Scales>, int>;
-using FormTuple = std::tuple<int, int, int, int, int, int>;
+using FormTuple = std::tuple<int, int, int, int, int>;
 
 // Kernels get their own reference to these, so that MLX's thread can drop it without the GIL.
 template <class T>
@@ -73,18 +73,18 @@ void bind_matrices(nb::module_& m) {
                    [](const Ref<Matrix>& ref) {
                      const Form& form = *ref.shared;
                      return FormTuple(int(form.kind), int(form.type), form.outputs, form.depth,
-                                      form.streams, form.stray_count);
+                                      form.stray_count);
                    })
       .def_prop_ro("bytes", [](const Ref<Matrix>& ref) {
         return Bytes(ref.shared->at<uint8_t>(0), {ref.shared->size()});
       });
 
   m.def("pack", [](const Isa& isa, MatrixKind kind, const std::vector<HostPart>& host_parts,
-                   bool compact, int streams) {
+                   bool compact) {
     std::vector<MatrixPart> parts;
     for (const HostPart& part : host_parts) parts.push_back(checked(part, kind));
     const nb::gil_scoped_release release;
-    return Ref<Matrix>{pack(isa, kind, parts, compact, streams)};
+    return Ref<Matrix>{pack(isa, kind, parts, compact)};
   });
 
   nb::class_<Mapping>(m, "Mapping")
@@ -93,8 +93,8 @@ void bind_matrices(nb::module_& m) {
         if (offset > own.size || size > own.size - offset) {
           throw std::invalid_argument("a packed matrix lies beyond its file");
         }
-        const auto [kind, type, outputs, depth, streams, stray_count] = numbers;
-        const Form form{MatrixKind(kind), WeightType(type), outputs, depth, streams, stray_count};
+        const auto [kind, type, outputs, depth, stray_count] = numbers;
+        const Form form{MatrixKind(kind), WeightType(type), outputs, depth, stray_count};
         return Ref<Matrix>{view(isa, form, {own.memory, own.memory.get() + offset}, size)};
       });
   m.def("map_file", [](int file, size_t size) {
@@ -189,7 +189,6 @@ NB_MODULE(native, m) {
 
   nb::class_<Isa>(m, "Isa").def_ro("name", &Isa::name);
   m.def("supported_isas", &supported_isas, nb::rv_policy::reference);
-  m.def("best_streams", &best_streams);
   m.def("screen_pays", &screen_pays);
   m.def("set_thread_count", &set_thread_count, nb::call_guard<nb::gil_scoped_release>());
   m.def("thread_count", &thread_count);

@@ -14,7 +14,7 @@ namespace {
 
 // kBlockRows activations of this depth, and two slices of weights, stay in the L2 cache.
 constexpr int kBlockDepth = 1024;
-// How far a lone tile, which only waits for memory, reads ahead in all its streams together.
+// How far a lone tile, which only waits for memory, reads ahead.
 constexpr int kReadAhead = 8192;
 
 void prefetch_to_write(const float* address) {
@@ -94,8 +94,8 @@ class Product {
     const bool is_last_slice = k + depth == matrix_.padded_depth;
     const char* slice = matrix_.panel(panel) + matrix_.panel_bytes(k);
     // Several tiles share the fetching of the next panel, which hides it behind their arithmetic.
-    const char* ahead = slice + (tile_count == 1 ? kReadAhead / matrix_.streams
-                                                 : matrix_.panel_bytes(matrix_.padded_depth));
+    const char* ahead =
+        slice + (tile_count == 1 ? kReadAhead : matrix_.panel_bytes(matrix_.padded_depth));
     const int step = count_of(kCacheLine, tile_count);
 
     alignas(kCacheLine) float local_sums[kMaxTileSums];
@@ -109,7 +109,6 @@ class Product {
       isa_.multiply(matrix_.type, rows,
                     {.staged = staged_tile(tile) + matrix_.staged_floats(k) * rows,
                      .panel = slice,
-                     .plane_stride = matrix_.streams > 1 ? ptrdiff_t(matrix_.plane_stride) : 0,
                      .trailers = matrix_.trailers(panel, k),
                      .depth = depth,
                      .sums = sums,

@@ -54,8 +54,7 @@ Lengths measure(const MatrixPart& exact, const MatrixPart& likeness, size_t row)
 ScreenedMatrix::ScreenedMatrix(const Isa& isa, const Form& form)
     : Matrix(isa, form),
       // Its inputs come padded.
-      screen_(isa, {MatrixKind::dense, WeightType::int8, outputs, int(round_up(depth, kGroup)),
-                    streams}),
+      screen_(isa, {MatrixKind::dense, WeightType::int8, outputs, int(round_up(depth, kGroup))}),
       row_bytes_(bytes_of(type, screen_.depth)),
       rows_at_(round_up(screen_.size(), kCacheLine)),
       lengths_at_(rows_at_ + outputs * row_bytes_),

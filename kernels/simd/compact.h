@@ -40,26 +40,24 @@ void multiply_compact(const Tile& tile) {
   constexpr uint32_t kKept = ~kGap & (kPaired ? 0xffff0000 : ~0u);
   constexpr bool kHoldsPairs = kPaired && (kRows + 2) * kPanelVecs + 2 <= kRegisters;
   Sums<kRows> sums(tile);
-  Cursor<kStored> cursor(tile);
-  for (int round = 0; round < tile.depth; round += kCompactRound, cursor.wrap()) {
+  Cursor cursor(tile);
 #pragma GCC unroll 1
-    for (unsigned k = round; k < unsigned(round + kCompactRound); k += 8, cursor.next_plane()) {
-      const float* x = tile.staged + k / kRun * kRun * kRows + k % kRun;
-      Words words[kPanelVecs];
+  for (unsigned k = 0; k < unsigned(tile.depth); k += 8, cursor.advance<kStored>()) {
+    const float* x = tile.staged + k / kRun * kRun * kRows + k % kRun;
+    Words words[kPanelVecs];
 #pragma GCC unroll 8
-      for (int step = 0; step < 8; ++step) {
-        // Keeps the compiler from holding several steps' weights, which would spill the sums.
-        asm volatile("" : "+r"(cursor.words), "+r"(x));
-        const bool is_low_half = kPaired && step % 2 == 0;
-        Vec weights[kPanelVecs];
+    for (int step = 0; step < 8; ++step) {
+      // Keeps the compiler from holding several steps' weights, which would spill the sums.
+      asm volatile("" : "+r"(cursor.words), "+r"(x));
+      const bool is_low_half = kPaired && step % 2 == 0;
+      Vec weights[kPanelVecs];
 #pragma GCC unroll 4
-        for (int v = 0; v < kPanelVecs; ++v) {
-          if (is_low_half || !kHoldsPairs)
-            words[v] = compact_word<kStored>(cursor.words + v * sizeof(Vec), step >> kPaired);
-          weights[v] = masked<kKept, kRows>(is_low_half ? words[v] << 16 : words[v]);
-        }
-        sums.add(x + step, weights);
+      for (int v = 0; v < kPanelVecs; ++v) {
+        if (is_low_half || !kHoldsPairs)
+          words[v] = compact_word<kStored>(cursor.words + v * sizeof(Vec), step >> kPaired);
+        weights[v] = masked<kKept, kRows>(is_low_half ? words[v] << 16 : words[v]);
       }
+      sums.add(x + step, weights);
     }
   }
   sums.save(tile);

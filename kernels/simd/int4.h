@@ -41,7 +41,7 @@ void stage_signed_bytes(const float* row, int depth, const float* norm, float sc
 
 // Adds the product of one small group, which is the `small`th of the inputs' large one.
 template <int kRows>
-[[gnu::always_inline]] inline void add_small_group(Cursor<>& cursor,
+[[gnu::always_inline]] inline void add_small_group(Cursor& cursor,
                                                    const StagedSignedGroup* inputs, int small,
                                                    const char* trailers, float* sums) {
   Ints dots[kRows * kPanelVecs];
@@ -50,7 +50,7 @@ template <int kRows>
     dots[i] = inputs[i / kPanelVecs].starts[small] - Ints{};
   }
 #pragma GCC unroll 4
-  for (int step = 0; step < kSmallGroup; step += 8, cursor.next_plane()) {
+  for (int step = 0; step < kSmallGroup; step += 8, cursor.advance()) {
     const int8_t* bytes = inputs->bytes + small * kSmallGroup + step;
 #pragma GCC unroll 2
     for (int half = 0; half < 2; ++half) {
@@ -84,8 +84,7 @@ template <int kRows>
 
 template <int kRows>
 void multiply_nibbles(const Tile& tile) {
-  static_assert(2 * kSmallGroup == 8 * kPlanes, "two small groups make one round of the planes");
-  Cursor<> cursor(tile);
+  Cursor cursor(tile);
   float* const sums = tile.sums;
   if (!tile.resume) __builtin_memset(sums, 0, kRows * kPanelWidth * sizeof(float));
 
@@ -97,7 +96,6 @@ void multiply_nibbles(const Tile& tile) {
       add_small_group<kRows>(cursor, inputs, small, trailers, sums);
       asm volatile("" : : : "memory");  // or GCC keeps the sums in registers too, and spills
       if (small % 2 == 0) continue;
-      cursor.wrap();
       trailers += kPanelRowBytes;
       for (int at = 0; at < kPanelRowBytes; at += kCacheLine)
         __builtin_prefetch(trailers + 6 * kPanelRowBytes + at);

@@ -78,7 +78,7 @@ void stage_bytes(const float* row, int depth, const float* norm, float scale, St
 
 template <int kRows>
 void multiply_bytes(const Tile& tile) {
-  Cursor<> cursor(tile);
+  Cursor cursor(tile);
   if (!tile.resume) __builtin_memset(tile.sums, 0, kRows * kPanelWidth * sizeof(float));
 
   const StagedGroup* inputs = reinterpret_cast<const StagedGroup*>(tile.staged);
@@ -88,20 +88,16 @@ void multiply_bytes(const Tile& tile) {
       __builtin_prefetch(trailers + 2 * kPanelRowBytes + at);
     Ints dots[kRows * kPanelVecs] = {};
 #pragma GCC unroll 1
-    for (int round = 0; round < kGroup; round += 4 * kPlanes, cursor.wrap()) {
-#pragma GCC unroll 1
-      for (int k = round; k < round + 4 * kPlanes; k += 4, cursor.next_plane()) {
-        Ints weights[kPanelVecs];
+    for (int k = 0; k < kGroup; k += 4, cursor.advance()) {
+      Ints weights[kPanelVecs];
 #pragma GCC unroll 4
-        for (int v = 0; v < kPanelVecs; ++v)
-          weights[v] = load<Ints>(cursor.words + v * sizeof(Ints));
+      for (int v = 0; v < kPanelVecs; ++v) weights[v] = load<Ints>(cursor.words + v * sizeof(Ints));
 #pragma GCC unroll 16
-        for (int row = 0; row < kRows; ++row) {
-          const Ints input = load<int32_t>(inputs[row].bytes + k) - Ints{};
+      for (int row = 0; row < kRows; ++row) {
+        const Ints input = load<int32_t>(inputs[row].bytes + k) - Ints{};
 #pragma GCC unroll 4
-          for (int v = 0; v < kPanelVecs; ++v) {
-            dots[row * kPanelVecs + v] = dot(dots[row * kPanelVecs + v], input, weights[v]);
-          }
+        for (int v = 0; v < kPanelVecs; ++v) {
+          dots[row * kPanelVecs + v] = dot(dots[row * kPanelVecs + v], input, weights[v]);
         }
       }
     }

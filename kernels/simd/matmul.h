@@ -40,8 +40,7 @@ void stage(WeightType type, const float* row, int depth, const float* norm, floa
   }
   const bool lifted = type == WeightType::bfloat12 || type == WeightType::float28;
   float* staged = tile + index * kRun;
-  const int end = lifted ? (depth + kCompactRound - 1) / kCompactRound * kCompactRound : depth;
-  for (int run = 0; run < end; run += kRun, staged += rows * kRun) {
+  for (int run = 0; run < depth; run += kRun, staged += rows * kRun) {
     for (int k = run; k < run + kRun; k += kLanes) {
       Vec x = load_some(row + k, depth - k);
       if (norm) x = x * scale * load_some(norm + k, depth - k);
@@ -61,23 +60,20 @@ template <WeightType kType, int kRows>
 void multiply_tile(const Tile& tile) {
   constexpr int kPerWord = kType == WeightType::bfloat16 ? 2 : 1;
   Sums<kRows> sums(tile);
-  Cursor<> cursor(tile);
+  Cursor cursor(tile);
   const float* end = tile.staged + size_t(tile.depth) * kRows;
   for (const float* run = tile.staged; run < end; run += kRows * kRun) {
-    for (const float* round = run; round < run + kRun; round += kPlanes * kPerWord, cursor.wrap()) {
 #pragma GCC unroll 1
-      for (const float* x = round; x < round + kPlanes * kPerWord;
-           x += kPerWord, cursor.next_plane()) {
+    for (const float* x = run; x < run + kRun; x += kPerWord, cursor.advance()) {
 #pragma GCC unroll 2
-        for (int half = 0; half < kPerWord; ++half) {
-          // Keeps the compiler from holding both halves at once, which would spill the sums.
-          asm volatile("" : "+r"(cursor.words), "+r"(x));
-          Vec weights[kPanelVecs];
+      for (int half = 0; half < kPerWord; ++half) {
+        // Keeps the compiler from holding both halves at once, which would spill the sums.
+        asm volatile("" : "+r"(cursor.words), "+r"(x));
+        Vec weights[kPanelVecs];
 #pragma GCC unroll 4
-          for (int v = 0; v < kPanelVecs; ++v)
-            weights[v] = widen<kType>(cursor.words + v * sizeof(Vec), half);
-          sums.add(x + half, weights);
-        }
+        for (int v = 0; v < kPanelVecs; ++v)
+          weights[v] = widen<kType>(cursor.words + v * sizeof(Vec), half);
+        sums.add(x + half, weights);
       }
     }
   }

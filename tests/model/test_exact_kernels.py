@@ -112,5 +112,5 @@ def test_the_screen_measures_its_error(ops):
     x, w = mx.ones((1, 128)), np.full((1, 128), 0.5, np.float32)
     values, scales, *_ = quantize(-w)
     parts = [(w, None, 0), (values, scales.view(np.uint16), 8)]
-    matrix = ops._native.pack(ops.isa, ops._native.MatrixKind.screened, parts, False, 1)
+    matrix = ops._native.pack(ops.isa, ops._native.MatrixKind.screened, parts, False)
     assert ops.linear(x, matrix, activation="relu").item() == 64

@@ -27,8 +27,8 @@ ISAS = load_kernels().supported_isas() if ON_LINUX else []
 pytestmark = linux_only
 each_isa = pytest.mark.parametrize(
     "ops",
-    [TunedBackend(isa, streams, screens=True) for isa in ISAS for streams in (1, 8)],
-    ids=[f"{isa.name}-{streams}" for isa in ISAS for streams in (1, 8)],
+    [TunedBackend(isa, screens=True) for isa in ISAS],
+    ids=[isa.name for isa in ISAS],
 )
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 weight_types = st.sampled_from(["float32", "bfloat16", "int8", "int4"])

@@ -67,7 +67,7 @@ struct Weights {
 
 // Through a copy of exactly its size, as a mapped file would hold it.
 std::shared_ptr<Matrix> repacked(const Isa& isa, MatrixKind kind, std::vector<MatrixPart> parts) {
-  const auto packed = pack(isa, kind, parts, between(0, 1), between(0, 1) ? 1 : kPlanes);
+  const auto packed = pack(isa, kind, parts, between(0, 1));
   std::shared_ptr<char> copy = allocate_weights(packed->size());
   std::copy_n(packed->at(0), packed->size(), copy.get());
   return view(isa, *packed, copy, packed->size());

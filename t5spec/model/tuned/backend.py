@@ -26,7 +26,7 @@ from t5spec.model.quantize import Quantized, Weight, quantize
 from t5spec.model.tensors import BFLOAT16, Tensor, narrowed, widened
 from t5spec.model.tuned.cache import PooledCache, TunedPass, native_layout
 
-INTERFACE = 5  # rises with `kernels/build_info.py.in` when the bindings change
+INTERFACE = 6  # rises with `kernels/build_info.py.in` when the bindings change
 _MOST_RECORDED_ROWS = 64  # beside a larger pass, building its graph costs nothing
 
 
@@ -81,12 +81,11 @@ class TunedBackend:
     free_rows = 6.0
     encoder_tokens = 512
 
-    def __init__(self, isa: Any, streams: int | None = None, screens: bool | None = None) -> None:
+    def __init__(self, isa: Any, screens: bool | None = None) -> None:
         self.device = mx.Device(mx.cpu)
         self.isa = isa
         self._native = load_kernels()
         self.kernels_digest: str = importlib.import_module("t5spec_kernels").DIGEST
-        self._streams = streams or self._native.best_streams()
         self.screens: bool = self._native.screen_pays() if screens is None else screens
         self._activations = dict(self._native.Activation.__members__)
         self.load_threads = min(4, self._native.thread_count())
@@ -105,9 +104,7 @@ class TunedBackend:
             *((_bits(each), None, 0) for each in floats),
             *((_bits(part.values), _bits(part.scales), part.bits) for part in quantized),
         ]
-        return self._native.pack(
-            self.isa, self._native.MatrixKind[kind], host_parts, streamed, self._streams
-        )
+        return self._native.pack(self.isa, self._native.MatrixKind[kind], host_parts, streamed)
 
     def table(self, rows: Tensor) -> Rows:
         return Rows(len(rows), functools.partial(rows.take, axis=0))
