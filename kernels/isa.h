@@ -19,6 +19,7 @@ constexpr int kGroup = 128, kSmallGroup = 32;
 constexpr int kWidestStrip = 4 * kGroup;
 constexpr int kMaxTileSums = 12 * 32;
 constexpr int kQueriesTogether = 4, kCandidatesTogether = 4;
+constexpr int kMaskBits = 32;
 constexpr int kCacheLine = 64;
 
 // Activations for int8 weights. Each is `offset + scale * byte`.
@@ -121,16 +122,10 @@ struct Estimates {
 // One output of one row, to be computed in full.
 struct Candidate {
   const float* inputs;
-  const char* weights;
-  float* out;
-};
-
-struct Candidates {
-  const Candidate* each;  // in sets of kCandidatesTogether that have the same inputs
-  int count;
-  const char* const* distinct_weights;  // in the order of their first use, to be fetched ahead
-  int distinct_count;
-  int depth;
+  const char* weights;  // as screened.h lays them out
+  const char* ahead;    // other weights, to be fetched meanwhile
+  int row, output;
+  float sum;
 };
 
 struct Peak {
@@ -162,9 +157,11 @@ struct Isa {
   void (*finish)(const float* sums, int rows, const Epilogue& epilogue);
   int (*find_terms)(const float* row, int depth, Term* terms);
   void (*sum_terms)(WeightType type, const Strip& strip);
-  Lengths (*normalise)(const float* row, int depth, const float* norm, float epsilon, float* out);
-  int (*sift)(const Estimates& estimates, int* kept);
-  void (*compute)(WeightType type, const Candidates& candidates);
+  Lengths (*normalise)(const float* row, int depth, const float* norm, float epsilon, float lift,
+                       float* out);
+  float (*least_peak)(const Estimates& estimates);
+  void (*sift)(const Estimates& estimates, float floor, bool clears, uint32_t* masks);
+  void (*compute)(WeightType type, Candidate* candidates, int count, int depth);
   void (*attend)(const HeadQueries& head);
   Peak (*peak)(const float* row, int size);
   // Only training needs these.

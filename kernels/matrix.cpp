@@ -39,7 +39,8 @@ Form form_for(MatrixKind kind, Parts parts, bool compact) {
     throw std::invalid_argument("the parts' number, shapes or types don't suit the matrix");
   }
   Form form{kind, parts[0].type, parts[0].outputs, parts[0].depth};
-  if (kind == MatrixKind::sparse || kind == MatrixKind::screened) return form;
+  if (kind == MatrixKind::sparse) return form;
+  if (kind == MatrixKind::screened) parts = parts.first(1);
   compact &= form.type < WeightType::int8;
   size_t outputs = 0, strays = 0;
   for (const MatrixPart& part : parts) {

@@ -48,6 +48,8 @@ struct Linear {
   Activation activation;
   const float* residual;
   float* out;
+  // For each row, or null. An output that lies more than this below the largest may be an estimate.
+  const float* margins = nullptr;
 };
 
 // Its memory is one run of bytes with no pointers in it, so it can be saved and mapped again.

@@ -79,24 +79,24 @@ void bind_matrices(nb::module_& m) {
         return Bytes(ref.shared->at<uint8_t>(0), {ref.shared->size()});
       });
 
-  m.def("pack", [](const Isa& isa, MatrixKind kind, const std::vector<HostPart>& host_parts,
-                   bool compact) {
-    std::vector<MatrixPart> parts;
-    for (const HostPart& part : host_parts) parts.push_back(checked(part, kind));
-    const nb::gil_scoped_release release;
-    return Ref<Matrix>{pack(isa, kind, parts, compact)};
-  });
+  m.def("pack",
+        [](const Isa& isa, MatrixKind kind, const std::vector<HostPart>& host_parts, bool compact) {
+          std::vector<MatrixPart> parts;
+          for (const HostPart& part : host_parts) parts.push_back(checked(part, kind));
+          const nb::gil_scoped_release release;
+          return Ref<Matrix>{pack(isa, kind, parts, compact)};
+        });
 
   nb::class_<Mapping>(m, "Mapping")
-      .def("matrix", [](const Mapping& own, const Isa& isa, FormTuple numbers, size_t offset,
-                        size_t size) {
-        if (offset > own.size || size > own.size - offset) {
-          throw std::invalid_argument("a packed matrix lies beyond its file");
-        }
-        const auto [kind, type, outputs, depth, stray_count] = numbers;
-        const Form form{MatrixKind(kind), WeightType(type), outputs, depth, stray_count};
-        return Ref<Matrix>{view(isa, form, {own.memory, own.memory.get() + offset}, size)};
-      });
+      .def("matrix",
+           [](const Mapping& own, const Isa& isa, FormTuple numbers, size_t offset, size_t size) {
+             if (offset > own.size || size > own.size - offset) {
+               throw std::invalid_argument("a packed matrix lies beyond its file");
+             }
+             const auto [kind, type, outputs, depth, stray_count] = numbers;
+             const Form form{MatrixKind(kind), WeightType(type), outputs, depth, stray_count};
+             return Ref<Matrix>{view(isa, form, {own.memory, own.memory.get() + offset}, size)};
+           });
   m.def("map_file", [](int file, size_t size) {
     Mapping mapping{map_file(file, size), size};
     fault_in(mapping.memory, size);
@@ -208,9 +208,10 @@ NB_MODULE(native, m) {
   m.def(
       "linear",
       [](const mx::array& x, const Ref<Matrix>& ref, const MaybeArray& norm, float epsilon,
-         Activation activation, const MaybeArray& residual) {
-        return linear(x, ref.shared, norm, epsilon, activation, residual);
+         Activation activation, const MaybeArray& residual, std::vector<float> margins) {
+        return linear(x, ref.shared, norm, epsilon, activation, residual, std::move(margins));
       },
-      "x"_a, "matrix"_a, "norm"_a.none(), "epsilon"_a, "activation"_a, "residual"_a.none());
+      "x"_a, "matrix"_a, "norm"_a.none(), "epsilon"_a, "activation"_a, "residual"_a.none(),
+      "margins"_a);
   m.def("rank", &rank);
 }

@@ -1,6 +1,7 @@
 #include "ops.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "mlx/stream.h"
 #include "threads.h"
@@ -44,7 +45,8 @@ mx::array take(const mx::array& table, std::vector<int> rows) {
 }
 
 mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const MaybeArray& norm,
-                 float epsilon, Activation activation, const MaybeArray& residual) {
+                 float epsilon, Activation activation, const MaybeArray& residual,
+                 std::vector<float> margins) {
   require(is_float(x, 2) && x.shape(1) == matrix->depth, "linear needs float32 [rows, depth]");
   const int rows = x.shape(0);
   const mx::Shape shape{rows, matrix->outputs};
@@ -56,11 +58,16 @@ mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const Maybe
           "a sparse matrix takes no norm or activation");
   require(matrix->kind != MatrixKind::screened || (!residual && activation <= Activation::relu),
           "a screened matrix takes no residual, and no activation but ReLU");
+  require(margins.empty() || (int(margins.size()) == rows && activation == Activation::none),
+          "linear takes a margin for each row, and then no activation");
+  if (std::ranges::all_of(margins, [](float margin) { return std::isinf(margin); }))
+    margins.clear();
   std::vector<mx::array> inputs{x};
   const int norm_at = add_input(inputs, norm), residual_at = add_input(inputs, residual);
   return defer("Linear", shape, std::move(inputs), [=](void* const* in, float* out) {
     matrix->apply({floats(in[0]), rows, norm_at ? floats(in[norm_at]) : nullptr, epsilon,
-                   activation, residual_at ? floats(in[residual_at]) : nullptr, out});
+                   activation, residual_at ? floats(in[residual_at]) : nullptr, out,
+                   margins.empty() ? nullptr : margins.data()});
   });
 }
 

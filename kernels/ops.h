@@ -14,7 +14,8 @@ namespace t5spec {
 mx::array take(const mx::array& table, std::vector<int> rows);
 
 mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const MaybeArray& norm,
-                 float epsilon, Activation activation, const MaybeArray& residual);
+                 float epsilon, Activation activation, const MaybeArray& residual,
+                 std::vector<float> margins);
 
 void reserve(KeyValueStore& store, int slots);
 

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 #include <utility>
 
 #include "memory.h"
@@ -13,7 +12,9 @@
 namespace t5spec {
 namespace {
 
-constexpr int kSpan = 256;  // outputs in a task, whose weights stay in the L2 cache for all rows
+constexpr int kSpan = 256;  // outputs in a task
+constexpr int kLead = 16;   // how many outputs' weights are on their way from memory
+constexpr int kLineWords = kCacheLine / 4;
 constexpr double kUsualShare = 0.06;  // of the outputs, which the screen can't rule out
 
 float widened(uint16_t bits) { return std::bit_cast<float>(uint32_t(bits) << 16); }
@@ -23,14 +24,20 @@ float length_from(double squares) {
   return length < 1e18 ? length : INFINITY;
 }
 
-// In a cache line of bfloat16, word i holds weights i and i + 16, which widen in one step each.
-void copy_row(const MatrixPart& exact, size_t row, char* to) {
-  const size_t bytes = bytes_of(exact.type, exact.depth);
-  const char* from = exact.data + row * bytes;
-  if (exact.type == WeightType::float32) return void(std::memcpy(to, from, bytes));
-  for (size_t k = 0; k < size_t(exact.depth); ++k) {
-    std::memcpy(to + 2 * (k / 32 * 32 + k % 16 * 2 + k / 16 % 2), from + 2 * k, 2);
+// Where the `k`th weight of an encoded row comes from, so that each lane gets eight in succession.
+int source_of(int k) { return k / kGroup * kGroup + k % 8 * kLineWords + k % kGroup / 8; }
+
+EncodedRow encode_by_lanes(WeightType type, int padded_depth, const MatrixPart& exact, size_t row) {
+  const size_t size = bytes_of(exact.type, 1);
+  const char* from = exact.data + row * exact.depth * size;
+  std::vector<char> by_lanes(padded_depth * size);
+  for (int k = 0; k < padded_depth; ++k) {
+    if (source_of(k) >= exact.depth) continue;
+    if (size == 2) std::memcpy(&by_lanes[2 * k], from + 2 * source_of(k), 2);
+    if (size == 4) std::memcpy(&by_lanes[4 * k], from + 4 * source_of(k), 4);
   }
+  const MatrixPart part{exact.type, by_lanes.data(), 1, padded_depth, nullptr};
+  return {type, padded_depth, &part, 0};
 }
 
 Lengths measure(const MatrixPart& exact, const MatrixPart& likeness, size_t row) {
@@ -51,14 +58,26 @@ Lengths measure(const MatrixPart& exact, const MatrixPart& likeness, size_t row)
 
 }  // namespace
 
+// Some rows, whose estimates are in `out`.
+struct ScreenedMatrix::Block {
+  int rows;
+  bool rectified;
+  float* inputs;  // normalised, padded, and lifted for a compact type
+  float* out;
+  Lengths lengths[kBlockRows];
+  float floors[kBlockRows];  // what an output must be able to reach to be computed
+};
+
 ScreenedMatrix::ScreenedMatrix(const Isa& isa, const Form& form)
     : Matrix(isa, form),
-      // Its inputs come padded.
-      screen_(isa, {MatrixKind::dense, WeightType::int8, outputs, int(round_up(depth, kGroup))}),
-      row_bytes_(bytes_of(type, screen_.depth)),
+      screen_(isa, {MatrixKind::dense, WeightType::int8, outputs, depth}),
+      row_bytes_(bytes_of(type, screen_.padded_depth)),
       rows_at_(round_up(screen_.size(), kCacheLine)),
       lengths_at_(rows_at_ + outputs * row_bytes_),
-      errors_at_(lengths_at_ + outputs * sizeof(float)) {}
+      errors_at_(lengths_at_ + outputs * sizeof(float)),
+      scales_at_(errors_at_ + outputs * sizeof(float)),
+      stray_starts_at_(scales_at_ + outputs * sizeof(float)),
+      strays_at_(round_up(stray_starts_at_ + (outputs + 1) * sizeof(int), sizeof(Stray))) {}
 
 void ScreenedMatrix::place(std::shared_ptr<char> memory) {
   screen_.place(memory);
@@ -67,8 +86,22 @@ void ScreenedMatrix::place(std::shared_ptr<char> memory) {
 
 void ScreenedMatrix::fill(Parts parts) {
   screen_.fill(parts.last(1));
+  const int lines = bytes_of(type, kGroup) / kCacheLine;
+  int strays = 0;
   for (size_t row = 0; row < size_t(outputs); ++row) {
-    copy_row(parts[0], row, at(rows_at_ + row * row_bytes_));
+    const EncodedRow encoded = encode_by_lanes(type, screen_.padded_depth, parts[0], row);
+    const uint32_t* from = encoded.words.data();
+    uint32_t* to = at<uint32_t>(rows_at_ + row * row_bytes_);
+    for (int k = 0; k < depth; k += kGroup, to += lines * kLineWords) {
+      for (int lane = 0; lane < kLineWords; ++lane) {
+        for (int line = 0; line < lines; ++line) to[line * kLineWords + lane] = *from++;
+      }
+    }
+    for (const Stray& stray : encoded.strays) {
+      at<Stray>(strays_at_)[strays++] = {source_of(stray.k), 0, stray.weight};
+    }
+    at<int>(stray_starts_at_)[row + 1] = strays;
+    at<float>(scales_at_)[row] = is_compact(type) ? std::bit_cast<float>(encoded.trailers[0]) : 1;
     const Lengths lengths = measure(parts[0], parts[1], row);
     at<float>(lengths_at_)[row] = lengths.whole;
     at<float>(errors_at_)[row] = lengths.error;
@@ -77,59 +110,106 @@ void ScreenedMatrix::fill(Parts parts) {
 
 void ScreenedMatrix::apply(const Linear& linear) const {
   thread_local Scratch scratch;
-  float* const inputs = scratch.floats(size_t(std::min(linear.rows, kBlockRows)) * screen_.depth);
+  const size_t stride = screen_.padded_depth;
+  float* const inputs = scratch.floats(std::min(linear.rows, kBlockRows) * stride);
   const Split blocks(linear.rows, kBlockRows);
   for (int index = 0; index < blocks.count; ++index) {
     const size_t first_row = blocks.start(index);
-    Linear block{
-        .x = inputs, .rows = blocks.length(index), .out = linear.out + first_row * outputs};
-    Lengths lengths[kBlockRows];
-    parallel_for(block.rows, {.bytes = 8. * block.rows * depth}, [&](int row) {
-      lengths[row] = isa.normalise(linear.x + (first_row + row) * depth, depth, linear.norm,
-                                   linear.epsilon, inputs + size_t(row) * screen_.depth);
+    const float* x = linear.x + first_row * depth;
+    Block block{blocks.length(index), linear.activation == Activation::relu, inputs,
+                linear.out + first_row * outputs};
+    if (block.rectified || linear.margins) {
+      screen_.apply(
+          {x, block.rows, linear.norm, linear.epsilon, Activation::none, nullptr, block.out});
+    }
+    const Work measuring{.bytes = 8. * block.rows * (linear.margins ? outputs : depth)};
+    parallel_for(block.rows, measuring, [&](size_t row) {
+      block.lengths[row] = isa.normalise(x + row * depth, depth, linear.norm, linear.epsilon,
+                                         is_compact(type) ? kLift : 1, inputs + row * stride);
+      block.floors[row] = block.rectified ? 0 : -INFINITY;
+      if (!linear.margins) return;
+      const float peak = isa.least_peak(estimates(block, row, 0, outputs));
+      block.floors[row] = peak - linear.margins[first_row + row];
     });
-    if (linear.activation == Activation::relu) screen_.apply(block);
-    block.activation = linear.activation;
     const Work work{.bytes = kUsualShare * block.rows * outputs * row_bytes_};
     const int span = count_of(outputs, kSpan) < work.tasks_wanted() ? kSpan / 2 : kSpan;
     parallel_for(count_of(outputs, span), work, [&](int task) {
-      settle(block, lengths, task * span, std::min(span, outputs - task * span));
+      settle(block, task * span, std::min(span, outputs - task * span));
     });
   }
 }
 
-void ScreenedMatrix::settle(const Linear& block, const Lengths* lengths, int first_output,
-                            int count) const {
-  thread_local std::vector<Candidate> buffer;
-  std::vector<Candidate>& candidates = buffer;
-  candidates.clear();
-  const bool rectified = block.activation == Activation::relu;
-  int kept[kSpan], kept_count = count, distinct_count = 0;
-  const char* distinct[kSpan];
-  bool seen[kSpan] = {};
-  if (!rectified) std::iota(kept, kept + count, 0);
-  for (size_t row = 0; row < size_t(block.rows); ++row) {
-    float* out = block.out + row * outputs + first_output;
-    if (rectified) {
-      kept_count = isa.sift({.values = out,
-                             .count = count,
-                             .weight_lengths = at<float>(lengths_at_) + first_output,
-                             .weight_errors = at<float>(errors_at_) + first_output,
-                             .row = lengths[row],
-                             .rounding = (2.f * screen_.depth + 256) * 0x1p-24f},
-                            kept);
-    }
-    for (int i : std::span(kept, kept_count)) {
-      const char* weights = at(rows_at_ + (first_output + i) * row_bytes_);
-      candidates.push_back({block.x + row * screen_.depth, weights, out + i});
-      if (!std::exchange(seen[i], true)) distinct[distinct_count++] = weights;
-    }
-    while (candidates.size() % kCandidatesTogether) candidates.push_back(candidates.back());
+Estimates ScreenedMatrix::estimates(const Block& block, int row, int first_output,
+                                    int count) const {
+  return {.values = block.out + size_t(row) * outputs + first_output,
+          .count = count,
+          .weight_lengths = at<float>(lengths_at_) + first_output,
+          .weight_errors = at<float>(errors_at_) + first_output,
+          .row = block.lengths[row],
+          .rounding = (2.f * screen_.padded_depth + 256) * 0x1p-24f};
+}
+
+// They come nearly in the order of their weights, whose fetching is spread evenly among them.
+std::span<Candidate> ScreenedMatrix::find_candidates(const Block& block, int first_output,
+                                                     int count) const {
+  uint32_t masks[kBlockRows][kSpan / kMaskBits];
+  for (int row = 0; row < block.rows; ++row) {
+    std::ranges::fill(masks[row], 0);
+    isa.sift(estimates(block, row, first_output, count), block.floors[row], block.rectified,
+             masks[row]);
   }
-  isa.compute(type,
-              {candidates.data(), int(candidates.size()), distinct, distinct_count, screen_.depth});
-  if (!rectified) return;
-  for (const Candidate& each : candidates) *each.out = *each.out > 0 ? *each.out : 0;
+  const auto weights = [&](int output) { return at(rows_at_ + output * row_bytes_); };
+  const auto each_output = [&](int word, uint32_t mask, auto visit) {
+    for (; mask; mask &= mask - 1) visit(first_output + word * kMaskBits + std::countr_zero(mask));
+  };
+
+  const int words = count_of(count, kMaskBits);
+  const char* wanted[kSpan];
+  int wanted_count = 0, total = 0;
+  for (int word = 0; word < words; ++word) {
+    uint32_t any = 0;
+    for (int row = 0; row < block.rows; ++row) {
+      any |= masks[row][word];
+      total += std::popcount(masks[row][word]);
+    }
+    each_output(word, any, [&](int output) { wanted[wanted_count++] = weights(output); });
+  }
+  for (const char* first : std::span(wanted, std::min(wanted_count, kLead))) {
+    for (size_t at = 0; at < row_bytes_; at += kCacheLine) __builtin_prefetch(first + at, 0, 2);
+  }
+
+  thread_local std::vector<Candidate> buffer;
+  buffer.resize(std::max<size_t>(buffer.size(), total + kCandidatesTogether));
+  Candidate* const candidates = buffer.data();
+  const float pace = float(wanted_count) / std::max(total, 1);
+  int done = 0;
+  for (int word = 0; word < words; ++word) {
+    for (int row = 0; row < block.rows; ++row) {
+      const float* inputs = block.inputs + size_t(row) * screen_.padded_depth;
+      each_output(word, masks[row][word], [&](int output) {
+        const int ahead = std::min(kLead + int(done * pace), wanted_count - 1);
+        candidates[done++] = {inputs, weights(output), wanted[ahead], row, output};
+      });
+    }
+  }
+  for (; done % kCandidatesTogether; ++done) candidates[done] = candidates[done - 1];
+  return {candidates, size_t(done)};
+}
+
+void ScreenedMatrix::settle(const Block& block, int first_output, int count) const {
+  const std::span candidates = find_candidates(block, first_output, count);
+  isa.compute(type, candidates.data(), candidates.size(), screen_.padded_depth);
+  const bool rectified = block.rectified;
+  for (const Candidate& candidate : candidates) {
+    float sum = candidate.sum;
+    const int* starts = at<int>(stray_starts_at_) + candidate.output;
+    for (const Stray& stray : std::span(at<Stray>(strays_at_) + starts[0], starts[1] - starts[0])) {
+      sum += float(candidate.inputs[stray.k] * stray.weight);
+    }
+    sum *= at<float>(scales_at_)[candidate.output];
+    if (rectified) sum = std::max(0.f, sum);
+    block.out[size_t(candidate.row) * outputs + candidate.output] = sum;
+  }
 }
 
 }  // namespace t5spec

@@ -9,10 +9,10 @@
 namespace t5spec {
 namespace {
 
-// The `index`th of the 4 or 8 words that 3 or 7 rows of a panel hold.
-template <int kStored>
+// The `index`th of the 4 or 8 words that 3 or 7 rows of words hold.
+template <int kStored, int kRowBytes = kPanelRowBytes>
 inline Words compact_word(const char* words, int index) {
-  const auto row = [&](int at) { return load<Words>(words + at * kPanelRowBytes); };
+  const auto row = [&](int at) { return load<Words>(words + at * kRowBytes); };
   if (index < kStored) return row(index);
   Words spare = row(kStored - 1) >> (4 * kStored - 1) ^ row(kStored - 1) << 1;
 #pragma GCC unroll 6

@@ -23,6 +23,7 @@ extern const Isa T5SPEC_ISA = {
     .find_terms = find_terms,
     .sum_terms = sum_terms,
     .normalise = normalise,
+    .least_peak = least_peak,
     .sift = sift,
     .compute = compute,
     .attend = attend,

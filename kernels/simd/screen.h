@@ -4,13 +4,15 @@
 #include "../isa.h"
 #include "int8.h"
 #include "matmul.h"
+#include "softmax.h"
 #include "vec.h"
 
 namespace t5spec {
 namespace {
 
-// Writes the row, normalised if `norm` is given, and zeros up to a multiple of kGroup.
-Lengths normalise(const float* row, int depth, const float* norm, float epsilon, float* out) {
+// Writes `lift` times the row, normalised if `norm` is given, and zeros up to a multiple of kGroup.
+Lengths normalise(const float* row, int depth, const float* norm, float epsilon, float lift,
+                  float* out) {
   const float scale = norm ? inverse_rms(row, depth, epsilon) : 1;
   Vec squares{}, error_squares{};
   for (int first = 0; first < depth; first += kGroup) {
@@ -27,6 +29,7 @@ Lengths normalise(const float* row, int depth, const float* norm, float epsilon,
       const Vec error = x - fma(bytes, splat(staged.scale), splat(staged.offset));
       squares = fma(x, x, squares);
       error_squares = fma(error, error, error_squares);
+      store(out + first + k, x * lift);
     }
   }
   constexpr float kUnderflow = 1e-15f;  // more than all the squares that round to zero can hide
@@ -34,64 +37,91 @@ Lengths normalise(const float* row, int depth, const float* norm, float epsilon,
           __builtin_sqrtf(sum_lanes(error_squares)) + kUnderflow};
 }
 
-// Lists the outputs that may be positive, and sets all to zero. A NaN is listed.
-int sift(const Estimates& estimates, int* kept) {
+// How far the estimates from `first` on can be from the exact outputs.
+inline Vec error_bound(const Estimates& estimates, int first) {
   const float rounded_length = estimates.row.whole + estimates.row.error;
   const float per_error = rounded_length * (1 + estimates.rounding);
   const float per_length = estimates.row.error + rounded_length * estimates.rounding;
-  int count = 0;
+  const int left = estimates.count - first;
+  return load_some(estimates.weight_errors + first, left) * per_error +
+         load_some(estimates.weight_lengths + first, left) * per_length;
+}
+
+// A value that the largest exact output is sure to reach.
+float least_peak(const Estimates& given) {
+  const Estimates estimates = given;
+  Vec peak = splat(kMinusInfinity);
+  for (int first = 0; first < estimates.count; first += kLanes) {
+    const Vec values = load_some(estimates.values + first, estimates.count - first, kMinusInfinity);
+    peak = max(values - error_bound(estimates, first), peak);
+  }
+  return max_lane(peak);
+}
+
+// Sets a bit of `masks` for each output that may reach `floor`, as a NaN may.
+void sift(const Estimates& given, float floor, bool clears, uint32_t* masks) {
+  const Estimates estimates = given;
   for (int first = 0; first < estimates.count; first += kLanes) {
     const int left = estimates.count - first;
-    const Vec bound = load_some(estimates.weight_errors + first, left) * per_error +
-                      load_some(estimates.weight_lengths + first, left) * per_length;
-    const Vec highest = load_some(estimates.values + first, left) + bound;
-    uint32_t open = nonzero_lanes(highest < 0 ? Vec{} : splat(1));
+    const Vec highest = load_some(estimates.values + first, left) + error_bound(estimates, first);
+    uint32_t open = nonzero_lanes(highest < floor ? Vec{} : splat(1));
     if (left < kLanes) open &= (1u << left) - 1;
-    for (; open; open &= open - 1) kept[count++] = first + __builtin_ctz(open);
-    store_some(estimates.values + first, Vec{}, left);
+    masks[unsigned(first) / kMaskBits] |= open << unsigned(first) % kMaskBits;
+    if (clears) store_some(estimates.values + first, Vec{}, left);
   }
-  return count;
+}
+
+// The `step`th of the eight weights that each lane has in these lines of words.
+template <WeightType kType>
+inline Vec row_weights(const char* words, int step) {
+  if constexpr (kType == WeightType::float32) {
+    return load(words + step * kCacheLine);
+  } else if constexpr (kType == WeightType::bfloat16) {
+    return widen<kType>(words + step / 2 * kCacheLine, step % 2);
+  } else if constexpr (kType == WeightType::float28) {
+    return (Vec)(compact_word<7, kCacheLine>(words, step) & ~kGap);
+  } else {
+    const Words pair = compact_word<3, kCacheLine>(words, step / 2);
+    return (Vec)((step % 2 ? pair : pair << 16) & (~kGap & 0xffff0000));
+  }
 }
 
 // Several at once hide the wait for each addition. None affects another's result.
-template <class Stored>
-void compute_as(const Candidates candidates) {
-  constexpr int kTogether = kCandidatesTogether, kPerLine = kCacheLine / sizeof(Stored);
-  constexpr int kWords = kCacheLine / 4;
-  for (int first = 0; first < candidates.count; first += kTogether) {
-    const Candidate* own = candidates.each + first;
-    const char *weights[kTogether], *ahead[kTogether];
-    for (int i = 0; i < kTogether; ++i) {
-      const int later = first + kTogether + i;
-      weights[i] = own[i].weights;
-      ahead[i] =
-          later < candidates.distinct_count ? candidates.distinct_weights[later] : weights[i];
-    }
+template <WeightType kType, int kLines>
+void compute_as(Candidate* candidates, int count, int depth) {
+  constexpr int kTogether = kCandidatesTogether, kWords = kCacheLine / 4;
+  for (Candidate* set = candidates; set < candidates + count; set += kTogether) {
     Vec sums[kTogether] = {};
-    const float* inputs = own->inputs;
-    for (size_t at = 0; at < candidates.depth * sizeof(Stored);
-         at += kCacheLine, inputs += kPerLine) {
+    for (int k = 0, at = 0; k < depth; k += 8 * kWords, at += kLines * kCacheLine) {
 #pragma GCC unroll 4
-      for (int i = 0; i < kTogether; ++i) __builtin_prefetch(ahead[i] + at, 0, 2);
+      for (int i = 0; i < kTogether; ++i) {
+        const char* words = set[i].weights + at;
+        const float* inputs = set[i].inputs + k;
 #pragma GCC unroll 8
-      for (int k = 0; k < kPerLine; k += kLanes) {
-        const Vec x = load(inputs + k);
-#pragma GCC unroll 4
-        for (int i = 0; i < kTogether; ++i) {
-          constexpr WeightType kType =
-              kPerLine == kWords ? WeightType::float32 : WeightType::bfloat16;
-          sums[i] = fma(x, widen<kType>(weights[i] + at + k % kWords * 4, k / kWords), sums[i]);
+        for (int line = 0; line < kLines; ++line)
+          __builtin_prefetch(set[i].ahead + at + line * kCacheLine, 0, 2);
+#pragma GCC unroll 1
+        for (int lane = 0; lane < kWords; lane += kLanes) {
+#pragma GCC unroll 8
+          for (int step = 0; step < 8; ++step) {
+            const Vec x = load(inputs + step * kWords + lane);
+            sums[i] = fma(x, row_weights<kType>(words + 4 * lane, step), sums[i]);
+          }
         }
       }
     }
 #pragma GCC unroll 4
-    for (int i = 0; i < kTogether; ++i) *own[i].out = sum_lanes(sums[i]);
+    for (int i = 0; i < kTogether; ++i) set[i].sum = sum_lanes(sums[i]);
   }
 }
 
-void compute(WeightType type, const Candidates& candidates) {
-  if (type == WeightType::float32) return compute_as<float>(candidates);
-  compute_as<uint16_t>(candidates);
+// `count` is a multiple of kCandidatesTogether.
+void compute(WeightType type, Candidate* candidates, int count, int depth) {
+  using enum WeightType;
+  constexpr decltype(&compute_as<float32, 8>) kByType[] = {
+      compute_as<float32, 8>, compute_as<float28, 7>, compute_as<bfloat16, 4>,
+      compute_as<bfloat12, 3>};
+  kByType[int(type)](candidates, count, depth);
 }
 
 }  // namespace

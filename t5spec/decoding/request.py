@@ -1,5 +1,6 @@
 """One prompt on its way through a batch."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 from t5spec.checkpoint.prompts import Vocabulary
@@ -69,6 +70,12 @@ class Request:
     @property
     def hypotheses(self) -> list[list[int]]:
         return self.search.hypotheses(self.tokens)
+
+    @property
+    def logit_margin(self) -> float:
+        """How far below the largest the next pass's logits must be exact."""
+        reads_unlikely = self.n_likeliest or len(self.tokens) < len(self.forced)
+        return math.inf if reads_unlikely else self.search.logit_margin
 
     @property
     def choices(self) -> list[Choice]:

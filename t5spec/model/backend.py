@@ -19,7 +19,7 @@ Matrix = Any  # belongs to the backend that made it
 Table = Any  # and so does this
 # gated:    the first of its two parts gates the second
 # sparse:   its inputs are mostly zero, and it gets no norm or activation
-# screened: its outputs are mostly negative, and it gets a ReLU and no residual
+# screened: few of its outputs matter, by a ReLU or by margins, and it gets no residual
 MatrixKind = Literal["dense", "gated", "sparse", "screened"]
 Array = Any  # of the backend's `xp`: NumPy's, or MLX's and still lazy
 Hidden = Any  # the residual stream between two blocks, as its backend holds it
@@ -121,8 +121,12 @@ class Backend(Protocol):
         norm: Norm | None = None,
         activation: Activation = "none",
         residual: mx.array | None = None,
+        margins: Sequence[float] = (),
     ) -> mx.array:
-        """`residual + activation(rms_norm(x) @ matrix.T)`."""
+        """`residual + activation(rms_norm(x) @ matrix.T)`.
+
+        An output that lies more than its row's margin below the largest may be an estimate.
+        """
 
     def block(self, x: Hidden, block: Block, attention: Any = None) -> Hidden:
         """For use within `compile`. The `attention` is one that this backend made."""

@@ -151,13 +151,15 @@ class T5:
         cache: Cache,
         *,
         last_only: bool = False,
+        margins: Sequence[float] = (),
     ) -> mx.array:
         """Append `counts[i]` of the tokens to history i, and return the logits after each.
 
+        A logit that lies more than its row's margin below the largest may be an estimate.
         The cache is written lazily, so evaluate each pass or feed its result to the next.
         """
         cached = cache.begin(histories, counts)
         x = self._run_decoder(self.ops.take(self.decoder_embedding, tokens), cached)
         if last_only and sum(counts) > len(counts):
             x = self.ops.take(x, [end - 1 for end in accumulate(counts)])
-        return self.ops.fuse(self.ops.linear(x, self.head, norm=self.decoder_norm))
+        return self.ops.fuse(self.ops.linear(x, self.head, norm=self.decoder_norm, margins=margins))

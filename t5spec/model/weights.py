@@ -49,7 +49,7 @@ class Weights(NamedTuple):
         name = EMBEDDING if self.config.tied_head else HEAD
         norm = self.norm("decoder.ln", self.config.d_model**-0.5 if self.config.scale_output else 1)
         if not self.is_draft:
-            return norm, self._replace(read=lambda _: self.read(name))._matrix([HEAD], "dense")
+            return norm, self._replace(read=lambda _: self.read(name))._matrix([HEAD], "screened")
         # int4 suits a head once its mean row is gone, which no probability depends on, and its
         # columns have taken over half of the norm's very uneven weights.
         shares = np.sqrt(np.abs(np.array(norm.weight))) + np.float32(1e-6)

@@ -99,6 +99,11 @@ class Search(ABC):
         """If not, the pass's ranking will do for its odds, and `weigh` isn't called."""
         return self.constraints is not None or callable(self.options.accept_rule)
 
+    @property
+    def logit_margin(self) -> float:
+        """How far below the largest it needs logits to be exact."""
+        return np.inf
+
     def hypotheses(self, output: list[int]) -> list[list[int]]:
         """The outputs that the next pass continues."""
         return [output]

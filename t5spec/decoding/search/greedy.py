@@ -4,8 +4,18 @@ import math
 
 from t5spec.decoding.search.base import Draft, Odds, Places, Search, Verdict, accept, odds_of
 
+# Lower logits only add to the log-sum, where estimates move a log-probability by about 1e-5.
+_LOGIT_MARGIN = 6.0
+
 
 class Greedy(Search):
+    @property
+    def logit_margin(self) -> float:
+        keeps_unlikely = 1 - self.options.delta < math.exp(-_LOGIT_MARGIN)
+        if self.needs_logits or self.options.accept_rule == "ratio" or keeps_unlikely:
+            return math.inf
+        return _LOGIT_MARGIN
+
     def weigh(self, places: Places, draft: Draft) -> Odds:
         xp, scores = places.xp, self._constrained(places, places.logits, draft)
         scores = scores - scores.max(axis=1, keepdims=True)

@@ -77,6 +77,7 @@ class StockBackend:
         norm: Norm | None = None,
         activation: Activation = "none",
         residual: mx.array | None = None,
+        margins: Sequence[float] = (),
     ) -> mx.array:
         y = self._steps.linear(x.astype(self.dtype), matrix, norm, activation)
         return y if residual is None else residual + y

@@ -125,10 +125,11 @@ class TunedBackend:
         norm: Norm | None = None,
         activation: Activation = "none",
         residual: mx.array | None = None,
+        margins: Sequence[float] = (),
     ) -> mx.array:
         weight, epsilon = norm or (None, 0.0)
         y: mx.array = self._native.linear(
-            x, matrix, weight, epsilon, self._activations[activation], residual
+            x, matrix, weight, epsilon, self._activations[activation], residual, margins
         )
         return y
 
