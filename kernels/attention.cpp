@@ -1,6 +1,8 @@
 #include "attention.h"
 
 #include <algorithm>
+#include <ranges>
+#include <span>
 #include <stdexcept>
 
 #include "memory.h"
@@ -9,10 +11,13 @@
 namespace t5spec {
 namespace {
 
-constexpr int kQueriesPerTask = 32;
+constexpr int kQueriesPerTask = 32, kQueryHeadsPerTask = 64;
 
 // Fills `scores` with the bias of the keys from `first_offset` after their query onwards.
-void spread_bias(const float* centre, int reach, int first_offset, float* scores, int count) {
+void spread_bias(const Attention& attention, int head, int first_offset, float* scores, int count) {
+  if (!attention.bias) return std::fill(scores, scores + count, 0);
+  const int reach = attention.reach;
+  const float* centre = attention.bias + head * (2 * reach + 1) + reach;
   const int near = std::clamp(-reach - first_offset, 0, count);
   const int far = std::clamp(reach - first_offset, near, count);
   std::fill(scores, scores + near, centre[-reach]);
@@ -20,67 +25,107 @@ void spread_bias(const float* centre, int reach, int first_offset, float* scores
   std::fill(scores + far, scores + count, centre[reach]);
 }
 
-void attend_head(const Isa& isa, const Layout& layout, const Attention& attention,
-                 const Layout::Queries& queries, int head) {
-  const std::vector<int>& slots = layout.key_slots[queries.sequence];
-  const KeyValueStore* store = attention.store;
-  const int reach = attention.reach, size = attention.head_size, inner = attention.heads * size;
-  const auto query = [&](size_t row) {
-    return attention.projected + row * attention.width + head * size;
-  };
-  const auto end_for = [&](int position) {
-    return layout.causal ? position + 1 : int(slots.size());
-  };
-  const auto first_for = [&](int position) {
-    return layout.window ? std::max(0, position + 1 - layout.window) : 0;
-  };
+// Divides the queries and heads of one call into tasks.
+class Tasks {
+ public:
+  Tasks(const Isa& isa, const Layout& layout, const Attention& attention, int wanted)
+      : isa_(isa),
+        layout_(layout),
+        attention_(attention),
+        inner_(attention.heads * attention.head_size),
+        groups_(attention.heads, heads_per_task(wanted)) {}
 
-  thread_local std::vector<const char*> key_buffer;
-  thread_local std::vector<float> score_buffer;
-  const size_t score_stride = round_up(slots.size(), kRun);
-  key_buffer.resize(std::max(key_buffer.size(), score_stride));
-  score_buffer.resize(kQueriesTogether * key_buffer.size());
-  std::ranges::transform(slots, key_buffer.data(), [&](int slot) {
-    return store ? store->key(attention.layer, head, slot)
-                 : reinterpret_cast<const char*>(query(slot) + inner);
-  });
-  for (int i = 0; store && layout.causal && i < queries.count; ++i) {
-    const float* key = query(queries.first_row + i) + inner;
-    store->write(attention.layer, head, slots[queries.position + i], key);
-  }
+  int count() const { return layout_.queries.size() * groups_.count; }
 
-  const Split sets(queries.count, kQueriesTogether);
-  for (int set = 0; set < sets.count; ++set) {
-    const size_t row = queries.first_row + sets.start(set);
-    const int position = queries.position + sets.start(set), count = sets.length(set);
-    const int first = first_for(position);
-    const bool fetches = set == 0 && head + 1 < attention.heads;
-    HeadQueries own{.queries = query(row + layout.first_query.value_or(0)),
-                    .query_stride = attention.width,
-                    .count = count,
-                    .keys = key_buffer.data() + first,
-                    .value_offset = store ? store->key_bytes : inner * sizeof(float),
-                    .narrow = store && store->narrow,
-                    .key_count = end_for(position + count - 1) - first,
-                    .head_size = size,
-                    .next_head = fetches * (store ? store->head_stride : size * sizeof(float)),
-                    .scores = score_buffer.data(),
-                    .score_stride = score_stride,
-                    .out = attention.out + row * inner + head * size,
-                    .out_stride = size_t(inner)};
-    for (int q = 0; q < count; ++q) {
-      own.seen[q] = {first_for(position + q) - first, end_for(position + q) - first};
-      float* scores = own.scores + q * score_stride;
-      if (attention.bias) {
-        const float* centre = attention.bias + head * (2 * reach + 1) + reach;
-        spread_bias(centre, reach, first - position - q, scores, own.key_count);
-      } else {
-        std::fill_n(scores, own.key_count, 0);
+  void run(int task) const {
+    const Layout::Queries& queries = queries_of(task);
+    const int first_head = groups_.start(task % groups_.count);
+    const int first_key = first_key_for(queries.position), key_count = slots_of(task).size();
+    const size_t column = first_head * attention_.head_size, width = attention_.width;
+    const float* projected = attention_.projected + queries.first_row * width + column;
+    thread_local Scratch scores;
+    const int heads = groups_.length(task % groups_.count);
+    const size_t score_stride = round_up(key_count + 1, kRun);
+    const HeadQueries own{.queries = projected + layout_.first_query.value_or(0) * width,
+                          .query_stride = width,
+                          .count = queries.count,
+                          .heads = heads,
+                          .head_size = attention_.head_size,
+                          .causal = layout_.causal,
+                          .window = layout_.window,
+                          .entries = entries(task),
+                          .key_count = key_count,
+                          .narrow = attention_.store && attention_.store->narrow,
+                          .scores = scores.floats(heads * queries.count * score_stride),
+                          .score_stride = score_stride,
+                          .out = attention_.out + queries.first_row * inner_ + column,
+                          .out_stride = inner_};
+    for (int q = 0; q < queries.count; ++q) {
+      const int position = queries.position + q;
+      if (attention_.store && layout_.causal) {
+        attention_.store->write(attention_.layer, slots_of(task)[position - first_key], first_head,
+                                own.heads, projected + q * width + inner_);
+      }
+      for (int head = 0; head < own.heads; ++head) {
+        spread_bias(attention_, first_head + head, first_key - position,
+                    own.scores + (head * own.count + q) * own.score_stride, key_count);
       }
     }
-    isa.attend(own);
+    isa_.attend(own);
   }
-}
+
+ private:
+  // As many as may be, since a key's heads lie side by side.
+  int heads_per_task(int wanted) const {
+    const int longest = std::ranges::max(layout_.queries, {}, &Layout::Queries::count).count;
+    const int fewest_groups = count_of(wanted, layout_.queries.size());
+    return std::clamp(kQueryHeadsPerTask / longest, 1, count_of(attention_.heads, fewest_groups));
+  }
+
+  const Layout::Queries& queries_of(int task) const {
+    return layout_.queries[task / groups_.count];
+  }
+
+  int first_key_for(int position) const {
+    return layout_.window ? std::max(0, position + 1 - layout_.window) : 0;
+  }
+
+  // Those that any of the task's queries sees.
+  std::span<const int> slots_of(int task) const {
+    const Layout::Queries& queries = queries_of(task);
+    return std::span(layout_.key_slots[queries.sequence]).subspan(first_key_for(queries.position));
+  }
+
+  const char* key(int task, int slot) const {
+    const int head = groups_.start(task % groups_.count);
+    if (attention_.store) return attention_.store->key(attention_.layer, slot, head);
+    return reinterpret_cast<const char*>(attention_.projected + slot * attention_.width + inner_ +
+                                         head * attention_.head_size);
+  }
+
+  // The task's keys, its values, and the first of the next task's.
+  const char* const* entries(int task) const {
+    thread_local std::vector<const char*> entries;
+    const size_t value_offset = attention_.store ? attention_.store->key_bytes : 4 * inner_;
+    const size_t wanted = 2 * slots_of(task).size() + kRun;
+    entries.clear();
+    for (int each = task; each < count() && entries.size() < wanted; ++each) {
+      for (size_t offset : {size_t(0), value_offset}) {
+        for (int slot : slots_of(each) | std::views::take(wanted - entries.size())) {
+          entries.push_back(key(each, slot) + offset);
+        }
+      }
+    }
+    entries.resize(wanted, entries.back());
+    return entries.data();
+  }
+
+  const Isa& isa_;
+  const Layout& layout_;
+  const Attention& attention_;
+  const size_t inner_;
+  const Split groups_;  // of heads
+};
 
 }  // namespace
 
@@ -102,8 +147,8 @@ Layout::Layout(const std::vector<int>& query_counts, std::vector<std::vector<int
     if (lowest < 0) throw std::invalid_argument("a slot can't be negative");
     slot_count = std::max(slot_count, highest + 1);
     const int position = first_query.value_or(keys - count);
-    const int most =
-        causal ? count : kQueriesPerTask;  // a causal query needs what earlier ones wrote
+    // A causal query needs what earlier ones wrote.
+    const int most = causal ? count : kQueriesPerTask;
     for (int i = 0; i < count; i += most) {
       queries.push_back({int(sequence), row_count + i, std::min(most, count - i), position + i});
     }
@@ -114,12 +159,11 @@ Layout::Layout(const std::vector<int>& query_counts, std::vector<std::vector<int
 }
 
 void run_attention(const Isa& isa, const Layout& layout, const Attention& attention) {
-  const int heads = attention.heads;
-  const int width = 2 * heads * attention.head_size;  // of a key and its value
+  if (layout.queries.empty()) return;
+  const int width = 2 * attention.heads * attention.head_size;  // of a key and its value
   const Work work{layout.pair_count * width, layout.key_count * width * sizeof(float)};
-  parallel_for(heads * layout.queries.size(), work, [&](int task) {
-    attend_head(isa, layout, attention, layout.queries[task / heads], task % heads);
-  });
+  const Tasks tasks(isa, layout, attention, work.tasks_wanted());
+  parallel_for(tasks.count(), work, [&](int task) { tasks.run(task); });
 }
 
 }  // namespace t5spec

@@ -14,7 +14,7 @@ struct Layout {
   Layout(const std::vector<int>& query_counts, std::vector<std::vector<int>> key_slots, bool causal,
          int window, std::optional<int> first_query = {});
 
-  // A few successive queries of one sequence: the unit of work, for each head.
+  // A few successive queries of one sequence: with some heads, the unit of work.
   struct Queries {
     int sequence, first_row, count;
     int position;  // of the first query, among the sequence's keys

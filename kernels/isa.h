@@ -18,7 +18,7 @@ constexpr int kRun = 16;
 constexpr int kGroup = 128, kSmallGroup = 32;
 constexpr int kWidestStrip = 4 * kGroup;
 constexpr int kMaxTileSums = 12 * 32;
-constexpr int kQueriesTogether = 4, kCandidatesTogether = 4;
+constexpr int kCandidatesTogether = 4;
 constexpr int kMaskBits = 32;
 constexpr int kCacheLine = 64;
 
@@ -84,22 +84,19 @@ struct Strip {
   int columns;
 };
 
-// A few queries against the keys and values of one head.
+// Successive queries of one sequence, for some successive heads.
 struct HeadQueries {
   const float* queries;
   size_t query_stride;
-  int count;
-  struct {
-    int first, end;
-  } seen[kQueriesTogether];  // the keys of each
-  const char* const* keys;
-  size_t value_offset;  // from a key to its value
-  bool narrow;          // both are bfloat16
+  int count, heads, head_size;
+  bool causal;  // then the queries are those of the last keys
+  int window;   // 0 for none
+  // Where the first head has each key, then each value, then kRun things to be fetched meanwhile.
+  const char* const* entries;
   int key_count;
-  int head_size;
-  size_t next_head;     // how far on its keys and values lie, to be fetched meanwhile; or 0
-  float* scores;        // holds the position bias on entry
-  size_t score_stride;  // at least `key_count`, and a multiple of kRun
+  bool narrow;          // keys and values are bfloat16
+  float* scores;        // [head][query], and the position bias on entry
+  size_t score_stride;  // more than `key_count`, and a multiple of kRun
   float* out;
   size_t out_stride;
 };

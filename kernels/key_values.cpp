@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <stdexcept>
 
+#include "isa.h"
 #include "memory.h"
 
 namespace t5spec {
@@ -23,22 +24,26 @@ KeyValueStore::KeyValueStore(int layers, int heads, int head_size, bool narrow)
       heads(heads),
       head_size(head_size),
       narrow(narrow),
-      key_bytes(size_t(head_size) * (narrow ? 2 : 4)),
-      head_stride(kBlockSlots * 2 * key_bytes) {
+      head_bytes(size_t(head_size) * (narrow ? 2 : 4)),
+      key_bytes(heads * head_bytes),
+      // Staggered, so that the slots don't compete for one set of the cache.
+      slot_bytes_(2 * key_bytes + kCacheLine) {
   if (std::min({layers, heads, head_size}) < 1) throw std::invalid_argument("the store is empty");
 }
 
 void KeyValueStore::reserve(int slots) {
-  while (capacity() < slots) blocks_.push_back(allocate_recycled(head_stride * heads * layers));
+  while (capacity() < slots)
+    blocks_.push_back(allocate_recycled(slot_bytes_ * kBlockSlots * layers));
 }
 
-void KeyValueStore::write(int layer, int head, int slot, const float* projected_key) const {
-  char* to = key(layer, head, slot);
+void KeyValueStore::write(int layer, int slot, int first_head, int count,
+                          const float* projected_key) const {
+  char* to = key(layer, slot, first_head);
   for (const float* from : {projected_key, projected_key + heads * head_size}) {
     if (narrow) {
-      std::transform(from, from + head_size, reinterpret_cast<uint16_t*>(to), narrowed);
+      std::transform(from, from + count * head_size, reinterpret_cast<uint16_t*>(to), narrowed);
     } else {
-      std::copy_n(from, head_size, reinterpret_cast<float*>(to));
+      std::copy_n(from, count * head_size, reinterpret_cast<float*>(to));
     }
     to += key_bytes;
   }

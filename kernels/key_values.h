@@ -14,20 +14,24 @@ class KeyValueStore {
   int capacity() const { return blocks_.size() * kBlockSlots; }
   void reserve(int slots);
 
-  // A block is [layer][head][slot], and each key is followed by its value.
-  char* key(int layer, int head, unsigned slot) const {
-    return blocks_[slot / kBlockSlots].get() + (size_t(layer) * heads + head) * head_stride +
-           slot % kBlockSlots * 2 * key_bytes;
+  // A block is [layer][slot]. In a slot, the values of all heads follow their keys.
+  char* key(int layer, unsigned slot, int head) const {
+    // A permutation. Given even steps, a processor's stride prefetcher runs on past a sequence's
+    // end.
+    const unsigned index = slot % kBlockSlots, place = index * (index + 1) / 2 % kBlockSlots;
+    return blocks_[slot / kBlockSlots].get() + (layer * kBlockSlots + place) * slot_bytes_ +
+           head * head_bytes;
   }
-  // In a projected row, the values of all heads follow their keys.
-  void write(int layer, int head, int slot, const float* projected_key) const;
+  // Some heads of a projected row, whose values follow its keys likewise.
+  void write(int layer, int slot, int first_head, int count, const float* projected_key) const;
 
   const int layers, heads, head_size;
   const bool narrow;
-  const size_t key_bytes, head_stride;
+  const size_t head_bytes, key_bytes;
 
  private:
   static constexpr int kBlockSlots = 64;
+  const size_t slot_bytes_;
   std::vector<std::shared_ptr<char>> blocks_;
 };
 

@@ -86,10 +86,8 @@ mx::array write(std::shared_ptr<KeyValueStore> store, int layer, const mx::array
   require(all_below(*slots, store->capacity()) && all_below({layer}, store->layers),
           "write got a slot or a layer that is out of range");
   return defer("Write", {1}, {projected}, [=](void* const* in, float* out) {
-    parallel_for(heads, {.bytes = 16. * heads * size * slots->size()}, [&](int head) {
-      for (size_t row = 0; row < slots->size(); ++row) {
-        store->write(layer, head, (*slots)[row], floats(in[0]) + (2 * heads * row + head) * size);
-      }
+    parallel_for(slots->size(), {.bytes = 16. * heads * size * slots->size()}, [&](int row) {
+      store->write(layer, (*slots)[row], 0, heads, floats(in[0]) + 2 * heads * size * row);
     });
     *out = 0;
   });

@@ -1,4 +1,7 @@
 // The inner loops of attention. A query's result doesn't depend on those that it is computed with.
+//
+// A run of keys is used for all heads and queries before the next, and likewise a run of values. So
+// each is read from memory once, as one of kRun streams.
 #pragma once
 
 #include "../isa.h"
@@ -9,110 +12,147 @@ namespace t5spec {
 namespace {
 
 // kHeadSize is 0 where the size is known only at run time.
-template <class Stored, int kHeadSize, int kQueries>
+template <class Stored, int kHeadSize>
 class HeadAttention {
  public:
-  explicit HeadAttention(const HeadQueries& head)
-      : head_(head), size_(kHeadSize ? kHeadSize : head.head_size) {}
+  explicit HeadAttention(const HeadQueries& task) : task_(task) {}
 
   void run() const {
-    score();
-    float totals[kQueries];
-    for (int q = 0; q < kQueries; ++q) totals[q] = exponentiate(q);
-    for (int first = 0; first < size_; first += kVecs * kLanes) mix(first, totals);
+    each_part([&]<int kQueries>(Part part) { score<kQueries>(part); });
+    for (int head = 0; head < task_.heads; ++head) {
+      for (int query = 0; query < task_.count; ++query) exponentiate(head, query);
+    }
+    each_part([&]<int kQueries>(Part part) { mix<kQueries>(part); });
   }
 
  private:
-  static constexpr int kVecs = kLanes == 16 ? 4 : kQueries == 1 ? 8 : kRegisters / 8;
+  // One run of keys, for one head and a few queries.
+  struct Part {
+    int first_key, key_count, head, first_query;
+  };
 
-  float* scores(int q) const { return head_.scores + q * head_.score_stride; }
-  int left_from(int i) const { return kHeadSize ? kLanes : size_ - i; }
-
-  // Each of the 2 * key_count steps fetches a key or a value of the next head, in memory's order.
-  // GCC would drop the call, which seems to do nothing, if it weren't inlined first.
-  [[gnu::always_inline]] void fetch(unsigned step) const {
-    if (!head_.next_head) return;
-    const char* ahead = head_.keys[step / 2] + head_.next_head + step % 2 * head_.value_offset;
-    for (size_t at = 0; at < size_ * sizeof(Stored); at += kCacheLine)
-      __builtin_prefetch(ahead + at, 0, 2);
+  void each_part(auto work) const {
+    for (int key = 0; key < task_.key_count; key += kRun) {
+      const int keys = task_.key_count - key < kRun ? task_.key_count - key : kRun;
+      for (int head = 0; head < task_.heads; ++head) {
+        for (int query = 0; query < task_.count; query += 4) {
+          const Part part{key, keys, head, query};
+          const int left = task_.count - query;
+          if (left == 1) work.template operator()<1>(part);
+          if (left == 2) work.template operator()<2>(part);
+          if (left == 3) work.template operator()<3>(part);
+          if (left >= 4) work.template operator()<4>(part);
+        }
+      }
+    }
   }
 
-  void score() const {
-    for (int first = 0; first < head_.key_count; first += kLanes) {
-      const int count = head_.key_count - first < kLanes ? head_.key_count - first : kLanes;
+  float* scores(int head, int query) const {
+    return task_.scores + (head * task_.count + query) * task_.score_stride;
+  }
+
+  int size() const { return kHeadSize ? kHeadSize : task_.head_size; }
+  int left_from(int i) const { return kHeadSize ? kLanes : size() - i; }
+
+  // Returns the part's share of a key or a value, and fetches that of one in the next run.
+  [[gnu::always_inline]] const Stored* read(Part part, int entry) const {
+    const size_t bytes = size() * sizeof(Stored);
+    const char* ahead = task_.entries[entry + kRun] + part.head * bytes;
+    if (!part.first_query) {
+#pragma GCC unroll 8
+      for (size_t at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(ahead + at, 0, 2);
+    }
+    return reinterpret_cast<const Stored*>(task_.entries[entry] + part.head * bytes);
+  }
+
+  template <int kQueries>
+  void score(Part part) const {
+    const size_t stride = task_.query_stride;
+    const float* queries = task_.queries + part.first_query * stride + part.head * size();
+    for (int first = 0; first < part.key_count; first += kLanes) {
       Vec products[kQueries][kLanes];
       for (int lane = 0; lane < kLanes; ++lane) {
         Vec sums[kQueries] = {};
-        if (lane < count) {
-          fetch(first + lane);
-          const Stored* key = reinterpret_cast<const Stored*>(head_.keys[first + lane]);
+        if (first + lane < part.key_count) {
+          const Stored* key = read(part, part.first_key + first + lane);
 #pragma GCC unroll 8
-          for (int i = 0; i < size_; i += kLanes) {
-            const Vec part = load_some(key + i, left_from(i));
+          for (int i = 0; i < size(); i += kLanes) {
+            const Vec some = load_some(key + i, left_from(i));
 #pragma GCC unroll 4
-            for (int q = 0; q < kQueries; ++q) {
-              const float* query = head_.queries + q * head_.query_stride;
-              sums[q] = fma(load_some(query + i, left_from(i)), part, sums[q]);
-            }
+            for (int q = 0; q < kQueries; ++q)
+              sums[q] = fma(load_some(queries + q * stride + i, left_from(i)), some, sums[q]);
           }
         }
 #pragma GCC unroll 4
         for (int q = 0; q < kQueries; ++q) products[q][lane] = sums[q];
       }
-      for (int q = 0; q < kQueries; ++q)
-        store(scores(q) + first, load(scores(q) + first) + sum_each(products[q]));
+      for (int q = 0; q < kQueries; ++q) {
+        float* own = scores(part.head, part.first_query + q) + part.first_key + first;
+        store(own, load(own) + sum_each(products[q]));
+      }
     }
   }
 
-  // Keys that the query doesn't see get no weight. Returns the sum of the weights.
-  float exponentiate(int q) const {
-    const auto [first, end] = head_.seen[q];
-    float* own = scores(q);
+  // Keys that the query doesn't see get no weight. After the weights comes 1 over their sum.
+  void exponentiate(int head, int query) const {
+    const int end = task_.key_count - (task_.causal ? task_.count - 1 - query : 0);
+    const int first = task_.window && end > task_.window ? end - task_.window : 0;
+    float* own = scores(head, query);
     for (int key = 0; key < first; ++key) own[key] = 0;
-    for (int key = end; key < head_.key_count; ++key) own[key] = 0;
-    return sum_exp(own + first, end - first, largest_of(own + first, end - first), own + first);
+    for (int key = end; key < task_.key_count; ++key) own[key] = 0;
+    const float largest = largest_of(own + first, end - first);
+    own[task_.key_count] = 1 / sum_exp(own + first, end - first, largest, own + first);
   }
 
-  void mix(int first, const float* totals) const {
-    Vec mixed[kQueries][kVecs] = {};
-    for (int key = 0; key < head_.key_count; ++key) {
-      if (first == 0) fetch(head_.key_count + key);
-      const Stored* value = reinterpret_cast<const Stored*>(head_.keys[key] + head_.value_offset);
-#pragma GCC unroll 8
-      for (int v = 0; v < kVecs; ++v) {
-        const Vec part = load_some(value + first + v * kLanes, left_from(first + v * kLanes));
-#pragma GCC unroll 4
-        for (int q = 0; q < kQueries; ++q)
-          mixed[q][v] = fma(splat(scores(q)[key]), part, mixed[q][v]);
+  // Between runs, the sums wait in the output.
+  template <int kQueries>
+  void mix(Part part) const {
+    constexpr int kVecs = kLanes == 16 ? 4 : kQueries == 1 ? 8 : kRegisters / 8;
+    const size_t stride = task_.out_stride, score_stride = task_.score_stride;
+    const float* weights = scores(part.head, part.first_query) + part.first_key;
+    const bool is_last = part.first_key + part.key_count == task_.key_count;
+    float* out = task_.out + part.first_query * stride + part.head * size();
+    for (int first = 0; first < size(); first += kVecs * kLanes) {
+      Vec mixed[kQueries * kVecs];
+#pragma GCC unroll 16
+      for (int i = 0; i < kQueries * kVecs; ++i) {
+        const int at = first + i % kVecs * kLanes;
+        mixed[i] = part.first_key ? load_some(out + i / kVecs * stride + at, left_from(at)) : Vec{};
       }
-    }
-#pragma GCC unroll 4
-    for (int q = 0; q < kQueries; ++q) {
-      const float share = 1 / totals[q];
+      for (int key = 0; key < part.key_count; ++key) {
+        const Stored* value = read(part, task_.key_count + part.first_key + key);
 #pragma GCC unroll 8
-      for (int v = 0; v < kVecs; ++v) {
-        const int i = first + v * kLanes;
-        store_some(head_.out + q * head_.out_stride + i, mixed[q][v] * share, left_from(i));
+        for (int v = 0; v < kVecs; ++v) {
+          const Vec some = load_some(value + first + v * kLanes, left_from(first + v * kLanes));
+#pragma GCC unroll 4
+          for (int q = 0; q < kQueries; ++q) {
+            Vec& sum = mixed[q * kVecs + v];
+            sum = fma(splat(weights[q * score_stride + key]), some, sum);
+          }
+        }
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < kQueries * kVecs; ++i) {
+        const int at = first + i % kVecs * kLanes;
+        const Vec sum =
+            mixed[i] * (is_last ? weights[i / kVecs * score_stride + part.key_count] : 1);
+        store_some(out + i / kVecs * stride + at, sum, left_from(at));
       }
     }
   }
 
-  const HeadQueries head_;
-  const int size_;
+  const HeadQueries task_;
 };
 
-template <class Stored, int kQueries = kQueriesTogether>
-void attend_to(const HeadQueries& head) {
-  if constexpr (kQueries > 1) {
-    if (head.count < kQueries) return attend_to<Stored, kQueries - 1>(head);
-  }
-  if (head.head_size == 64) return HeadAttention<Stored, 64, kQueries>(head).run();
-  if (head.head_size == 128) return HeadAttention<Stored, 128, kQueries>(head).run();
-  HeadAttention<Stored, 0, kQueries>(head).run();
+template <class Stored>
+void attend_to(const HeadQueries& task) {
+  if (task.head_size == 64) return HeadAttention<Stored, 64>(task).run();
+  if (task.head_size == 128) return HeadAttention<Stored, 128>(task).run();
+  HeadAttention<Stored, 0>(task).run();
 }
 
-void attend(const HeadQueries& head) {
-  return head.narrow ? attend_to<uint16_t>(head) : attend_to<float>(head);
+void attend(const HeadQueries& task) {
+  return task.narrow ? attend_to<uint16_t>(task) : attend_to<float>(task);
 }
 
 }  // namespace

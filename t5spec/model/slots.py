@@ -13,8 +13,7 @@ from dataclasses import dataclass
 class Slots:
     """Hands out the lowest free numbers, and counts the holders of each."""
 
-    def __init__(self, stride: int = 1) -> None:
-        self.stride = stride  # how many an output claims at a time, so that they are neighbours
+    def __init__(self) -> None:
         self._holders: list[int] = []
         self._free: list[int] = []
 
@@ -77,9 +76,8 @@ class History:
     def extend(self, count: int) -> list[int]:
         """Make room for `count` more tokens. Returns all the slots in use."""
         self.length += count
-        pool = self.seat.output_slots
         if (missing := self.length - self._first - len(self._slots)) > 0:
-            self._slots += pool.claim(-(-missing // pool.stride) * pool.stride)
+            self._slots += self.seat.output_slots.claim(missing)
         return self.slots
 
     def roll_back(self, length: int) -> None:

@@ -130,9 +130,7 @@ void check_attention(const Isa& isa, int size, bool narrow) {
   };
   KeyValueStore store(2, heads, size, narrow);
   store.reserve(keys);
-  for (int at = 0; at < earlier * heads; ++at) {
-    store.write(1, at % heads, slots[at / heads], part(at / heads, 1, at % heads));
-  }
+  for (int at = 0; at < earlier; ++at) store.write(1, slots[at], 0, heads, part(at, 1, 0));
   Floats out(queries * inner);
   run_attention(isa, Layout({queries}, {slots}, true, window),
                 {part(earlier, 0, 0), size_t(3 * inner), &store, 1, heads, size, bias.data(), reach,

@@ -10,14 +10,12 @@ from t5spec.model.backend import Attend, Layout
 from t5spec.model.config import T5Config
 from t5spec.model.slots import History, Seat, Slots
 
-_STRIDE = 8
-
 
 class PooledCache:
     def __init__(self, native: Any, isa: Any, config: T5Config, narrow: bool) -> None:
         self.native, self.isa = native, isa
         self.store = native.store(config.num_decoder_layers, config.num_heads, config.d_kv, narrow)
-        self._slots = Slots(_STRIDE)
+        self._slots = Slots()
 
     def open(self, source_length: int, longest_output: int) -> Seat:
         return Seat(self._slots.claim(source_length), self._slots)
