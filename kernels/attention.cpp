@@ -1,7 +1,6 @@
 #include "attention.h"
 
 #include <algorithm>
-#include <ranges>
 #include <span>
 #include <stdexcept>
 
@@ -39,7 +38,7 @@ class Tasks {
 
   void run(int task) const {
     const Layout::Queries& queries = queries_of(task);
-    const int first_head = groups_.start(task % groups_.count);
+    const int first_head = first_head_of(task);
     const int first_key = first_key_for(queries.position), key_count = slots_of(task).size();
     const size_t column = first_head * attention_.head_size, width = attention_.width;
     const float* projected = attention_.projected + queries.first_row * width + column;
@@ -96,28 +95,33 @@ class Tasks {
     return std::span(layout_.key_slots[queries.sequence]).subspan(first_key_for(queries.position));
   }
 
-  const char* key(int task, int slot) const {
-    const int head = groups_.start(task % groups_.count);
+  int first_head_of(int task) const { return groups_.start(task % groups_.count); }
+
+  const char* key(int slot, int head) const {
     if (attention_.store) return attention_.store->key(attention_.layer, slot, head);
     return reinterpret_cast<const char*>(attention_.projected + slot * attention_.width + inner_ +
                                          head * attention_.head_size);
   }
 
-  // The task's keys, its values, and the first of the next task's.
+  // The task's keys, its values, and the first keys of the next task.
   const char* const* entries(int task) const {
-    thread_local std::vector<const char*> entries;
+    thread_local std::vector<const char*> buffer;
     const size_t value_offset = attention_.store ? attention_.store->key_bytes : 4 * inner_;
-    const size_t wanted = 2 * slots_of(task).size() + kRun;
-    entries.clear();
-    for (int each = task; each < count() && entries.size() < wanted; ++each) {
-      for (size_t offset : {size_t(0), value_offset}) {
-        for (int slot : slots_of(each) | std::views::take(wanted - entries.size())) {
-          entries.push_back(key(each, slot) + offset);
-        }
-      }
+    const std::span slots = slots_of(task);
+    buffer.resize(std::max(buffer.size(), 2 * slots.size() + kRun));
+    const char** entries = buffer.data();
+    const int head = first_head_of(task);
+    for (size_t i = 0; i < slots.size(); ++i) {
+      entries[i] = key(slots[i], head);
+      entries[slots.size() + i] = entries[i] + value_offset;
     }
-    entries.resize(wanted, entries.back());
-    return entries.data();
+    const int next = std::min(task + 1, count() - 1), next_head = first_head_of(next);
+    const std::span next_slots = slots_of(next);
+    for (size_t i = 0; i < kRun; ++i) {
+      entries[2 * slots.size() + i] =
+          key(next_slots[std::min(i, next_slots.size() - 1)], next_head);
+    }
+    return entries;
   }
 
   const Isa& isa_;

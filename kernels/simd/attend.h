@@ -32,8 +32,10 @@ class HeadAttention {
   };
 
   void each_part(auto work) const {
-    for (int key = 0; key < task_.key_count; key += kRun) {
-      const int keys = task_.key_count - key < kRun ? task_.key_count - key : kRun;
+    // Many queries wait for arithmetic and not for memory, and longer runs have less overhead.
+    const int run = task_.count > 4 ? 4 * kRun : kRun;
+    for (int key = 0; key < task_.key_count; key += run) {
+      const int keys = task_.key_count - key < run ? task_.key_count - key : run;
       for (int head = 0; head < task_.heads; ++head) {
         for (int query = 0; query < task_.count; query += 4) {
           const Part part{key, keys, head, query};
@@ -67,24 +69,29 @@ class HeadAttention {
 
   template <int kQueries>
   void score(Part part) const {
+    constexpr int kKeys = kRegisters / 8;
     const size_t stride = task_.query_stride;
     const float* queries = task_.queries + part.first_query * stride + part.head * size();
     for (int first = 0; first < part.key_count; first += kLanes) {
       Vec products[kQueries][kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) {
-        Vec sums[kQueries] = {};
-        if (first + lane < part.key_count) {
-          const Stored* key = read(part, part.first_key + first + lane);
-#pragma GCC unroll 8
-          for (int i = 0; i < size(); i += kLanes) {
-            const Vec some = load_some(key + i, left_from(i));
+      for (int lane = 0; lane < kLanes; lane += kKeys) {
+        Vec sums[kQueries * kKeys] = {};
+        if (const int left = part.key_count - first - lane; left > 0) {
+          const Stored* keys[kKeys];
 #pragma GCC unroll 4
-            for (int q = 0; q < kQueries; ++q)
-              sums[q] = fma(load_some(queries + q * stride + i, left_from(i)), some, sums[q]);
+          for (int k = 0; k < kKeys; ++k)
+            keys[k] = k < left ? read(part, part.first_key + first + lane + k) : keys[0];
+#pragma GCC unroll 1
+          for (int i = 0; i < size(); i += kLanes) {
+#pragma GCC unroll 16
+            for (int n = 0; n < kQueries * kKeys; ++n) {
+              const Vec query = load_some(queries + n / kKeys * stride + i, left_from(i));
+              sums[n] = fma(query, load_some(keys[n % kKeys] + i, left_from(i)), sums[n]);
+            }
           }
         }
-#pragma GCC unroll 4
-        for (int q = 0; q < kQueries; ++q) products[q][lane] = sums[q];
+#pragma GCC unroll 16
+        for (int n = 0; n < kQueries * kKeys; ++n) products[n / kKeys][lane + n % kKeys] = sums[n];
       }
       for (int q = 0; q < kQueries; ++q) {
         float* own = scores(part.head, part.first_query + q) + part.first_key + first;
