@@ -94,7 +94,7 @@ struct HeadQueries {
   // Where the first head has each key, then each value, then kRun things to be fetched meanwhile.
   const char* const* entries;
   int key_count;
-  bool narrow;          // keys and values are bfloat16
+  bool narrow;          // keys and values are int8
   float* scores;        // [head][query], and the position bias on entry
   size_t score_stride;  // more than `key_count`, and a multiple of kRun
   float* out;
@@ -159,6 +159,7 @@ struct Isa {
   float (*least_peak)(const Estimates& estimates);
   void (*sift)(const Estimates& estimates, float floor, bool clears, uint32_t* masks);
   void (*compute)(WeightType type, Candidate* candidates, int count, int depth);
+  void (*quantize_head)(const float* values, int size, char* out);
   void (*attend)(const HeadQueries& head);
   Peak (*peak)(const float* row, int size);
   // Only training needs these.

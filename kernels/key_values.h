@@ -4,20 +4,21 @@
 #include <memory>
 #include <vector>
 
+#include "isa.h"
+
 namespace t5spec {
 
 class KeyValueStore {
  public:
-  // A narrow store rounds to bfloat16.
-  KeyValueStore(int layers, int heads, int head_size, bool narrow);
+  // A narrow store rounds to int8, with a scale for each head.
+  KeyValueStore(const Isa& isa, int layers, int heads, int head_size, bool narrow);
 
   int capacity() const { return blocks_.size() * kBlockSlots; }
   void reserve(int slots);
 
   // A block is [layer][slot]. In a slot, the values of all heads follow their keys.
   char* key(int layer, unsigned slot, int head) const {
-    // A permutation. Given even steps, a processor's stride prefetcher runs on past a sequence's
-    // end.
+    // Permuted: given even steps, a stride prefetcher runs on past a sequence's end.
     const unsigned index = slot % kBlockSlots, place = index * (index + 1) / 2 % kBlockSlots;
     return blocks_[slot / kBlockSlots].get() + (layer * kBlockSlots + place) * slot_bytes_ +
            head * head_bytes;
@@ -31,6 +32,7 @@ class KeyValueStore {
 
  private:
   static constexpr int kBlockSlots = 64;
+  const Isa& isa_;
   const size_t slot_bytes_;
   std::vector<std::shared_ptr<char>> blocks_;
 };

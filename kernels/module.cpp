@@ -120,8 +120,9 @@ void bind_attention(nb::module_& m) {
       },
       "query_counts"_a, "key_slots"_a, "causal"_a, "window"_a, "first_query"_a.none());
   m.def("slots", [](Slots slots) { return Ref<Slots>{std::make_shared<Slots>(std::move(slots))}; });
-  m.def("store", [](int layers, int heads, int head_size, bool narrow) {
-    return Ref<KeyValueStore>{std::make_shared<KeyValueStore>(layers, heads, head_size, narrow)};
+  m.def("store", [](const Isa& isa, int layers, int heads, int head_size, bool narrow) {
+    return Ref<KeyValueStore>{
+        std::make_shared<KeyValueStore>(isa, layers, heads, head_size, narrow)};
   });
   m.def("reserve", [](const Ref<KeyValueStore>& ref, int slots) { reserve(*ref.shared, slots); });
   m.def("write", [](const Ref<KeyValueStore>& store, int layer, const mx::array& projected,

@@ -1,7 +1,7 @@
 // The inner loops of attention. A query's result doesn't depend on those that it is computed with.
 //
-// A run of keys is used for all heads and queries before the next, and likewise a run of values. So
-// each is read from memory once, as one of kRun streams.
+// A run of keys is used for all heads and queries before the next, and likewise a run of values, so
+// each is read from memory once. In int8, each head of a key or a value ends with its scale.
 #pragma once
 
 #include "../isa.h"
@@ -56,9 +56,12 @@ class HeadAttention {
   int size() const { return kHeadSize ? kHeadSize : task_.head_size; }
   int left_from(int i) const { return kHeadSize ? kLanes : size() - i; }
 
+  static constexpr bool kScaled = sizeof(Stored) == 1;
+  float scale_of(const Stored* head) const { return load<float>(head + size()); }
+
   // Returns the part's share of a key or a value, and fetches that of one in the next run.
   [[gnu::always_inline]] const Stored* read(Part part, int entry) const {
-    const size_t bytes = size() * sizeof(Stored);
+    const size_t bytes = size() * sizeof(Stored) + kScaled * sizeof(float);
     const char* ahead = task_.entries[entry + kRun] + part.head * bytes;
     if (!part.first_query) {
 #pragma GCC unroll 8
@@ -88,6 +91,10 @@ class HeadAttention {
               const Vec query = load_some(queries + n / kKeys * stride + i, left_from(i));
               sums[n] = fma(query, load_some(keys[n % kKeys] + i, left_from(i)), sums[n]);
             }
+          }
+          if constexpr (kScaled) {
+#pragma GCC unroll 16
+            for (int n = 0; n < kQueries * kKeys; ++n) sums[n] *= scale_of(keys[n % kKeys]);
           }
         }
 #pragma GCC unroll 16
@@ -128,13 +135,19 @@ class HeadAttention {
       }
       for (int key = 0; key < part.key_count; ++key) {
         const Stored* value = read(part, task_.key_count + part.first_key + key);
+        Vec shares[kQueries];
+#pragma GCC unroll 4
+        for (int q = 0; q < kQueries; ++q) {
+          shares[q] = splat(weights[q * score_stride + key]);
+          if constexpr (kScaled) shares[q] *= scale_of(value);
+        }
 #pragma GCC unroll 8
         for (int v = 0; v < kVecs; ++v) {
           const Vec some = load_some(value + first + v * kLanes, left_from(first + v * kLanes));
 #pragma GCC unroll 4
           for (int q = 0; q < kQueries; ++q) {
             Vec& sum = mixed[q * kVecs + v];
-            sum = fma(splat(weights[q * score_stride + key]), some, sum);
+            sum = fma(shares[q], some, sum);
           }
         }
       }
@@ -158,8 +171,28 @@ void attend_to(const HeadQueries& task) {
   HeadAttention<Stored, 0>(task).run();
 }
 
+void quantize_head(const float* values, int size, char* out) {
+  using Bytes = int8_t __attribute__((vector_size(kLanes)));
+  Vec largest{};
+  for (int i = 0; i < size; i += kLanes) {
+    const Vec x = load_some(values + i, size - i);
+    largest = max(max(x, -x), largest);
+  }
+  const float scale = max_lane(largest) / 127, inverse = scale > 1e-30f ? 1 / scale : 0;
+  for (int i = 0; i < size; i += kLanes) {
+    const Vec raised = load_some(values + i, size - i) * inverse + 128.5f;
+    const Bytes bytes = __builtin_convertvector(__builtin_convertvector(raised, Ints) - 128, Bytes);
+    if (size - i >= kLanes) {
+      store(out + i, bytes);
+    } else {
+      __builtin_memcpy(out + i, &bytes, size - i);
+    }
+  }
+  store(out + size, scale);
+}
+
 void attend(const HeadQueries& task) {
-  return task.narrow ? attend_to<uint16_t>(task) : attend_to<float>(task);
+  return task.narrow ? attend_to<int8_t>(task) : attend_to<float>(task);
 }
 
 }  // namespace

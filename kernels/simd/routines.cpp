@@ -26,6 +26,7 @@ extern const Isa T5SPEC_ISA = {
     .least_peak = least_peak,
     .sift = sift,
     .compute = compute,
+    .quantize_head = quantize_head,
     .attend = attend,
     .peak = peak,
     .multiply_thin = multiply_thin,

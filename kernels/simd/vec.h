@@ -76,6 +76,23 @@ inline Vec load_some(const uint16_t* from, int count) {
 #endif
 }
 
+inline Vec load_some(const int8_t* from, int count) {
+  using Bytes = int8_t __attribute__((vector_size(kLanes)));
+  Bytes bytes{};
+  if (count >= kLanes) {
+    bytes = load<Bytes>(from);
+  } else {
+    for (int i = 0; i < count; ++i) bytes[i] = from[i];
+  }
+#if defined(__AVX512F__)
+  return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32((__m128i)bytes));
+#elif defined(__AVX2__)
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128((int64_t)bytes)));
+#else
+  return __builtin_convertvector(__builtin_convertvector(bytes, Ints), Vec);
+#endif
+}
+
 inline void store_some(float* to, Vec v, int count) {
   if (count >= kLanes) return store(to, v);
 #if defined(__AVX512F__)

@@ -135,7 +135,7 @@ class Backend(Protocol):
         """For each bias, attention with no cache, whose slots are row numbers."""
 
     def cache(self, config: T5Config, *, narrow: bool = False) -> Cache:
-        """A `narrow` one may round to bfloat16."""
+        """A `narrow` one may round to int8."""
 
     def fuse(self, x: mx.array) -> mx.array:
         """`x`, with the freedom to compute it now, and all the pending ops behind it as one."""

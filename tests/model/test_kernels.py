@@ -105,8 +105,11 @@ def test_attention_over_a_cache(ops, random, requests, heads, size, window, twin
         random, cache = np.random.default_rng(seed), backend.cache(config, narrow=narrow)
 
         def rows(count, parts):
-            values = normal(random, count, parts * heads * size) / np.float32(size**0.25)
-            values = widened(cast(values, BFLOAT16))  # which a narrow cache holds exactly
+            # A narrow cache holds these exactly: whole steps of each head's own scale.
+            levels = np.clip(np.rint(50 * normal(random, count, parts * heads, size)), -127, 127)
+            levels[..., random.integers(size)] = random.choice([-127, 127], levels.shape[:2])
+            scales = random.uniform(0.5, 1, (count, parts * heads, 1)) / 50 / size**0.25
+            values = (levels * scales).reshape(count, -1).astype(np.float32)
             return backend.take(mx.array(values), list(range(count)))
 
         seats = [cache.open(*request) for request in requests]

@@ -128,7 +128,7 @@ void check_attention(const Isa& isa, int size, bool narrow) {
   const auto part = [&](int position, int which, int head) {
     return &projected[(3 * position + which) * inner + head * size];
   };
-  KeyValueStore store(2, heads, size, narrow);
+  KeyValueStore store(isa, 2, heads, size, narrow);
   store.reserve(keys);
   for (int at = 0; at < earlier; ++at) store.write(1, slots[at], 0, heads, part(at, 1, 0));
   Floats out(queries * inner);

@@ -14,7 +14,8 @@ from t5spec.model.slots import History, Seat, Slots
 class PooledCache:
     def __init__(self, native: Any, isa: Any, config: T5Config, narrow: bool) -> None:
         self.native, self.isa = native, isa
-        self.store = native.store(config.num_decoder_layers, config.num_heads, config.d_kv, narrow)
+        shape = config.num_decoder_layers, config.num_heads, config.d_kv
+        self.store = native.store(isa, *shape, narrow)
         self._slots = Slots()
 
     def open(self, source_length: int, longest_output: int) -> Seat:
