@@ -18,7 +18,7 @@ constexpr int kRun = 16;
 constexpr int kGroup = 128, kSmallGroup = 32;
 constexpr int kWidestStrip = 4 * kGroup;
 constexpr int kMaxTileSums = 12 * 32;
-constexpr int kCandidatesTogether = 4;
+constexpr int kCandidatesTogether = 4, kRectangleRows = 4;
 constexpr int kMaskBits = 32;
 constexpr int kCacheLine = 64;
 
@@ -125,6 +125,16 @@ struct Candidate {
   float sum;
 };
 
+// Successive outputs of a few rows, all to be computed in full.
+struct Rectangle {
+  const float* inputs[kRectangleRows];
+  float* sums[kRectangleRows];
+  const char* weights;  // as for a Candidate
+  int outputs, depth;
+  const char* prefetch;  // as for a Tile
+  int prefetch_step;
+};
+
 struct Peak {
   int index;
   float value;
@@ -159,6 +169,7 @@ struct Isa {
   float (*least_peak)(const Estimates& estimates);
   void (*sift)(const Estimates& estimates, float floor, bool clears, uint32_t* masks);
   void (*compute)(WeightType type, Candidate* candidates, int count, int depth);
+  void (*compute_all)(WeightType type, const Rectangle& rectangle);
   void (*quantize_head)(const float* values, int size, char* out);
   void (*attend)(const HeadQueries& head);
   Peak (*peak)(const float* row, int size);

@@ -60,8 +60,6 @@ mx::array linear(const mx::array& x, std::shared_ptr<Matrix> matrix, const Maybe
           "a screened matrix takes no residual, and no activation but ReLU");
   require(margins.empty() || (int(margins.size()) == rows && activation == Activation::none),
           "linear takes a margin for each row, and then no activation");
-  if (std::ranges::all_of(margins, [](float margin) { return std::isinf(margin); }))
-    margins.clear();
   std::vector<mx::array> inputs{x};
   const int norm_at = add_input(inputs, norm), residual_at = add_input(inputs, residual);
   return defer("Linear", shape, std::move(inputs), [=](void* const* in, float* out) {

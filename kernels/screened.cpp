@@ -56,16 +56,21 @@ Lengths measure(const MatrixPart& exact, const MatrixPart& likeness, size_t row)
   return {length_from(squares), length_from(error_squares)};
 }
 
+float with_strays(float sum, const float* inputs, std::span<const Stray> strays) {
+  for (const Stray& stray : strays) sum += float(inputs[stray.k] * stray.weight);
+  return sum;
+}
+
 }  // namespace
 
-// Some rows, whose estimates are in `out`.
+// Some rows. `out` has the estimates of those that are screened.
 struct ScreenedMatrix::Block {
-  int rows;
   bool rectified;
   float* inputs;  // normalised, padded, and lifted for a compact type
   float* out;
   Lengths lengths[kBlockRows];
   float floors[kBlockRows];  // what an output must be able to reach to be computed
+  std::vector<int> screened, unscreened;
 };
 
 ScreenedMatrix::ScreenedMatrix(const Isa& isa, const Form& form)
@@ -116,25 +121,31 @@ void ScreenedMatrix::apply(const Linear& linear) const {
   for (int index = 0; index < blocks.count; ++index) {
     const size_t first_row = blocks.start(index);
     const float* x = linear.x + first_row * depth;
-    Block block{blocks.length(index), linear.activation == Activation::relu, inputs,
-                linear.out + first_row * outputs};
-    if (block.rectified || linear.margins) {
-      screen_.apply(
-          {x, block.rows, linear.norm, linear.epsilon, Activation::none, nullptr, block.out});
+    const int rows = blocks.length(index);
+    const float* margins = linear.margins ? linear.margins + first_row : nullptr;
+    Block block{linear.activation == Activation::relu, inputs, linear.out + first_row * outputs};
+    for (int row = 0; row < rows; ++row) {
+      const bool is_screened = block.rectified || (margins && margins[row] < INFINITY);
+      (is_screened ? block.screened : block.unscreened).push_back(row);
     }
-    const Work measuring{.bytes = 8. * block.rows * (linear.margins ? outputs : depth)};
-    parallel_for(block.rows, measuring, [&](size_t row) {
+    if (!block.screened.empty()) {
+      screen_.apply({x, rows, linear.norm, linear.epsilon, Activation::none, nullptr, block.out});
+    }
+    const Work measuring{.bytes = 8. * rows * (margins ? outputs : depth)};
+    parallel_for(rows, measuring, [&](size_t row) {
       block.lengths[row] = isa.normalise(x + row * depth, depth, linear.norm, linear.epsilon,
                                          is_compact(type) ? kLift : 1, inputs + row * stride);
-      block.floors[row] = block.rectified ? 0 : -INFINITY;
-      if (!linear.margins) return;
-      const float peak = isa.least_peak(estimates(block, row, 0, outputs));
-      block.floors[row] = peak - linear.margins[first_row + row];
+      if (margins && margins[row] < INFINITY) {
+        block.floors[row] = isa.least_peak(estimates(block, row, 0, outputs)) - margins[row];
+      }
     });
-    const Work work{.bytes = kUsualShare * block.rows * outputs * row_bytes_};
+    const double whole_rows = kUsualShare * block.screened.size() + block.unscreened.size();
+    const Work work{.bytes = whole_rows * outputs * row_bytes_};
     const int span = count_of(outputs, kSpan) < work.tasks_wanted() ? kSpan / 2 : kSpan;
     parallel_for(count_of(outputs, span), work, [&](int task) {
-      settle(block, task * span, std::min(span, outputs - task * span));
+      const int first_output = task * span, count = std::min(span, outputs - first_output);
+      compute_unscreened(block, first_output, count);
+      settle(block, first_output, count);
     });
   }
 }
@@ -153,7 +164,7 @@ Estimates ScreenedMatrix::estimates(const Block& block, int row, int first_outpu
 std::span<Candidate> ScreenedMatrix::find_candidates(const Block& block, int first_output,
                                                      int count) const {
   uint32_t masks[kBlockRows][kSpan / kMaskBits];
-  for (int row = 0; row < block.rows; ++row) {
+  for (int row : block.screened) {
     std::ranges::fill(masks[row], 0);
     isa.sift(estimates(block, row, first_output, count), block.floors[row], block.rectified,
              masks[row]);
@@ -168,7 +179,7 @@ std::span<Candidate> ScreenedMatrix::find_candidates(const Block& block, int fir
   int wanted_count = 0, total = 0;
   for (int word = 0; word < words; ++word) {
     uint32_t any = 0;
-    for (int row = 0; row < block.rows; ++row) {
+    for (int row : block.screened) {
       any |= masks[row][word];
       total += std::popcount(masks[row][word]);
     }
@@ -184,7 +195,7 @@ std::span<Candidate> ScreenedMatrix::find_candidates(const Block& block, int fir
   const float pace = float(wanted_count) / std::max(total, 1);
   int done = 0;
   for (int word = 0; word < words; ++word) {
-    for (int row = 0; row < block.rows; ++row) {
+    for (int row : block.screened) {
       const float* inputs = block.inputs + size_t(row) * screen_.padded_depth;
       each_output(word, masks[row][word], [&](int output) {
         const int ahead = std::min(kLead + int(done * pace), wanted_count - 1);
@@ -201,15 +212,49 @@ void ScreenedMatrix::settle(const Block& block, int first_output, int count) con
   isa.compute(type, candidates.data(), candidates.size(), screen_.padded_depth);
   const bool rectified = block.rectified;
   for (const Candidate& candidate : candidates) {
-    float sum = candidate.sum;
-    const int* starts = at<int>(stray_starts_at_) + candidate.output;
-    for (const Stray& stray : std::span(at<Stray>(strays_at_) + starts[0], starts[1] - starts[0])) {
-      sum += float(candidate.inputs[stray.k] * stray.weight);
-    }
-    sum *= at<float>(scales_at_)[candidate.output];
-    if (rectified) sum = std::max(0.f, sum);
-    block.out[size_t(candidate.row) * outputs + candidate.output] = sum;
+    const float sum = with_strays(candidate.sum, candidate.inputs, strays_of(candidate.output)) *
+                      at<float>(scales_at_)[candidate.output];
+    block.out[size_t(candidate.row) * outputs + candidate.output] =
+        rectified ? std::max(0.f, sum) : sum;
   }
+}
+
+void ScreenedMatrix::compute_unscreened(const Block& block, int first_output, int count) const {
+  const size_t rows = block.unscreened.size();
+  const char* weights = at(rows_at_ + first_output * row_bytes_);
+  const size_t bytes = count * row_bytes_;
+  const int rectangles = count_of(rows, kRectangleRows);
+  for (int index = 0; index < rectangles; ++index) {
+    // They share the fetching of the next task's weights.
+    Rectangle rectangle{.weights = weights,
+                        .outputs = count,
+                        .depth = screen_.padded_depth,
+                        .prefetch = weights + bytes + index * bytes / rectangles,
+                        .prefetch_step = count_of(kCacheLine, rectangles)};
+    for (size_t i = 0; i < kRectangleRows; ++i) {
+      const size_t row = block.unscreened[std::min(index * kRectangleRows + i, rows - 1)];
+      rectangle.inputs[i] = block.inputs + row * screen_.padded_depth;
+      rectangle.sums[i] = block.out + row * outputs + first_output;
+    }
+    isa.compute_all(type, rectangle);
+  }
+  for (int output = first_output; output < first_output + count; ++output) {
+    if (strays_of(output).empty()) continue;
+    for (size_t row : block.unscreened) {
+      float& sum = block.out[row * outputs + output];
+      sum = with_strays(sum, block.inputs + row * screen_.padded_depth, strays_of(output));
+    }
+  }
+  const float* scales = at<float>(scales_at_) + first_output;
+  for (size_t row : block.unscreened) {
+    float* sums = block.out + row * outputs + first_output;
+    for (int i = 0; i < count; ++i) sums[i] *= scales[i];
+  }
+}
+
+inline std::span<const Stray> ScreenedMatrix::strays_of(int output) const {
+  const int* starts = at<int>(stray_starts_at_) + output;
+  return {at<Stray>(strays_at_) + starts[0], at<Stray>(strays_at_) + starts[1]};
 }
 
 }  // namespace t5spec

@@ -45,6 +45,8 @@ class ScreenedMatrix : public Matrix {
   Estimates estimates(const Block& block, int row, int first_output, int count) const;
   std::span<Candidate> find_candidates(const Block& block, int first_output, int count) const;
   void settle(const Block& block, int first_output, int count) const;
+  void compute_unscreened(const Block& block, int first_output, int count) const;
+  std::span<const Stray> strays_of(int output) const;
 
   DenseMatrix screen_;
   // After the screen come each output's exact weights. For each kGroup of them there are lines of

@@ -26,6 +26,7 @@ extern const Isa T5SPEC_ISA = {
     .least_peak = least_peak,
     .sift = sift,
     .compute = compute,
+    .compute_all = compute_all,
     .quantize_head = quantize_head,
     .attend = attend,
     .peak = peak,

@@ -124,5 +124,51 @@ void compute(WeightType type, Candidate* candidates, int count, int depth) {
   kByType[int(type)](candidates, count, depth);
 }
 
+// Sums in the same order as `compute_as`, and uses each weight for all the rows.
+template <WeightType kType, int kLines>
+void compute_all_as(const Rectangle& given) {
+  constexpr int kRows = kRectangleRows, kOutputs = kRegisters / 8, kWords = kCacheLine / 4;
+  const Rectangle own = given;
+  const size_t row_bytes = own.depth / kGroup * kLines * kCacheLine;
+  const char* ahead = own.prefetch;
+  for (int first = 0; first < own.outputs; first += kOutputs) {
+    int outputs[kOutputs];
+    for (int i = 0; i < kOutputs; ++i) outputs[i] = first + i < own.outputs ? first + i : first;
+    Vec sums[kOutputs * kRows] = {};
+    for (int k = 0, at = 0; k < own.depth; k += kGroup, at += kLines * kCacheLine) {
+#pragma GCC unroll 32
+      for (int line = 0; line < kOutputs * kLines; ++line, ahead += own.prefetch_step)
+        __builtin_prefetch(ahead, 0, 2);
+#pragma GCC unroll 1
+      for (int lane = 0; lane < kWords; lane += kLanes) {
+#pragma GCC unroll 8
+        for (int step = 0; step < 8; ++step) {
+          // Keeps the compiler from holding several steps' weights, which would spill the sums.
+          asm volatile("" : "+r"(at));
+#pragma GCC unroll 16
+          for (int n = 0; n < kOutputs * kRows; ++n) {
+            const char* words = own.weights + outputs[n / kRows] * row_bytes + at + 4 * lane;
+            const Vec x = load(own.inputs[n % kRows] + k + step * kWords + lane);
+            sums[n] = fma(x, row_weights<kType>(words, step), sums[n]);
+          }
+        }
+      }
+    }
+    float totals[kOutputs * kRows];
+#pragma GCC unroll 4
+    for (int n = 0; n < kOutputs * kRows; n += kLanes) store(totals + n, sum_each(sums + n));
+#pragma GCC unroll 16
+    for (int n = 0; n < kOutputs * kRows; ++n) own.sums[n % kRows][outputs[n / kRows]] = totals[n];
+  }
+}
+
+void compute_all(WeightType type, const Rectangle& rectangle) {
+  using enum WeightType;
+  constexpr decltype(&compute_all_as<float32, 8>) kByType[] = {
+      compute_all_as<float32, 8>, compute_all_as<float28, 7>, compute_all_as<bfloat16, 4>,
+      compute_all_as<bfloat12, 3>};
+  kByType[int(type)](rectangle);
+}
+
 }  // namespace
 }  // namespace t5spec

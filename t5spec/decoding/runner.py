@@ -103,7 +103,9 @@ class Runner:
             self._charge(request, count, len(request.source) + history.length)
             margins += [request.logit_margin] * (1 if last_only else count)
         histories = [history for _, history in owners]
-        return self.network.decode(tokens, counts, histories, self._cache, last_only=last_only, margins=margins)
+        return self.network.decode(
+            tokens, counts, histories, self._cache, last_only=last_only, margins=margins
+        )
 
     def roll_back(self, request: Request, parents: Sequence[int] = (0,)) -> None:
         """Forget rejected tokens and beams. The newest kept token is left for the next pass."""

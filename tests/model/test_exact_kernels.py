@@ -107,6 +107,41 @@ def test_the_screen_holds_where_floats_underflow_or_overflow(ops, x_scale, w_sca
 
 
 @each_isa
+@given(seeds, float_types, rows, depths, st.integers(1, 600), st.booleans())
+def test_logits_within_their_margin_are_exact(ops, random, kind, count, depth, outputs, streamed):
+    """Each row has a margin of its own, and gets the same logits beside any others."""
+    values = normal(random, outputs, depth) * 3 / depth**0.5
+    values[::7, random.integers(depth)] = 2.0**-30  # strays, for a compact type
+    part, x = stored_as(kind, values.astype(np.float32)), mx.array(normal(random, count, depth))
+    head = ops.matrix([part], "screened", streamed=streamed)
+    margins = random.choice([0, 3, np.inf], count)
+    full = np.array(ops.linear(x, head))
+    logits = np.array(ops.linear(x, head, margins=margins.tolist()))
+
+    assert_close(full, np.array(x) @ widened(part).T)
+    floors = full.max(axis=1, keepdims=True) - margins[:, None]
+    matter = (full >= floors) | (logits >= floors)
+    np.testing.assert_array_equal(logits[matter], full[matter])
+    np.testing.assert_allclose(logits, full, atol=0.3)
+    alone = ops.linear(x[-1:], head, margins=margins[-1:].tolist())
+    np.testing.assert_array_equal(alone, logits[-1:])
+
+
+@each_isa
+@pytest.mark.parametrize("kind", ["float32", "bfloat16"])
+def test_a_compact_screened_matrix_holds_every_weight_exactly(ops, kind):
+    random = np.random.default_rng(0)
+    values = random.uniform(0.5, 1, (70, 700)) * 2.0 ** random.integers(-13, 1, (70, 700))
+    values[::2, 333] = 1.5 * 2.0**-30
+    part = stored_as(kind, values.astype(np.float32))
+    compact = ops.matrix([part], "screened", streamed=True)
+    assert compact.form != ops.matrix([part], "screened").form
+    np.testing.assert_array_equal(read_back(ops, compact, 700), widened(part))
+    rectified = ops.linear(mx.eye(700), compact, activation="relu")
+    np.testing.assert_array_equal(rectified.T, widened(part))
+
+
+@each_isa
 def test_the_screen_measures_its_error(ops):
     """With a likeness that is far off, only the measured error can keep the result right."""
     x, w = mx.ones((1, 128)), np.full((1, 128), 0.5, np.float32)

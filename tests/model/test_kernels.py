@@ -219,7 +219,7 @@ def test_shapes_and_indices_are_checked(ops):
     with pytest.raises(ValueError, match="depth"):
         ops.linear(table, ops.matrix([np.zeros((2, 9), np.float32)]))
     with pytest.raises(ValueError, match="out of range"):
-        native.write(native.store(1, 1, 4, False), 0, table, native.slots([0, 1, 2, 3]))
+        native.write(native.store(ops.isa, 1, 1, 4, False), 0, table, native.slots([0, 1, 2, 3]))
     with pytest.raises(ValueError, match="out of range"):
         ops.take(ops.table(np.zeros((4, 8), np.float32)), [-1])
     with pytest.raises(ValueError, match="no residual"):

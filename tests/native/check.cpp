@@ -83,6 +83,7 @@ void check_product(const Isa& isa, WeightType type, MatrixKind kind) {
   Floats x = noise(rows * depth), out(rows * outputs);
   const Floats norm = noise(depth), residual = noise(out.size(), !screened);
   Linear call{x.data(), rows, norm.data(), 1e-6f, Activation::none, residual.data(), out.data()};
+  Floats margins(rows);
   std::vector parts{linear.part};
   if (gated) {
     parts = {gate.part, linear.part};
@@ -93,7 +94,9 @@ void check_product(const Isa& isa, WeightType type, MatrixKind kind) {
   } else if (screened) {
     parts.push_back({WeightType::int8, reinterpret_cast<const char*>(linear.bytes.data()), outputs,
                      depth, linear.scales.data()});
-    call.activation = Activation::relu;
+    for (float& margin : margins) margin = between(0, 1) ? INFINITY : 1000;
+    call.margins = between(0, 1) ? margins.data() : nullptr;
+    call.activation = call.margins ? Activation::none : Activation::relu;
     call.residual = nullptr;
   }
   repacked(isa, kind, parts)->apply(call);
@@ -109,7 +112,7 @@ void check_product(const Isa& isa, WeightType type, MatrixKind kind) {
         gate_sum += input * gate.values[column * depth + k];
       }
       if (gated) sum *= gate_sum / (1 + std::exp(-gate_sum));
-      if (screened) sum = std::max(sum, 0.0);
+      if (call.activation == Activation::relu) sum = std::max(sum, 0.0);
       const size_t at = row * outputs + column;
       const double rounding = type == WeightType::int8 ? 0.15 : 0.02;
       expect_near("product", out[at], sum + residual[at],
