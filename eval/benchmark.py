@@ -50,7 +50,7 @@ def main() -> None:
     add("--threads", type=int, default=usable_cpus())
     add("--skip", nargs="+", default=[], metavar="WORD", help="leave out contestants so named")
     add("--against", metavar="COMMIT", help="install that commit apart, and time it in turns too")
-    add("--openvino", action="store_true", help="install OpenVINO apart, for the latency suite")
+    add("--openvino", action="store_true", help="install OpenVINO apart, and time it too")
     args = parser.parse_args()
     if unknown := set(args.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()}")

@@ -63,15 +63,15 @@ def _least_seconds(
     """What memory and arithmetic each need for a phase's dense products."""
     config, ops, quantization = model.network.config, model.network.ops, model.network.quantization
     is_tuned, width = ops.name == "cpu-tuned", weight_bytes(locate(model.name), ops)
-    screens = isinstance(ops, TunedBackend) and ops.screens and config.activation == "relu"
+    screens = isinstance(ops, TunedBackend) and ops.screens
     shapes = config.tensor_shapes() | {HEAD: (config.vocab_size, config.d_model)}
     seconds = {"memory": 0.0, "arithmetic": 0.0}
     for name, shape in shapes.items():
         is_skipped = is_tuned and config.is_sparse(name)
         if not config.is_matrix(name) or config.is_streamed(name) != streamed or is_skipped:
             continue
-        is_screened = screens and name.endswith(".wi.weight")
-        if quantization or is_screened:
+        is_rectified = config.activation == "relu" and name.endswith(".wi.weight")
+        if quantization or (screens and (is_rectified or name == HEAD)):
             bits = (
                 4 if model.network.is_draft and streamed else bits_for(name, config, quantization)
             )

@@ -9,6 +9,7 @@ from conftest import REFERENCES, SENTENCES, SMALL, load, with_bfloat16
 from test_decoding import PROMPT, PROMPTS, Oracle, tokens_of
 
 from t5spec import PromptLookup, SpeculativeDecoder, T5SpecError, Translator, load_model
+from t5spec.decoding.search import greedy
 
 CONSTRAINTS = [
     {"repetition_penalty": 3.0},
@@ -39,6 +40,19 @@ def test_each_option_gives_what_transformers_gives(name, num_draft):
             np.testing.assert_allclose([each.score for each in results], case["scores"], atol=1e-3)
     assert len({tuple(case["outputs"][0]) for case in cases}) > 12  # the options do something
     assert any(request.stats.n_accepted for request in requests) == bool(num_draft)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"delta": 0.9}, {"delta": 0.9999}, {"output_prefix": "Ja"}]
+)
+def test_screening_the_head_changes_no_token(monkeypatch, options):
+    decoder = SpeculativeDecoder(load("t5-small"), PromptLookup(), num_draft=3, **options)
+    screened = decoder.decode_batch(SENTENCES, 40)
+    monkeypatch.setattr(greedy, "_LOGIT_MARGIN", np.inf)
+    exact = decoder.decode_batch(SENTENCES, 40)
+    assert tokens_of(screened) == tokens_of(exact)
+    for ours, theirs in zip(screened, exact, strict=True):
+        np.testing.assert_allclose(ours.logprobs, theirs.logprobs, atol=2e-3)
 
 
 def test_a_score_is_what_transformers_gives():

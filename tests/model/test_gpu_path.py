@@ -195,6 +195,18 @@ def test_a_pass_of_t5_large_has_at_most_400_kernels(tmp_path, traces, monkeypatc
     assert sum(op not in views for op in ops) <= 400
 
 
+@pytest.mark.parametrize("prompts", [[[1]], PROMPTS[:1], PROMPTS[:4]])
+def test_a_lone_query_can_be_doubled_for_cudnn(tiny_folders, cost_of, monkeypatch, prompts):
+    model = load(tiny_folders["target"], "gpu")
+    decode = SpeculativeDecoder(model, encoder_cache_bytes=0).decode_batch
+    usual, doubled, kit = decode(prompts, 8), [], model.network.ops._kit
+    sizes = kit.sizes._replace(fewest_queries=2)
+    monkeypatch.setattr(model.network.ops, "_kit", kit._replace(sizes=sizes))
+    costs = cost_of(lambda: doubled.extend(decode(prompts, 8)))
+    assert min(queries[2] for queries, _ in costs.attention_shapes) == 2
+    assert [each.tokens for each in doubled] == [each.tokens for each in usual]
+
+
 def test_a_long_prompt_pads_no_short_one(models, cost_of):
     batch, requests = running(models, [[5] * 600, *PROMPTS[:7]], num_draft=0)
     while not all(request.tokens for request in requests):

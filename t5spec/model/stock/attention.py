@@ -68,7 +68,7 @@ def among_rows(layout: Layout, kit: Toolkit) -> Callable[[mx.array], Attention]:
     grid, first = Grid(counts, range(len(counts)), sizes), layout.first_query or 0
     length = sizes.rows(max(map(len, slots)))
     offsets = grid.offsets(replace(layout, key_slots=[range(len(own)) for own in slots]), length)
-    if len(counts) == 1 and layout.first_query is None:  # every row is in its place
+    if len(counts) == 1 and layout.first_query is None and grid.is_in_place:
         rectangle, order = Rectangle(offsets, None), None
     else:
         queries = mx.array([first + query for query in grid.queries], mx.uint32)

@@ -34,9 +34,12 @@ class StockBackend:
         self.dtype = dtype
         # A GPU picks its kernels by the number of rows, and each rounds in its own way.
         self.batch_invariant = self.cheap_sync = not as_gpu
-        self.encoder_tokens = 4096 if not on_cpu and mx.cuda.is_available() else 512
+        on_cuda = not on_cpu and mx.cuda.is_available()
+        self.encoder_tokens = 4096 if on_cuda else 512
         # On a CPU, each fused kernel would take a compiler a second.
         self._sizes, self._steps = (ROUNDED, TRACED) if as_gpu else (AS_THEY_ARE, PLAIN)
+        if on_cuda and dtype == mx.bfloat16:  # cuDNN fuses masked attention from two queries up
+            self._sizes = self._sizes._replace(fewest_queries=2)
         self._kit = Toolkit(dtype, self._sizes, self._steps)
 
     def matrix(

@@ -24,6 +24,7 @@ class Sizes(NamedTuple):
     rows: Callable[[int], int]
     lanes: Callable[[int], int]
     length: Callable[[int], int]
+    fewest_queries: int = 1  # in a lane
 
     def padded(self, rows: Sequence[int]) -> list[int]:
         """`rows`, with the last one repeated for each spare row."""
@@ -62,7 +63,8 @@ class Grid:
         by_lane: dict[int, list[int]] = {}
         for lane, count, end in zip(lanes, counts, accumulate(counts), strict=True):
             by_lane.setdefault(lane, []).extend(range(end - count, end))
-        total, width = sum(counts), sizes.rows(max(map(len, by_lane.values())))
+        total = sum(counts)
+        width = sizes.rows(max(sizes.fewest_queries, *map(len, by_lane.values())))
         self.shape = sizes.lanes(max(lanes) + 1), width
         self.queries = [total - 1] * (self.shape[0] * width)  # the one in each cell
         self.cells = [0] * total  # that of each query
@@ -70,8 +72,9 @@ class Grid:
             for cell, query in enumerate(own, lane * width):
                 self.queries[cell], self.cells[query] = query, cell
         # Whether the rows, spare ones too, can be the cells as they are.
-        is_full = self.shape[0] == 1 or total == len(self.queries) == sizes.rows(total)
-        self.is_in_place = is_full and self.cells == [*range(total)]
+        is_full = self.shape[0] == 1 or total == len(self.queries)
+        is_same_size = len(self.queries) == sizes.rows(total)
+        self.is_in_place = is_full and is_same_size and self.cells == [*range(total)]
         sequences = [i for i, count in enumerate(counts) for _ in range(count)]
         self._sequences = [sequences[query] for query in self.queries]
 
