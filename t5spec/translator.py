@@ -7,7 +7,7 @@ from dataclasses import fields
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, BinaryIO, overload
+from typing import TYPE_CHECKING, Any, BinaryIO, overload
 
 from t5spec.atomic import PathName, as_path
 from t5spec.checkpoint.base import Description
@@ -19,14 +19,10 @@ from t5spec.decoding.options import split_settings
 from t5spec.decoding.pair import AUTO, DEFAULT_MODEL, DraftChoice, Loading, load_pair
 from t5spec.errors import OptionError, T5SpecWarning, naming
 from t5spec.formats.base import FileOptions
-from t5spec.jobs.folder import source_at
 from t5spec.jobs.monitor import FileResult, Monitor
 from t5spec.jobs.options import JobOptions
-from t5spec.jobs.plan import run_jobs
 from t5spec.jobs.resources.loading import GlossaryChoice, Resources
 from t5spec.jobs.resources.memory_file import remembering
-from t5spec.jobs.sources import Source
-from t5spec.jobs.workers import Workers
 from t5spec.text.languages.tasks import Languages, Paragraphs, Task, each_target, unprompted_task
 from t5spec.text.memory import Memory
 from t5spec.text.pending import PendingText
@@ -35,6 +31,10 @@ from t5spec.text.pipeline import Client, Pipeline
 from t5spec.text.prepare import preparing
 from t5spec.text.prepare.spans import Segment
 from t5spec.text.translation import Translation
+
+if TYPE_CHECKING:  # the jobs' modules are slow to import, and a text needs none
+    from t5spec.jobs.sources import Source
+    from t5spec.jobs.workers import Workers
 
 
 class Translator:
@@ -211,6 +211,8 @@ class Translator:
         the output stays. With `redo` too, so is all that no person has corrected. `check` only
         tells what an update would do: the output is current if `n_stale_files` is 0.
         """
+        from t5spec.jobs.folder import source_at
+
         given = {f.name: options.pop(f.name) for f in fields(FileOptions) if f.name in options}
         review_path = None if review is None else as_path(review, "review")
         job = JobOptions(review_path, least_sure, update, redo, check)
@@ -283,14 +285,17 @@ class Translator:
 
     def run_jobs(
         self,
-        source: Source,
+        source: "Source",
         output: Path | BinaryIO,
         tasks: Sequence[Task],
         job: JobOptions,
         monitor: Monitor,
-        workers: Workers | None = None,
+        workers: "Workers | None" = None,
         **options: Any,
     ) -> None:
+        from t5spec.jobs.plan import run_jobs
+        from t5spec.jobs.workers import Workers
+
         chosen = split_settings(**self._options | options)[0]
         if chosen.output_prefix:
             raise OptionError("`output_prefix` can begin only one sentence, not a whole file")

@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from importlib.util import resolve_name
 
 import pytest
@@ -60,6 +62,13 @@ def test_imports_point_down():
         parts = path.relative_to(ROOT).with_suffix("").parts
         for other in imported(path.read_text("utf-8"), ".".join(parts[:-1])):
             assert other == parts[1] or LEVEL[other] < LEVEL[parts[1]], f"{path} imports {other}"
+
+
+def test_a_text_does_not_wait_for_the_jobs_modules():
+    script = "import sys, t5spec.cli.translate; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "t5spec.translator" in loaded
+    assert not {"t5spec.jobs.job", "t5spec.jobs.folder", "t5spec.formats.opening"} & set(loaded)
 
 
 def test_the_server_has_one_door():

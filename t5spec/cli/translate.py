@@ -13,13 +13,10 @@ from t5spec.cli import display, flags
 from t5spec.decoding.results import Stats
 from t5spec.errors import OptionError
 from t5spec.formats.base import FileOptions
-from t5spec.formats.tables.dataset import EVERY_SPLIT
 from t5spec.formats.textfile import TextWriter, check_encoding
-from t5spec.jobs.folder import source_at
+from t5spec.jobs.conflicts import conflicts_for
 from t5spec.jobs.options import JobOptions
-from t5spec.jobs.plan import conflicts_for
 from t5spec.jobs.review import Review
-from t5spec.jobs.sources import DatasetSource, EverySplit, Source
 from t5spec.progress import note
 from t5spec.text.languages.tasks import Task
 from t5spec.translator import Translator
@@ -180,6 +177,11 @@ def _translate_text(
 def _translate_files(
     args: argparse.Namespace, translator: Translator, tasks: list[Task], keywords: dict[str, Any]
 ) -> int:
+    # Imported late, so that a text's first token doesn't wait for them.
+    from t5spec.formats.tables.dataset import EVERY_SPLIT
+    from t5spec.jobs.folder import source_at
+    from t5spec.jobs.sources import DatasetSource, EverySplit, Source
+
     options = FileOptions(**flags.given(args, flags.field_names(FileOptions)))
     # On a terminal, the lines themselves show the progress.
     is_shown = bool(args.output) or not sys.stdout.isatty()

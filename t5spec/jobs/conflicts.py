@@ -5,12 +5,17 @@ that ignore case need no rules of their own.
 """
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from t5spec.errors import OptionError
+from t5spec.jobs.resources.memory_file import MemoryFile
+from t5spec.text.languages.tasks import Task
+
+if TYPE_CHECKING:
+    from t5spec.jobs.sources import Source
 
 
 class _Use(NamedTuple):
@@ -88,3 +93,18 @@ def _ignores_case(path: Path) -> bool:
             other = folder.with_name(folder.name.swapcase())
             return other.exists() and other.samefile(folder)
     return False
+
+
+def conflicts_for(tasks: Sequence[Task], source: "Source | None" = None) -> PathConflicts:
+    """With all that the tasks read, and their memory."""
+    conflicts, memory, glossary = PathConflicts(), tasks[0].memory, tasks[0].glossary
+    for file in source.files.values() if source else ():
+        conflicts.reads(file.path, "the input")
+    if glossary and glossary.path:
+        conflicts.reads(glossary.path, "the `glossary`")
+    # A memory may be kept in the folder that it serves, and is then only copied.
+    if isinstance(memory, MemoryFile):
+        conflicts.writes(memory.path, "the `memory`")
+    for path in source.copied.values() if source else ():
+        conflicts.reads(path, "the input")
+    return conflicts

@@ -8,11 +8,11 @@ from typing import BinaryIO
 from t5spec.atomic import check_writable
 from t5spec.errors import OptionError, T5SpecError
 from t5spec.formats.apps.naming import spelled
-from t5spec.jobs.conflicts import PathConflicts
+from t5spec.jobs.conflicts import PathConflicts, conflicts_for
 from t5spec.jobs.job import Job
 from t5spec.jobs.monitor import Monitor
 from t5spec.jobs.options import JobOptions
-from t5spec.jobs.resources.memory_file import MemoryFile, remembering
+from t5spec.jobs.resources.memory_file import remembering
 from t5spec.jobs.resuming import format1
 from t5spec.jobs.review import Review
 from t5spec.jobs.sources import Source
@@ -76,21 +76,6 @@ def run_jobs(
     if failures := list(dict.fromkeys(str(error) for job in jobs for error in job.failures)):
         count = "1 file" if len(failures) == 1 else f"{len(failures):,} files"
         raise OptionError(f"{count} failed, and all else was written; the first: {failures[0]}")
-
-
-def conflicts_for(tasks: Sequence[Task], source: Source | None = None) -> PathConflicts:
-    """With all that the tasks read, and their memory."""
-    conflicts, memory, glossary = PathConflicts(), tasks[0].memory, tasks[0].glossary
-    for file in source.files.values() if source else ():
-        conflicts.reads(file.path, "the input")
-    if glossary and glossary.path:
-        conflicts.reads(glossary.path, "the `glossary`")
-    # A memory may be kept in the folder that it serves, and is then only copied.
-    if isinstance(memory, MemoryFile):
-        conflicts.writes(memory.path, "the `memory`")
-    for path in source.copied.values() if source else ():
-        conflicts.reads(path, "the input")
-    return conflicts
 
 
 def _for_language(path: Path, task: Task, are_several: bool, source: Source | None = None) -> Path:
