@@ -27,6 +27,7 @@ _ROWS = (1, 8, 64, 4, 32, 6, 256, 128, 16, 2, 5, 3, 7, 12, 24, 48)
 _FEWEST_SIZES = 5
 _SECONDS = 1.0  # for one model
 _REPEATS = 2
+_NOISE = 1.05
 _DRAFTED = 3  # passes that follow one another with no wait
 _SOURCE_TOKENS = 32
 _MOST_SEQUENCES = 32  # more rows share these, to bound the memory
@@ -66,6 +67,10 @@ def measure(network: T5, passes: int) -> dict[int, float]:
                 break
             seconds[rows] = _time(network, rows, passes) / passes
             spent += seconds[rows] * passes * (_REPEATS + 1)
+        # A size that costs more than a larger one may have met a stall, or a GPU that was waking.
+        for rows, first in seconds.items():
+            if any(other > rows and _NOISE * each < first for other, each in seconds.items()):
+                seconds[rows] = min(first, _time(network, rows, passes) / passes)
     return seconds
 
 
@@ -99,7 +104,8 @@ def _kept_in(path: str) -> dict[int, float]:
 def _read(path: Path) -> dict[int, float]:
     with suppress(OSError, ValueError, TypeError, AttributeError):
         seconds = {int(rows): float(each) for rows, each in json.loads(path.read_bytes()).items()}
-        return seconds if min(seconds.values()) > 0 and min(seconds) == 1 else {}
+        if min(seconds) == 1 and all(0 < each < np.inf for each in seconds.values()):
+            return seconds
     return {}
 
 

@@ -73,7 +73,10 @@ def test_the_batch_grows_only_while_rows_get_cheaper(models, monkeypatch, tmp_pa
     assert SpeculativeDecoder(models["target"]).limits.batch_size == 64
 
 
-def test_costs_are_measured_once_and_again_if_their_file_is_damaged(models, monkeypatch, tmp_path):
+@pytest.mark.parametrize("damaged", ['{"1": 0', "{}", '{"1": 1, "8": NaN}', '{"1": Infinity}'])
+def test_costs_are_measured_once_unless_their_file_is_damaged(
+    models, monkeypatch, tmp_path, damaged
+):
     def new_process(seconds):
         costs._kept_in.cache_clear()
         simulate_costs(monkeypatch, tmp_path, lambda rows: seconds, None)
@@ -81,8 +84,15 @@ def test_costs_are_measured_once_and_again_if_their_file_is_damaged(models, monk
 
     assert (new_process(1), new_process(2)) == (1, 1)
     [path] = (tmp_path / "costs").glob("*.json")
-    path.write_text('{"1": 0')
+    path.write_text(damaged)
     assert (new_process(3), new_process(4)) == (3, 3)
+
+
+@pytest.mark.parametrize("stalled", [1, 4, 32])
+def test_a_stall_does_not_stay_in_the_table(models, monkeypatch, stalled):
+    stalls = {stalled: 0.01}
+    monkeypatch.setattr(costs, "_time", lambda _, rows, passes: rows / 1e5 + stalls.pop(rows, 0))
+    assert measure(models["target"].network, 1) == {rows: rows / 1e5 for rows in costs._ROWS}
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import math
 
 from t5spec.decoding.search.base import Draft, Odds, Places, Search, Verdict, accept, odds_of
 
-# Lower logits only add to the log-sum, where estimates move a log-probability by about 1e-5.
+# Lower logits only add to the log-sum. Estimating them moves it by 2e-5, and rarely by 1e-3.
 _LOGIT_MARGIN = 6.0
 
 
