@@ -85,7 +85,7 @@ class HeadAttention {
           for (int k = 0; k < kKeys; ++k)
             keys[k] = k < left ? read(part, part.first_key + first + lane + k) : keys[0];
 #pragma GCC unroll 1
-          for (int i = 0; i < size(); i += kLanes) {
+          for (int i = 0, end = size(); i < end; i += kLanes) {
 #pragma GCC unroll 16
             for (int n = 0; n < kQueries * kKeys; ++n) {
               const Vec query = load_some(queries + n / kKeys * stride + i, left_from(i));

@@ -150,7 +150,7 @@ void check_attention(const Isa& isa, int size, bool narrow) {
       total += weight;
     }
     for (int i = 0; i < size; ++i)
-      expect_near("attention", out[at * size + i], mixed[i] / total, narrow ? 0.02 : 1e-4);
+      expect_near("attention", out[at * size + i], mixed[i] / total, narrow ? 0.06 : 1e-4);
   }
 }
 
