@@ -172,7 +172,6 @@ void attend_to(const HeadQueries& task) {
 }
 
 void quantize_head(const float* values, int size, char* out) {
-  using Bytes = int8_t __attribute__((vector_size(kLanes)));
   Vec largest{};
   for (int i = 0; i < size; i += kLanes) {
     const Vec x = load_some(values + i, size - i);
@@ -181,11 +180,11 @@ void quantize_head(const float* values, int size, char* out) {
   const float scale = max_lane(largest) / 127, inverse = scale > 1e-30f ? 1 / scale : 0;
   for (int i = 0; i < size; i += kLanes) {
     const Vec raised = load_some(values + i, size - i) * inverse + 128.5f;
-    const Bytes bytes = __builtin_convertvector(__builtin_convertvector(raised, Ints) - 128, Bytes);
+    const Ints levels = __builtin_convertvector(raised, Ints) - 128;
     if (size - i >= kLanes) {
-      store(out + i, bytes);
+      store_bytes(out + i, levels);
     } else {
-      __builtin_memcpy(out + i, &bytes, size - i);
+      for (int lane = 0; lane < size - i; ++lane) out[i + lane] = levels[lane];
     }
   }
   store(out + size, scale);

@@ -14,7 +14,6 @@ namespace {
 
 void stage_signed_bytes(const float* row, int depth, const float* norm, float scale,
                         StagedSignedGroup* staged, int rows) {
-  using Bytes = int8_t __attribute__((vector_size(kLanes)));
   constexpr float kRounder = 0x1.8p23f;
   for (int first = 0; first < depth; first += kGroup, staged += rows) {
     Vec values[kGroup / kLanes], largest{};
@@ -30,8 +29,7 @@ void stage_signed_bytes(const float* row, int depth, const float* norm, float sc
       Vec total{};
       for (int k = small * kSmallGroup; k < (small + 1) * kSmallGroup; k += kLanes) {
         const Vec levels = values[k / kLanes] * inverse + kRounder - kRounder;
-        store(staged->bytes + k,
-              __builtin_convertvector(__builtin_convertvector(levels, Ints), Bytes));
+        store_bytes(staged->bytes + k, __builtin_convertvector(levels, Ints));
         total += levels;
       }
       staged->starts[small] = -8 * sum_lanes(total);

@@ -55,7 +55,6 @@ inline Ints dot(Ints sums, Ints inputs, Ints weights) {
 
 void stage_bytes(const float* row, int depth, const float* norm, float scale, StagedGroup* staged,
                  int rows) {
-  using Bytes = uint8_t __attribute__((vector_size(kLanes)));
   for (int first = 0; first < depth; first += kGroup, staged += rows) {
     Vec values[kGroup / kLanes], highest{}, negated_lowest{};
     for (int v = 0, k = first; v < kGroup / kLanes; ++v, k += kLanes) {
@@ -69,7 +68,7 @@ void stage_bytes(const float* row, int depth, const float* norm, float scale, St
     const float inverse = step > 1e-30f ? 1 / step : 0;
     for (int v = 0; v < kGroup / kLanes; ++v) {
       const Ints levels = __builtin_convertvector((values[v] - lowest) * inverse + 0.5f, Ints);
-      store(staged->bytes + v * kLanes, __builtin_convertvector(levels + kLowestByte, Bytes));
+      store_bytes(staged->bytes + v * kLanes, levels + kLowestByte);
     }
     staged->scale = step;
     staged->offset = lowest - kLowestByte * step;

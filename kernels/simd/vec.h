@@ -104,6 +104,19 @@ inline void store_some(float* to, Vec v, int count) {
 #endif
 }
 
+// Stores the lowest byte of each lane.
+inline void store_bytes(void* to, Ints v) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // GCC would move them one at a time.
+  const __m256i halves = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
+  const __m128i upper = _mm256_extracti128_si256(halves, 1);
+  store(to, _mm_cvtsi128_si64(_mm_unpacklo_epi32(_mm256_castsi256_si128(halves), upper)));
+#else
+  using Bytes = int8_t __attribute__((vector_size(kLanes)));
+  store(to, __builtin_convertvector(v, Bytes));
+#endif
+}
+
 // The build forbids implicit contraction, so that every tile shape rounds alike.
 inline Vec fma(Vec a, Vec b, Vec c) {
 #if defined(__AVX512F__)
@@ -157,6 +170,10 @@ inline Vec sum_each(Vec* vectors) {
 inline float max_lane(Vec v) {
 #if defined(__AVX512F__)
   return _mm512_reduce_max_ps(v);
+#elif defined(__AVX2__)
+  __m128 half = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+  half = _mm_max_ps(half, _mm_movehl_ps(half, half));
+  return _mm_max_ss(half, _mm_movehdup_ps(half))[0];
 #else
   float largest = v[0];
   for (int i = 1; i < kLanes; ++i) largest = v[i] > largest ? v[i] : largest;
