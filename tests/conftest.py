@@ -213,7 +213,12 @@ def no_loading(monkeypatch):
 def job(cli, no_loading, monkeypatch):
     """Translates files into capitals, with no model."""
     workers = Capitals()
-    monkeypatch.setattr("t5spec.translator.Workers", lambda *_: workers)
+    run_jobs = Translator.run_jobs
+
+    def with_capitals(self, source, output, tasks, job, monitor, own=None, **options):
+        run_jobs(self, source, output, tasks, job, monitor, own or workers, **options)
+
+    monkeypatch.setattr(Translator, "run_jobs", with_capitals)
     return workers
 
 

@@ -13,6 +13,7 @@ from servers import serving
 
 import t5spec
 from t5spec import T5SpecError, T5SpecWarning, Translator
+from t5spec.decoding.drafting.tuner import Plan, Tuner
 from t5spec.training import comparison, course, fitting
 
 VERBS = {
@@ -45,6 +46,8 @@ def train(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("t5spec.training.train._FEWEST_HELD_BACK", 2)
     monkeypatch.setattr(comparison, "_LEAST_CHRF_GAIN", -100)
+    # By the clock, models this small may never draft.
+    monkeypatch.setattr(Tuner, "plan", lambda self, rows: Plan(1))
     tiny.write(Path("large"), "t5-v1_1")
     tiny.write(Path("small"), "t5-v1_1", 1, num_layers=1)
     write_pairs("pairs.csv", PAIRS[25:])
