@@ -111,6 +111,8 @@ def test_chunks_join_to_the_result_and_reach_the_callback(models):
 )
 @pytest.mark.parametrize("limits", [{}, {"batch_size": 2}, {"token_budget": 60}])
 def test_each_row_equals_its_result_alone(models, options, limits):
+    if Options(**options).draft_shapes_text and not models["target"].network.ops.batch_invariant:
+        options = options | {"num_draft": 3}  # a GPU chooses the length by how full the batch is
     decoder = SpeculativeDecoder(
         models["target"], models["good"], **limits, **options, max_tokens=12
     )
