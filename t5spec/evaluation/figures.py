@@ -99,7 +99,7 @@ def _against_speed(
         name = " ".join(filter(None, (run.get("model", run["name"]), run.get("precision"))))
         shape = "D" if is_draft_alone(run) else "s"
         grey = str(0.7 * index / len(alone))
-        search = f"with {run['num_beams']} beams" if run.get("num_beams") else "alone"
+        search = f"with {run['num_beams']} beams" if run.get("num_beams", 1) > 1 else "alone"
         draw([run], f"{name} {search}", color=grey, marker=shape, linestyle="")
     for index, (label, own) in enumerate(lines.items()):
         draw(own, label, **_style(index))

@@ -392,6 +392,8 @@ def test_beams_are_one_more_run(cli):
     )
     assert [run["num_beams"] for run in runs.values()] == [1, 4, 1]
     assert runs["target-beams-4"]["seconds"] > 0
+    labels = t5spec.draw_figures("out")["plot"].axes[0].get_legend_handles_labels()[1]
+    assert [label for label in labels if "beams" in label] == ["t5-small float32 with 4 beams"]
 
 
 @pytest.mark.parametrize(
