@@ -58,15 +58,19 @@ inline Vec load_some(const float* from, int count, float fill = 0) {
   return v;
 }
 
+// Loads at most `count` integers, and zeros for the other lanes.
+template <class V>
+[[gnu::always_inline]] inline V load_padded(const auto* from, int count) {
+  if (count >= kLanes) return load<V>(from);
+  V v{};
+  for (int i = 0; i < count; ++i) v[i] = from[i];
+  return v;
+}
+
 // bfloat16 comes as its bits.
 inline Vec load_some(const uint16_t* from, int count) {
   using Halves = uint16_t __attribute__((vector_size(2 * kLanes)));
-  Halves halves{};
-  if (count >= kLanes) {
-    halves = load<Halves>(from);
-  } else {
-    for (int i = 0; i < count; ++i) halves[i] = from[i];
-  }
+  const Halves halves = load_padded<Halves>(from, count);
 #if defined(__AVX512F__)
   return (Vec)((Words)_mm512_cvtepu16_epi32((__m256i)halves) << 16);
 #elif defined(__AVX2__)
@@ -78,12 +82,7 @@ inline Vec load_some(const uint16_t* from, int count) {
 
 inline Vec load_some(const int8_t* from, int count) {
   using Bytes = int8_t __attribute__((vector_size(kLanes)));
-  Bytes bytes{};
-  if (count >= kLanes) {
-    bytes = load<Bytes>(from);
-  } else {
-    for (int i = 0; i < count; ++i) bytes[i] = from[i];
-  }
+  const Bytes bytes = load_padded<Bytes>(from, count);
 #if defined(__AVX512F__)
   return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32((__m128i)bytes));
 #elif defined(__AVX2__)
